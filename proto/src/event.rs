@@ -1,0 +1,183 @@
+//! The log's records. Types and fields are only ever added.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    AttemptEnd, BranchName, CommitId, Counts, Edge, Evidence, Lease, Patch, Phase, Role, RunEnd, Spec, Status, TaskId,
+    Time, Usage,
+};
+
+pub const SCHEMA_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Event {
+    /// 1, 2, 3, … with no gap.
+    pub seq: u64,
+    pub schema_version: u32,
+    pub time: Time,
+    pub actor: String,
+    /// Absent where the daemon itself acted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role: Option<Role>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<TaskId>,
+    #[serde(flatten)]
+    pub change: Change,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Change {
+    TaskCreated {
+        spec: Spec,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        forked_from: Option<TaskId>,
+    },
+    TaskUpdated {
+        patch: Patch,
+    },
+    TaskTransitioned(Transition),
+    TaskAssigned {
+        assignee: Option<String>,
+    },
+    TaskCommented {
+        text: String,
+    },
+    NeedAdded {
+        need: TaskId,
+    },
+    NeedRemoved {
+        need: TaskId,
+    },
+    /// The parents' changelogs get `subtask_added` and `subtask_removed`.
+    ParentSet {
+        parent: Option<TaskId>,
+    },
+    SubtaskAdded {
+        subtask: TaskId,
+    },
+    SubtaskRemoved {
+        subtask: TaskId,
+    },
+    LeaseRenewed {
+        expires_at: Option<Time>,
+    },
+    CommitRecorded {
+        commit: CommitId,
+    },
+    BranchRecorded {
+        branch: BranchName,
+    },
+    /// Recorded before the worktree is made.
+    WorktreeAssigned {
+        path: PathBuf,
+    },
+    GatesJudged {
+        evidence: Evidence,
+    },
+
+    /// `commit` is approved. The task is busy until `merge_finished` or `merge_failed`.
+    MergeStarted {
+        commit: CommitId,
+        base: BranchName,
+    },
+    /// Recorded before the base moves to `candidate`.
+    MergePrepared {
+        candidate: CommitId,
+        verified: bool,
+    },
+    MergeFinished {
+        commit: CommitId,
+        verified: bool,
+    },
+    MergeFailed {
+        cause: MergeFailure,
+        reason: String,
+    },
+    PushStarted {
+        branch: BranchName,
+        remote: String,
+    },
+    PushFinished {
+        error: Option<String>,
+    },
+
+    /// Recorded before the worktree is touched and the agent launched.
+    AttemptStarted {
+        attempt: u32,
+        phase: Phase,
+        slot: u32,
+    },
+    /// Recorded before the agent's work is committed.
+    AttemptFinished {
+        attempt: u32,
+        phase: Phase,
+        outcome: AttemptEnd,
+        message: Option<String>,
+        usage: Usage,
+    },
+    /// Counts towards `run.max_attempts`.
+    AttemptFailed {
+        attempt: u32,
+        reason: String,
+    },
+    /// The circuit breaker gave a failed attempt back.
+    AttemptRefunded,
+
+    /// With the number of the last run where that one is continued.
+    RunStarted {
+        run: u32,
+        workers: u32,
+    },
+    RunLimited {
+        until: Time,
+    },
+    RunFinished {
+        run: u32,
+        end: RunEnd,
+        counts: Counts,
+    },
+
+    /// A type from a newer version.
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Transition {
+    pub edge: Edge,
+    pub from: Status,
+    pub to: Status,
+    /// For `answer`, the answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// What `claim` granted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lease: Option<Lease>,
+    /// What `submit` handed in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<CommitId>,
+    /// On reaching `done`: whether devrag saw the tests pass on what it merged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verified: Option<bool>,
+}
+
+/// Why an approved commit did not land.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum MergeFailure {
+    Conflict,
+    /// The merged tree failed its tests, or a hook rejected it.
+    Rejected,
+    /// Something outside the task is in the way, such as local changes. The approval stands.
+    Waiting,
+    /// The run was stopped or the daemon died before the base moved. The approval stands.
+    Interrupted,
+    /// The refs do not show whether it landed.
+    Unsettled,
+}

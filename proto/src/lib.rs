@@ -1,0 +1,27 @@
+//! The wire: each method's params and result, tasks, events, errors and exit codes. No I/O.
+
+mod caller;
+mod error;
+mod event;
+mod evidence;
+mod ids;
+pub mod limits;
+pub mod methods;
+mod places;
+mod run;
+mod task;
+mod time;
+
+pub use caller::{Caller, Env, Role};
+pub use error::{Error, ErrorKind, Exit, Result};
+pub use event::{Change, Event, MergeFailure, SCHEMA_VERSION, Transition};
+pub use evidence::{Basis, Evidence, Finding, Gate, Severity, Tests, Verdict};
+pub use ids::{BranchName, CommitId, LeaseId, TaskId};
+pub use methods::Method;
+pub use places::socket_path;
+pub use run::{AttemptEnd, Counts, Phase, Run, RunEnd, Usage};
+pub use task::{Attempt, Edge, Kind, Lease, Patch, Priority, Spec, Status, Task, Title};
+pub use time::Time;
+
+/// The version of this build, which client and daemon compare.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,0 +1,13 @@
+//! The bounds on input. Each is far above real use; past it the answer is a `LimitError`.
+
+pub const REQUEST_BYTES: usize = 16 << 20;
+pub const BATCH_CALLS: usize = 1_000;
+pub const CONNECTIONS: usize = 4_096;
+pub const SUBSCRIPTIONS_PER_CONNECTION: u32 = 64;
+/// A body, a comment, a reason or a commit message.
+pub const TEXT_BYTES: usize = 2 << 20;
+/// A title, a label, a glob, an actor's name or an idempotency key.
+pub const LINE_BYTES: usize = 1_024;
+/// The criteria, labels or globs of one task, and the ids in one request.
+pub const LIST_ITEMS: usize = 10_000;
+pub const WORKERS: u32 = 64;

@@ -1,0 +1,144 @@
+//! Starting, watching and stopping a run.
+
+use std::num::NonZeroU32;
+
+use clap::Args;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Attempt, Counts, Exit, Run, Status, TaskId, Title};
+
+/// Work the backlog until nothing is ready
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, Args)]
+#[serde(default, deny_unknown_fields)]
+pub struct RunStart {
+    /// How many agents work side by side [default: 1]
+    #[arg(short, long, value_name = "N")]
+    pub workers: Option<NonZeroU32>,
+    /// Return at once, and let the run outlive this shell
+    #[arg(long)]
+    pub detach: bool,
+    /// Start nothing new once a task needs a human
+    #[arg(long)]
+    pub pause_on_needs_human: bool,
+    /// At a usage limit, exit 4 instead of sleeping until it resets
+    #[arg(long)]
+    pub no_wait: bool,
+    /// Go on although the base fails its tests; the work must mend them
+    #[arg(long)]
+    pub allow_red_base: bool,
+    /// Start nothing new once the run has cost this many dollars
+    #[arg(long, value_name = "DOLLARS")]
+    pub budget_usd: Option<f64>,
+    /// Start nothing new once the run has made this many attempts
+    #[arg(long, value_name = "N")]
+    pub budget_attempts: Option<u32>,
+    /// Start nothing new once the run has been active for this long
+    #[arg(long, value_name = "SECS")]
+    pub budget_secs: Option<u32>,
+    /// Only continue a run that a crash cut short; otherwise just say how things stand
+    #[arg(skip)]
+    pub after_crash: bool,
+}
+
+/// Wait for the active run to end; its error, if it failed, is this call's
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RunWait {}
+
+/// Show what is running, what is left and what needs you
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, Args)]
+#[serde(default, deny_unknown_fields)]
+pub struct RunStatus {}
+
+/// End the run and its processes, keep their work, and free their tasks
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, Args)]
+#[serde(default, deny_unknown_fields)]
+pub struct RunStop {}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Summary {
+    pub state: Standing,
+    pub counts: Counts,
+    pub ready: usize,
+    /// The active run, or else the last one.
+    pub run: Option<Run>,
+    /// The agents that are at work.
+    pub active: Vec<Activity>,
+    /// The first 50 things that wait for a human.
+    pub attention: Vec<Attention>,
+    /// The newest event's `seq`; from a detached `run`, the last one before it started.
+    pub seq: u64,
+}
+
+/// How things stand; the first that holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Standing {
+    Running,
+    Paused,
+    NeedsHuman,
+    Blocked,
+    Idle,
+}
+
+impl Standing {
+    pub fn exit(self) -> Exit {
+        match self {
+            Self::Running => Exit::Running,
+            Self::Paused => Exit::Paused,
+            Self::NeedsHuman => Exit::NeedsHuman,
+            Self::Blocked => Exit::Blocked,
+            Self::Idle => Exit::Success,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Activity {
+    pub task: TaskId,
+    pub title: Title,
+    pub attempt: Attempt,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Attention {
+    /// Null where it concerns the whole run, as are `title` and `status`.
+    pub task: Option<TaskId>,
+    pub title: Option<Title>,
+    pub status: Option<Status>,
+    pub reason: String,
+    /// The commands that deal with it.
+    pub commands: Vec<String>,
+}
+
+/// Show what the agents on a task printed
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, Args)]
+#[serde(deny_unknown_fields)]
+pub struct Logs {
+    /// Such as T-1
+    pub id: TaskId,
+    /// Where the last chunk ended
+    #[arg(skip)]
+    #[serde(default)]
+    pub cursor: LogCursor,
+}
+
+/// A place in a task's logs, which run from its first attempt to its last.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct LogCursor {
+    /// The attempt's `seq`.
+    pub seq: u64,
+    pub offset: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct LogChunk {
+    /// The attempt that `text` is from; null where there is no more for now.
+    pub attempt: Option<Attempt>,
+    pub text: String,
+    pub cursor: LogCursor,
+    /// Whether a run is working on the task, so that more may come.
+    pub live: bool,
+}

@@ -1,0 +1,113 @@
+//! Moving a task from status to status.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use clap::Args;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Merge;
+use crate::{LeaseId, Status, Task, TaskId};
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Moved {
+    pub task: Task,
+    /// Null unless a branch was approved.
+    pub merge: Option<Merge>,
+}
+
+/// Take the edge to a status, with all its checks and effects
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, Args)]
+#[serde(deny_unknown_fields)]
+pub struct TaskTransition {
+    /// Such as T-1
+    pub id: TaskId,
+    /// Where it should go
+    pub status: Status,
+    /// Why; needed to send back, escalate or block
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub reason: Option<String>,
+    /// Refuse unless this is the current lease
+    #[arg(long)]
+    pub lease: Option<LeaseId>,
+}
+
+/// Take a task to work on
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, Args)]
+#[serde(default, deny_unknown_fields)]
+pub struct TaskClaim {
+    /// The task [default: the first that is ready]
+    pub id: Option<TaskId>,
+    /// Seconds until the lease runs out [default: `claim.ttl_secs`; for a human, never]
+    #[arg(long, value_name = "SECS")]
+    pub ttl: Option<NonZeroU32>,
+    /// Make the task's branch from the base, and a worktree for it
+    #[arg(long)]
+    pub worktree: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Claimed {
+    /// Null where nothing is ready.
+    pub task: Option<Task>,
+    pub lease: Option<LeaseId>,
+    pub worktree: Option<PathBuf>,
+}
+
+/// Extend the lease on a task that you hold
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, Args)]
+#[serde(deny_unknown_fields)]
+pub struct TaskRenew {
+    /// Such as T-1
+    pub id: TaskId,
+    /// The lease from the claim; without it, the actor must be the holder
+    #[arg(long)]
+    pub lease: Option<LeaseId>,
+    /// Seconds from now until it runs out [default: as for a claim]
+    #[arg(long, value_name = "SECS")]
+    pub ttl: Option<NonZeroU32>,
+}
+
+/// Hand a task in for review; its branch must pass the gates
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, Args)]
+#[serde(deny_unknown_fields)]
+pub struct TaskSubmit {
+    /// Such as T-1
+    pub id: TaskId,
+    /// The lease from the claim; without it, the actor must be the holder
+    #[arg(long)]
+    pub lease: Option<LeaseId>,
+}
+
+/// Accept a task's work, and merge its branch
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, Args)]
+#[serde(deny_unknown_fields)]
+pub struct TaskApprove {
+    /// Such as T-1
+    pub id: TaskId,
+    /// The commit that you reviewed, which must be the branch's tip [default: the one submitted]
+    #[arg(long, value_name = "REV")]
+    pub commit: Option<String>,
+}
+
+/// Answer a task in devreview, and send it back to a worker
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, Args)]
+#[serde(deny_unknown_fields)]
+pub struct TaskAnswer {
+    /// Such as T-1
+    pub id: TaskId,
+    /// The answer, which goes into the next prompt
+    pub text: String,
+}
+
+/// Mark a task done without merging or verifying anything
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, Args)]
+#[serde(deny_unknown_fields)]
+pub struct TaskClose {
+    /// Such as T-1
+    pub id: TaskId,
+    /// Why
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub reason: Option<String>,
+}

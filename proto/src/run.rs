@@ -1,0 +1,109 @@
+//! Runs and their attempts.
+
+use std::collections::BTreeMap;
+use std::ops::AddAssign;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Status, Time};
+
+/// The number of tasks in every status.
+pub type Counts = BTreeMap<Status, usize>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Run {
+    /// 1, 2, 3, …; a run that is continued keeps its number.
+    pub number: u32,
+    pub workers: u32,
+    pub started_at: Time,
+    /// The time that it has been active, up to its latest event.
+    pub active_millis: u64,
+    /// The launches of a worker, less those that met a usage limit.
+    pub attempts: u32,
+    pub merged: u32,
+    pub usage: Usage,
+    /// When the agent's usage limit resets.
+    pub limited_until: Option<Time>,
+    /// Null while it is active.
+    pub end: Option<RunEnd>,
+}
+
+/// Why a run is no longer active.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "cause", rename_all = "snake_case")]
+pub enum RunEnd {
+    /// Nothing is ready.
+    Finished,
+    /// By `devrag stop`, Ctrl-C or the daemon's shutdown.
+    Stopped,
+    /// The daemon died.
+    Crashed,
+    /// At a usage limit or a budget.
+    Paused {
+        reason: String,
+    },
+    /// A task needs a human, and the run was told to pause for that.
+    Asked,
+    /// Something that a human must mend first, such as a red base.
+    Halted {
+        reason: String,
+    },
+    Failed {
+        error: Error,
+    },
+}
+
+impl RunEnd {
+    /// Whether the next `devrag run` continues this run, with what it has spent.
+    pub fn is_unfinished(&self) -> bool {
+        !matches!(self, Self::Finished | Self::Stopped)
+    }
+}
+
+/// What agents reported that they spent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Usage {
+    /// Null where no agent reported dollars.
+    pub cost_usd: Option<f64>,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        // Rounded to a billionth, so that ten times 0.1 is 1.
+        let sum = |a: f64, b: f64| ((a + b) * 1e9).round() / 1e9;
+        self.cost_usd = self.cost_usd.into_iter().chain(other.cost_usd).reduce(sum);
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+    }
+}
+
+/// What an agent is launched for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Phase {
+    Work,
+    Review,
+}
+
+/// How an agent's process ended: first what it may report, then what may happen to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum AttemptEnd {
+    Done,
+    Blocked,
+    NeedsHuman,
+    Limit,
+    Approve,
+    Rework,
+    /// A non-zero exit, or a report that makes no sense.
+    Failed,
+    TimedOut,
+    Stalled,
+    /// The run was stopped, the task was taken away, or the daemon died.
+    Interrupted,
+}
