@@ -83,6 +83,8 @@ pub enum Change {
     MergeStarted {
         commit: CommitId,
         base: BranchName,
+        /// The remote that the base is pushed to afterwards.
+        push_to: Option<String>,
     },
     /// Recorded before the base moves to `candidate`.
     MergePrepared {
@@ -96,10 +98,6 @@ pub enum Change {
     MergeFailed {
         cause: MergeFailure,
         reason: String,
-    },
-    PushStarted {
-        branch: BranchName,
-        remote: String,
     },
     PushFinished {
         error: Option<String>,
@@ -119,6 +117,8 @@ pub enum Change {
         message: Option<String>,
         usage: Usage,
     },
+    /// A run takes up work that an agent finished before a crash or a stop; no agent is launched.
+    AttemptResumed,
     /// Counts towards `run.max_attempts`.
     AttemptFailed {
         attempt: u32,

@@ -28,7 +28,7 @@ pub struct RunStart {
     #[arg(long)]
     pub allow_red_base: bool,
     /// Start nothing new once the run has cost this many dollars
-    #[arg(long, value_name = "DOLLARS")]
+    #[arg(long, value_name = "DOLLARS", value_parser = dollars)]
     pub budget_usd: Option<f64>,
     /// Start nothing new once the run has made this many attempts
     #[arg(long, value_name = "N")]
@@ -39,6 +39,11 @@ pub struct RunStart {
     /// Only continue a run that a crash cut short; otherwise just say how things stand
     #[arg(skip)]
     pub after_crash: bool,
+}
+
+/// JSON has no NaN or infinity: either would arrive as no budget at all.
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|amount: &f64| amount.is_finite()).ok_or("expected an amount such as 12.50")
 }
 
 /// Wait for the active run to end; its error, if it failed, is this call's

@@ -1,0 +1,105 @@
+//! Runs and attempts. They are events, so their counts survive a restart.
+
+use devrag_proto::{AttemptEnd, Change, Edge, Phase, RunEnd, Status, TaskId, Time, Usage};
+
+use super::{Draft, Ruling, ensure_not_merging};
+use crate::{Facet, Refusal};
+
+impl Draft {
+    pub(super) fn start_run(&mut self, workers: u32) -> Ruling {
+        let run = match self.state.run().map(|run| (run.number, &run.end)) {
+            None => 1,
+            Some((_, None)) => return Err(Refusal::RunActive),
+            Some((number, Some(end))) if end.is_unfinished() => number,
+            Some((number, Some(_))) => number + 1,
+        };
+        self.emit(None, Change::RunStarted { run, workers })
+    }
+
+    pub(super) fn limit_run(&mut self, until: Time) -> Ruling {
+        match self.state.active_run() {
+            Some(run) if run.limited_until < Some(until) => self.emit(None, Change::RunLimited { until }),
+            _ => Ok(()),
+        }
+    }
+
+    /// `stop` also ends a run that is paused, so that the next one starts afresh.
+    pub(super) fn end_run(&mut self, end: RunEnd) -> Ruling {
+        let ends = |last: &RunEnd| end == RunEnd::Stopped && last.is_unfinished();
+        match self.state.run().filter(|run| run.end.as_ref().is_none_or(ends)) {
+            Some(run) => self.emit(None, Change::RunFinished { run: run.number, end, counts: self.state.counts() }),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn start_attempt(&mut self, id: TaskId, phase: Phase, slot: u32) -> Ruling {
+        let record = &self.state[id];
+        ensure_not_merging(record)?;
+        if record.attempt.is_some() || phase == Phase::Review && record.status != Status::Review {
+            return Err(Refusal::Moved(id));
+        }
+        let attempt = record.failures + 1;
+        if phase != Phase::Review {
+            self.claim(id, None)?;
+        }
+        self.emit(id, Change::AttemptStarted { attempt, phase, slot })
+    }
+
+    pub(super) fn finish_attempt(
+        &mut self,
+        id: TaskId,
+        outcome: AttemptEnd,
+        message: Option<String>,
+        usage: Usage,
+    ) -> Ruling {
+        let Some(attempt) = self.state[id].attempt.as_deref() else { return Err(Refusal::Moved(id)) };
+        self.emit(
+            id,
+            Change::AttemptFinished { attempt: attempt.number, phase: attempt.phase, outcome, message, usage },
+        )
+    }
+
+    /// Counts the failure, and sends the task back or, once its attempts are spent, blocks it.
+    pub(super) fn fail_attempt(&mut self, id: TaskId, reason: String, max_attempts: u32) -> Ruling {
+        ensure_not_merging(&self.state[id])?;
+        let (attempt, status) = (self.state[id].failures + 1, self.state[id].status);
+        self.emit(id, Change::AttemptFailed { attempt, reason: reason.clone() })?;
+        let (edge, reason) = match status {
+            _ if attempt >= max_attempts => {
+                (Edge::Block, format!("attempt {attempt} of {max_attempts} failed: {reason}"))
+            }
+            Status::Todo => return Ok(()),
+            Status::InProgress => (Edge::Release, reason),
+            _ => (Edge::Rework, reason),
+        };
+        if edge == Edge::Block {
+            self.as_daemon(|draft| draft.take(id, edge, Some(reason), None))
+        } else {
+            self.take(id, edge, Some(reason), None)
+        }
+    }
+
+    pub(super) fn refund_attempt(&mut self, id: TaskId) -> Ruling {
+        if self.state[id].failures == 0 {
+            return Ok(());
+        }
+        self.emit(id, Change::AttemptRefunded)?;
+        if self.state[id].status == Status::Blocked { self.take(id, Edge::Unblock, None, None) } else { Ok(()) }
+    }
+
+    pub(super) fn free_attempts(&mut self, reason: &str) -> Ruling {
+        for id in self.ids(&Facet::Attempted) {
+            self.finish_attempt(id, AttemptEnd::Interrupted, None, Usage::default())?;
+        }
+        for id in self.ids(&Facet::Status(Status::InProgress)) {
+            if self.state[id].is_held_by_attempt() {
+                self.take(id, Edge::Release, Some(reason.to_owned()), None)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn ids(&self, facet: &Facet) -> Vec<TaskId> {
+        self.state.having(facet).map(|record| record.id).collect()
+    }
+}

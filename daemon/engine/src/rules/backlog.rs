@@ -1,0 +1,179 @@
+//! Creating tasks, and changing what they ask for and how they relate.
+
+use std::collections::HashSet;
+
+use devrag_proto::methods::TaskUpdate;
+use devrag_proto::{BranchName, Change, CommitId, Edge, Kind, Patch, Spec, Status, TaskId};
+
+use super::{Draft, Ruling, bounds, ensure_not_merging, ensure_within_reach};
+use crate::Refusal;
+
+impl Draft {
+    pub(super) fn create(
+        &mut self,
+        spec: Spec,
+        parent: Option<TaskId>,
+        needs: &[TaskId],
+        forked_from: Option<TaskId>,
+    ) -> Ruling {
+        let id = self.state.next_id();
+        // Before the task exists, so that naming its future id is a mistake like any other.
+        parent.iter().chain(needs).try_for_each(|other| self.state.get(*other).map(drop))?;
+        self.emit(id, Change::TaskCreated { spec: bounds::spec(spec)?, forked_from })?;
+        self.set_parent(id, parent)?;
+        self.add_needs(id, needs)?;
+        if self.actor.is_spawned() {
+            // Otherwise a run could feed itself for ever.
+            let reason = format!("filed by {} during a run; a human decides whether it is worked on", self.actor.name);
+            self.as_daemon(|draft| draft.take(id, Edge::Block, Some(reason), None))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn fork(&mut self, id: TaskId) -> Ruling {
+        let original = self.state.get(id)?;
+        let parent = original.parent.filter(|parent| self.state[*parent].status.is_open());
+        let needs = original.needs.clone();
+        self.create(Spec::clone(&original.spec), parent, &needs, Some(id))
+    }
+
+    pub(super) fn update(&mut self, id: TaskId, update: TaskUpdate) -> Ruling {
+        self.ensure_editable(id)?;
+        if update.no_parent && update.parent.is_some() {
+            return Err(Refusal::Usage("give a parent or no parent, not both".to_owned()));
+        }
+        let (old, status) = (self.state[id].spec.clone(), self.state[id].status);
+        let edited = |list: Option<Vec<String>>, old: &[String], add: Vec<String>, remove: &[String]| {
+            let remove: HashSet<_> = remove.iter().collect();
+            list.unwrap_or_else(|| old.to_vec()).into_iter().filter(|item| !remove.contains(item)).chain(add).collect()
+        };
+        let new = bounds::spec(Spec {
+            title: update.title.unwrap_or_else(|| old.title.clone()),
+            body: update.body.unwrap_or_else(|| old.body.clone()),
+            kind: update.kind.unwrap_or(old.kind),
+            priority: update.priority.unwrap_or(old.priority),
+            labels: edited(update.labels, &old.labels, update.add_labels, &update.remove_labels),
+            criteria: edited(update.criteria, &old.criteria, update.add_criteria, &update.remove_criteria),
+            scope: edited(update.scope, &old.scope, update.add_scope, &update.remove_scope),
+            tdd: update.tdd.unwrap_or(old.tdd),
+        })?;
+        let patch = Patch::between(&old, new);
+        let becomes_epic = patch.kind == Some(Kind::Epic);
+        if becomes_epic && matches!(status, Status::InProgress | Status::Review | Status::Devreview) {
+            return Err(Refusal::EpicInProgress(id));
+        }
+        if patch != Patch::default() {
+            self.emit(id, Change::TaskUpdated { patch })?;
+        }
+        for need in update.remove_needs {
+            if self.state.needs(id, self.state.get(need)?.id) {
+                self.emit(id, Change::NeedRemoved { need })?;
+            }
+        }
+        if update.no_parent || update.parent.is_some() {
+            self.set_parent(id, update.parent)?;
+        }
+        self.add_needs(id, &update.add_needs)?;
+        self.complete_epics(becomes_epic.then_some(id))
+    }
+
+    pub(super) fn add_subtasks(&mut self, parent: TaskId, children: &[TaskId]) -> Ruling {
+        bounds::items("the list of subtasks", children.len())?;
+        for &child in children {
+            self.ensure_editable(self.state.get(child)?.id)?;
+            self.set_parent(child, Some(parent))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn assign(&mut self, id: TaskId, name: Option<String>) -> Ruling {
+        if self.is_worker() {
+            return Err(Refusal::Role("only a manager or human may assign a task".to_owned()));
+        }
+        self.ensure_editable(id)?;
+        let assignee = name.map(|name| bounds::word("the name", &name)).transpose()?;
+        self.emit(id, Change::TaskAssigned { assignee })
+    }
+
+    pub(super) fn comment(&mut self, id: TaskId, text: String) -> Ruling {
+        ensure_within_reach(&self.actor, id)?;
+        bounds::text("the comment", &text)?;
+        self.emit(id, Change::TaskCommented { text })
+    }
+
+    pub(super) fn record_commit(&mut self, id: TaskId, commit: CommitId) -> Ruling {
+        ensure_within_reach(&self.actor, id)?;
+        if !self.state[id].is_held_by(&self.actor.name) {
+            self.ensure_unclaimed_for_worker(id)?;
+        }
+        if self.state[id].commits.contains(&commit) { Ok(()) } else { self.emit(id, Change::CommitRecorded { commit }) }
+    }
+
+    pub(super) fn record_branch(&mut self, id: TaskId, branch: BranchName) -> Ruling {
+        let record = &self.state[id];
+        if record.branch.as_ref() == Some(&branch) {
+            return Ok(());
+        }
+        if !(record.branch.is_none() && record.is_held_by(&self.actor.name)) {
+            self.ensure_editable(id)?;
+        }
+        self.emit(id, Change::BranchRecorded { branch })
+    }
+
+    fn add_needs(&mut self, id: TaskId, needs: &[TaskId]) -> Ruling {
+        bounds::items("the list of needs", self.state[id].needs.len() + needs.len())?;
+        for &need in needs {
+            if self.state.needs(id, self.state.get(need)?.id) {
+                continue;
+            }
+            if self.state.need_closes_cycle(id, need) {
+                return Err(Refusal::Cycle(id, need));
+            }
+            self.emit(id, Change::NeedAdded { need })?;
+        }
+        Ok(())
+    }
+
+    fn set_parent(&mut self, child: TaskId, parent: Option<TaskId>) -> Ruling {
+        let old = self.state[child].parent;
+        if old == parent {
+            return Ok(());
+        }
+        for id in old.into_iter().chain(parent) {
+            // A worker may split the task that it holds.
+            if !(Some(id) == parent && self.state.get(id)?.is_held_by(&self.actor.name)) {
+                self.ensure_editable(id)?;
+            }
+        }
+        if let Some(old) = old {
+            // First, so that the old link is no part of the search for a cycle.
+            self.emit(child, Change::ParentSet { parent: None })?;
+            self.emit(old, Change::SubtaskRemoved { subtask: child })?;
+        }
+        if let Some(parent) = parent {
+            if self.state.parent_closes_cycle(child, parent) {
+                return Err(Refusal::Cycle(parent, child));
+            }
+            if self.state[parent].status == Status::Done && self.state[child].status.is_open() {
+                return Err(Refusal::OpenSubtask { parent, subtask: child });
+            }
+            self.emit(child, Change::ParentSet { parent: Some(parent) })?;
+            self.emit(parent, Change::SubtaskAdded { subtask: child })?;
+        }
+        self.complete_epics(old.filter(|_| self.state[child].status.is_open()))
+    }
+
+    fn ensure_editable(&self, id: TaskId) -> Ruling {
+        ensure_within_reach(&self.actor, id)?;
+        self.ensure_unclaimed_for_worker(id)?;
+        ensure_not_merging(&self.state[id])
+    }
+
+    /// A worker must not rewrite what it, or another, is measured against.
+    fn ensure_unclaimed_for_worker(&self, id: TaskId) -> Ruling {
+        if self.is_worker() && self.state[id].worker.is_some() {
+            return Err(Refusal::Role(format!("{id} has been claimed, so only a manager or human may change it")));
+        }
+        Ok(())
+    }
+}

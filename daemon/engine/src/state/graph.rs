@@ -1,0 +1,123 @@
+//! How tasks wait for each other, and whether one would wait for itself.
+
+use std::collections::HashSet;
+use std::iter::{once, successors};
+
+use devrag_proto::{Status, TaskId};
+use imbl::OrdSet;
+
+use super::{Record, State};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Links(OrdSet<(TaskId, TaskId)>);
+
+impl Links {
+    pub(super) fn add(&mut self, from: TaskId, to: TaskId) {
+        self.0.insert((from, to));
+    }
+
+    pub(super) fn remove(&mut self, from: TaskId, to: TaskId) {
+        self.0.remove(&(from, to));
+    }
+
+    pub(super) fn has(&self, from: TaskId, to: TaskId) -> bool {
+        self.0.contains(&(from, to))
+    }
+
+    fn from(&self, id: TaskId) -> impl Iterator<Item = TaskId> {
+        self.0.range((id, TaskId(0))..=(id, TaskId(u32::MAX))).map(|(_, to)| *to)
+    }
+}
+
+/// A task's start waits for its needs' ends and its parent's start. Its end waits for its own start and its
+/// subtasks' ends. A cycle among these moments is a deadlock.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Moment {
+    Start(TaskId),
+    End(TaskId),
+}
+
+type Moments<'a> = Box<dyn Iterator<Item = Moment> + 'a>;
+
+impl State {
+    pub fn subtasks(&self, id: TaskId) -> impl Iterator<Item = TaskId> {
+        self.subtasks.from(id)
+    }
+
+    /// The tasks that need this one.
+    pub fn dependents(&self, id: TaskId) -> impl Iterator<Item = TaskId> {
+        self.dependents.from(id)
+    }
+
+    /// The task, then its parent, and so on up.
+    pub fn lineage(&self, id: TaskId) -> impl Iterator<Item = &Record> {
+        successors(Some(&self[id]), |record| record.parent.map(|parent| &self[parent]))
+    }
+
+    pub(crate) fn needs(&self, id: TaskId, need: TaskId) -> bool {
+        self.dependents.has(need, id)
+    }
+
+    pub(crate) fn unmet_needs(&self, record: &Record) -> impl Iterator<Item = TaskId> {
+        record.needs.iter().copied().filter(|need| self[*need].status != Status::Done)
+    }
+
+    pub(crate) fn open_subtask(&self, record: &Record) -> Option<TaskId> {
+        (record.open_subtasks > 0).then(|| self.subtasks(record.id).find(|id| self[*id].status.is_open()))?
+    }
+
+    pub(crate) fn need_closes_cycle(&self, id: TaskId, need: TaskId) -> bool {
+        self.waits(Moment::End(need), Moment::Start(id))
+    }
+
+    pub(crate) fn parent_closes_cycle(&self, child: TaskId, parent: TaskId) -> bool {
+        self.waits(Moment::End(child), Moment::End(parent)) || self.waits(Moment::Start(parent), Moment::Start(child))
+    }
+
+    /// Searches from both ends, a link at a time, so that extending a long chain or a wide epic stays cheap.
+    fn waits(&self, waiter: Moment, awaited: Moment) -> bool {
+        let mut forward = walk(waiter, |moment| self.awaited_by(moment));
+        let mut backward = walk(awaited, |moment| self.waiting_for(moment));
+        loop {
+            match (forward.next(), backward.next()) {
+                (Some(ahead), Some(behind)) if ahead == awaited || behind == waiter => return true,
+                (Some(_), Some(_)) => {}
+                _ => return false,
+            }
+        }
+    }
+
+    fn awaited_by(&self, moment: Moment) -> Moments<'_> {
+        match moment {
+            Moment::Start(id) => {
+                Box::new(self[id].needs.iter().copied().map(Moment::End).chain(self[id].parent.map(Moment::Start)))
+            }
+            Moment::End(id) => Box::new(once(Moment::Start(id)).chain(self.subtasks(id).map(Moment::End))),
+        }
+    }
+
+    fn waiting_for(&self, moment: Moment) -> Moments<'_> {
+        match moment {
+            Moment::Start(id) => Box::new(once(Moment::End(id)).chain(self.subtasks(id).map(Moment::Start))),
+            Moment::End(id) => Box::new(self.dependents(id).map(Moment::Start).chain(self[id].parent.map(Moment::End))),
+        }
+    }
+}
+
+/// Depth first, on the heap: a chain may be 100,000 long.
+fn walk<'a>(start: Moment, next: impl Fn(Moment) -> Moments<'a>) -> impl Iterator<Item = Moment> {
+    let mut seen = HashSet::new();
+    let mut stack: Vec<Moments<'a>> = vec![Box::new(once(start))];
+    std::iter::from_fn(move || {
+        loop {
+            let Some(moment) = stack.last_mut()?.next() else {
+                stack.pop();
+                continue;
+            };
+            if seen.insert(moment) {
+                stack.push(next(moment));
+            }
+            return Some(moment);
+        }
+    })
+}

@@ -1,0 +1,146 @@
+//! What the log adds up to.
+//!
+//! The collections are persistent, so a copy costs nothing: the writer works on one while readers hold others,
+//! and a change that cannot be stored is simply dropped.
+
+mod apply;
+mod graph;
+mod index;
+mod record;
+
+use std::sync::Arc;
+
+use devrag_proto::{BranchName, Counts, Run, Status, Task, TaskId, Time};
+use imbl::{OrdSet, Vector};
+
+pub use self::apply::BadEvent;
+use self::graph::Links;
+pub use self::index::Facet;
+use self::index::Index;
+pub use self::record::{Merging, Record};
+use crate::Refusal;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct State {
+    seq: u64,
+    time: Time,
+    tasks: Vector<Arc<Record>>,
+    /// From a parent to its subtasks.
+    subtasks: Links,
+    /// From a task to those that need it.
+    dependents: Links,
+    index: Index,
+    expiries: OrdSet<(Time, TaskId)>,
+    run: Option<Arc<Run>>,
+    unpushed: Option<Arc<Unpushed>>,
+}
+
+/// A merge that `merge.push` has yet to deliver.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Unpushed {
+    pub branch: BranchName,
+    pub remote: String,
+    /// Why the last try failed.
+    pub error: Option<String>,
+}
+
+impl State {
+    /// The newest event's `seq`.
+    pub fn seq(&self) -> u64 {
+        self.seq
+    }
+
+    pub fn get(&self, id: TaskId) -> Result<&Record, Refusal> {
+        let record = (id.0 as usize).checked_sub(1).and_then(|at| self.tasks.get(at));
+        record.map(Arc::as_ref).ok_or(Refusal::NotFound(id))
+    }
+
+    /// Every task, by id.
+    pub fn records(&self) -> impl Iterator<Item = &Record> {
+        self.tasks.iter().map(Arc::as_ref)
+    }
+
+    pub fn next_id(&self) -> TaskId {
+        TaskId(self.tasks.len() as u32 + 1)
+    }
+
+    pub fn counts(&self) -> Counts {
+        Status::ALL.into_iter().map(|status| (status, self.count(&Facet::Status(status)))).collect()
+    }
+
+    /// The active run, or else the last one.
+    pub fn run(&self) -> Option<&Run> {
+        self.run.as_deref()
+    }
+
+    pub fn active_run(&self) -> Option<&Run> {
+        self.run().filter(|run| run.end.is_none())
+    }
+
+    pub fn unpushed(&self) -> Option<&Unpushed> {
+        self.unpushed.as_deref()
+    }
+
+    /// When the next lease runs out.
+    pub fn next_expiry(&self) -> Option<Time> {
+        self.expiries.get_min().map(|(time, _)| *time)
+    }
+
+    pub(crate) fn expired(&self, now: Time) -> Vec<TaskId> {
+        self.expiries.iter().take_while(|(time, _)| *time <= now).map(|(_, id)| *id).collect()
+    }
+
+    /// The task as callers see it.
+    pub fn task(&self, id: TaskId) -> Result<Task, Refusal> {
+        let record = self.get(id)?;
+        let evidence = record.evidence.as_deref().cloned();
+        Ok(Task { body: Some(record.spec.body.clone()), evidence, ..self.row(record) })
+    }
+
+    /// The task without its long parts.
+    pub fn row(&self, record: &Record) -> Task {
+        let spec = &record.spec;
+        Task {
+            id: record.id,
+            title: spec.title.clone(),
+            body: None,
+            kind: spec.kind,
+            priority: spec.priority,
+            status: record.status,
+            role: record.status.role(),
+            ready: record.is_ready(),
+            assignee: record.assignee().map(str::to_owned),
+            parent: record.parent,
+            subtasks: self.subtasks(record.id).collect(),
+            needs: record.needs.clone(),
+            waits_for: self.unmet_needs(record).collect(),
+            labels: spec.labels.clone(),
+            criteria: spec.criteria.clone(),
+            scope: spec.scope.clone(),
+            tdd: spec.tdd,
+            branch: record.branch.clone(),
+            worktree: record.worktree.clone(),
+            commits: record.commits.clone(),
+            reason: record.reason.clone(),
+            external_id: None,
+            lease: record.lease.as_deref().cloned(),
+            attempt: record.attempt.as_deref().cloned(),
+            failed_attempts: record.failures,
+            usage: record.usage,
+            evidence: None,
+            merged: record.merged.clone(),
+            verified: record.verified,
+            created_at: record.created_at,
+            updated_at: record.updated_at,
+        }
+    }
+}
+
+/// For ids that come from the state itself, and so exist.
+impl std::ops::Index<TaskId> for State {
+    type Output = Record;
+
+    fn index(&self, id: TaskId) -> &Record {
+        &self.tasks[id.0 as usize - 1]
+    }
+}

@@ -1,0 +1,98 @@
+//! The rules, tested where it is fast: feed a command, and look at what comes out.
+
+mod backlog;
+mod property;
+mod workflow;
+
+use devrag_proto::methods::TaskUpdate;
+use devrag_proto::{
+    Basis, CommitId, Edge, Error, ErrorKind, Event, Evidence, Kind, Role, Spec, Status, TaskId, Tests, Time, Verdict,
+};
+
+use crate::{Action, Actor, Command, Facet, Landing, State, decide};
+
+#[derive(Default)]
+struct World {
+    state: State,
+    log: Vec<Event>,
+    now: Time,
+}
+
+impl World {
+    fn try_to(&mut self, actor: &Actor, command: Command) -> Result<(), ErrorKind> {
+        let decision = decide(&self.state, actor, command, self.now).map_err(|refusal| Error::from(refusal).kind)?;
+        self.state = decision.state;
+        self.log.extend(decision.events);
+        Ok(())
+    }
+
+    fn act(&mut self, actor: &Actor, id: TaskId, action: Action) -> Result<(), ErrorKind> {
+        self.try_to(actor, Command::On(id, action))
+    }
+
+    fn take(&mut self, actor: &Actor, id: TaskId, edge: Edge) -> Result<(), ErrorKind> {
+        self.act(actor, id, Action::take(edge, "because"))
+    }
+
+    fn create(&mut self, kind: Kind, parent: Option<TaskId>, needs: &[TaskId]) -> TaskId {
+        let id = self.state.next_id();
+        self.try_to(&human(), Command::Create { spec: spec(kind), parent, needs: needs.to_vec() }).unwrap();
+        id
+    }
+
+    fn task(&mut self) -> TaskId {
+        self.create(Kind::Task, None, &[])
+    }
+
+    /// A task whose branch the worker has submitted at `commit('a')`.
+    fn submitted(&mut self) -> TaskId {
+        let id = self.task();
+        self.take(&worker(), id, Edge::Claim).unwrap();
+        self.act(&worker(), id, Action::RecordBranch("topic".parse().unwrap())).unwrap();
+        self.act(&worker(), id, Action::Submit { lease: None, evidence: Some(evidence('a', Verdict::Pass)) }).unwrap();
+        id
+    }
+
+    fn status(&self, id: TaskId) -> Status {
+        self.state[id].status
+    }
+
+    fn ready(&self) -> Vec<TaskId> {
+        self.state.having(&Facet::Ready).map(|record| record.id).collect()
+    }
+}
+
+fn human() -> Actor {
+    Actor::new("ada", Role::Human)
+}
+
+fn manager() -> Actor {
+    Actor::new("m1", Role::Manager)
+}
+
+fn worker() -> Actor {
+    Actor::new("w1", Role::Worker)
+}
+
+fn spec(kind: Kind) -> Spec {
+    Spec { kind, ..Spec::titled("Work".parse().unwrap()) }
+}
+
+fn commit(digit: char) -> CommitId {
+    digit.to_string().repeat(40).parse().unwrap()
+}
+
+fn evidence(digit: char, verdict: Verdict) -> Evidence {
+    let tests = Tests { basis: Basis::ExitCode };
+    Evidence { commit: commit(digit), base: commit('0'), verdict, findings: Vec::new(), tests }
+}
+
+fn approve(evidence: Evidence, reviewed: Option<CommitId>) -> Action {
+    Action::StartMerge(Box::new(Landing { evidence, reviewed, base: "main".parse().unwrap(), push_to: None }))
+}
+
+/// An update, from its params on the wire.
+fn update(mut params: serde_json::Value) -> Action {
+    params["id"] = "T-1".into();
+    Action::Update(Box::new(serde_json::from_value::<TaskUpdate>(params).unwrap()))
+}
