@@ -1,0 +1,62 @@
+//! The one place that starts and ends child processes.
+//!
+//! There are two kinds. A tool such as Git ([`Program::output`]) is trusted: it has a deadline, and may finish its
+//! write if the daemon dies. Anything that runs an agent's code ([`Program::supervise`]) runs under a guard, which
+//! ends its whole tree when it exits, when it is told to, and when the daemon dies.
+
+mod badge;
+mod cancel;
+mod excerpt;
+pub mod guard;
+mod supervise;
+mod tool;
+mod tree;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+
+use devrag_proto::Env;
+use serde::{Deserialize, Serialize};
+
+pub use badge::{Badge, Origin, origin_of};
+pub use cancel::Cancel;
+pub use excerpt::Excerpt;
+pub use supervise::{Ending, Limits, Stream, Watcher};
+pub use tool::Output;
+
+/// What to run. It gets `env` and nothing of the daemon's own.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Program {
+    pub argv: Vec<OsString>,
+    pub dir: PathBuf,
+    pub env: Env,
+    /// Written to its standard input.
+    pub input: String,
+    /// What it and its descendants count as when they call the daemon.
+    #[serde(skip)]
+    pub badge: Option<Badge>,
+}
+
+impl Program {
+    pub fn new(argv: impl IntoIterator<Item: Into<OsString>>, dir: impl Into<PathBuf>, env: Env) -> Self {
+        Self {
+            argv: argv.into_iter().map(Into::into).collect(),
+            dir: dir.into(),
+            env,
+            input: String::new(),
+            badge: None,
+        }
+    }
+
+    pub fn shell(script: &str, dir: impl Into<PathBuf>, env: Env) -> Self {
+        Self::new(["/bin/sh", "-c", script], dir, env)
+    }
+
+    #[expect(clippy::disallowed_methods, reason = "this is the door")]
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.argv[0]);
+        command.args(&self.argv[1..]).current_dir(&self.dir).env_clear().envs(&self.env.0);
+        command
+    }
+}

@@ -1,0 +1,47 @@
+//! Hands out the numbers of the gates' worktrees, so that each has one user and only so many are busy.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use devrag_process::Cancel;
+use parking_lot::{Condvar, Mutex};
+
+use crate::{GateError, Result};
+
+const CANCEL_CHECK: Duration = Duration::from_millis(100);
+
+/// The busy numbers, each with what it is busy with.
+#[derive(Debug, Default)]
+pub(crate) struct Pool {
+    busy: Mutex<BTreeMap<usize, String>>,
+    freed: Condvar,
+}
+
+pub(crate) struct Seat<'a> {
+    pool: &'a Pool,
+    pub number: usize,
+}
+
+impl Pool {
+    /// The lowest free number, whose caches are warmest. Waits for whoever does the same `job`, so that its result
+    /// can be reused.
+    pub fn take(&self, size: usize, job: &str, cancel: &Cancel) -> Result<Seat<'_>> {
+        let mut busy = self.busy.lock();
+        while !cancel.is_cancelled() {
+            let free = (1..=size).find(|number| !busy.contains_key(number));
+            if let Some(number) = free.filter(|_| busy.values().all(|other| other != job)) {
+                busy.insert(number, job.to_owned());
+                return Ok(Seat { pool: self, number });
+            }
+            self.freed.wait_for(&mut busy, CANCEL_CHECK);
+        }
+        Err(GateError::Cancelled)
+    }
+}
+
+impl Drop for Seat<'_> {
+    fn drop(&mut self) {
+        self.pool.busy.lock().remove(&self.number);
+        self.pool.freed.notify_all();
+    }
+}

@@ -1,0 +1,36 @@
+//! Undoes what in a caller's environment would make a worktree build, import or alter another checkout.
+
+use std::path::Path;
+
+use devrag_proto::Env;
+
+use super::python;
+
+/// Each names one folder that every checkout would share.
+const SHARED: [&str; 5] =
+    ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR", "UV_PROJECT_ENVIRONMENT", "OLDPWD"];
+
+pub(super) fn environment(mut env: Env, root: &Path) -> Env {
+    env.0.retain(|name, _| !SHARED.contains(&name.as_str()));
+    env = env.with("PWD", root.display());
+    if root.join("Cargo.toml").exists() {
+        // Cargo's own config can share them too, and it judges freshness by time: a stale build would be tested.
+        let target = root.join("target");
+        env = env.with("CARGO_TARGET_DIR", target.display()).with("CARGO_BUILD_BUILD_DIR", target.display());
+    }
+    if let Some(venv) = python::own_environment(root) {
+        env = prepend(env, "PATH", &venv.join("bin")).with("VIRTUAL_ENV", venv.display());
+    }
+    if python::is_project(root) {
+        // Ahead of an editable install, which points at the user's checkout.
+        for sources in [root.to_owned(), root.join("src")].iter().filter(|dir| dir.is_dir()) {
+            env = prepend(env, "PYTHONPATH", sources);
+        }
+    }
+    env
+}
+
+fn prepend(env: Env, name: &str, dir: &Path) -> Env {
+    let rest = env.get(name).map(|rest| format!(":{rest}")).unwrap_or_default();
+    env.with(name, format!("{}{rest}", dir.display()))
+}

@@ -1,0 +1,104 @@
+//! Creating, switching, committing to, pushing and deleting a branch.
+
+use std::io::Write;
+
+use devrag_proto::{BranchName, CommitId};
+use tempfile::NamedTempFile;
+
+use super::Git;
+use crate::{GitError, Result, Selection};
+
+pub(super) fn create(git: &Git, name: &BranchName, from: &str) -> Result<CommitId> {
+    let commit = git.resolve(from).map_err(|_| GitError::BranchNotFound(from.to_owned()))?;
+    let _turn = git.take_turn()?;
+    if git.find_ref(&name.reference())?.is_some() {
+        return Err(GitError::BranchExists(name.clone()));
+    }
+    let ran = git.attempt(["branch", "--no-track", "--", name.as_str(), commit.as_str()])?;
+    // `a` and `a/b` cannot both exist.
+    if ran.complaint().contains("exists; cannot create") {
+        return Err(GitError::BranchClash(name.clone(), ran.complaint()));
+    }
+    ran.checked().map(|_| commit)
+}
+
+pub(super) fn checkout(git: &Git, name: &BranchName) -> Result<()> {
+    git.tip(name)?;
+    let _turn = git.take_turn()?;
+    let ran = git.attempt(["switch", "--quiet", "--no-guess", "--no-overwrite-ignore", "--", name.as_str()])?;
+    // A failing post-checkout hook sets the exit code, but undoes nothing.
+    if git.current_branch()?.as_ref() == Some(name) { Ok(()) } else { Err(GitError::InTheWay(ran.complaint())) }
+}
+
+pub(super) fn commit(git: &Git, message: &str, selection: Selection) -> Result<CommitId> {
+    let unmerged = git.attempt(["diff", "--name-only", "--diff-filter=U", "-z"])?.or_fail(GitError::CommitRejected)?;
+    if unmerged.fields().next().is_some() {
+        // Staging them unseen would commit their conflict markers.
+        return Err(GitError::CommitRejected(format!("resolve and stage first: {}", unmerged.names().join(", "))));
+    }
+    let paths = match selection {
+        Selection::Paths(paths) => paths.iter().map(String::as_str).collect(),
+        Selection::Staged | Selection::All => Vec::new(),
+    };
+    if !matches!(selection, Selection::Staged) {
+        git.attempt([&["add", "--all", "--"], &paths[..]].concat())?.or_fail(GitError::CommitRejected)?;
+    }
+    let unchanged = git.attempt([&["diff", "--cached", "--quiet", "--no-relative", "--"], &paths[..]].concat())?;
+    if unchanged.succeeded() && git.merge_head()?.is_none() {
+        return Err(GitError::NothingToCommit);
+    }
+    let file = message_file(message)?;
+    let path = file.path().to_string_lossy();
+    git.attempt([&["commit", "--quiet", "--file", &path, "--"], &paths[..]].concat())?.or_fail(|output| {
+        let not_the_change = ["failed to write commit object", "identity unknown", "empty ident name"];
+        match not_the_change.iter().any(|sign| output.contains(sign)) {
+            true => GitError::CannotCommit(output),
+            false => GitError::CommitRejected(output),
+        }
+    })?;
+    git.resolve("HEAD")
+}
+
+/// A message can be longer than an argument may be, and hooks edit it in place.
+pub(super) fn message_file(message: &str) -> Result<NamedTempFile> {
+    let mut file = NamedTempFile::new()?;
+    writeln!(file, "{}", message.trim_end().replace('\0', ""))?;
+    Ok(file)
+}
+
+pub(super) fn push(git: &Git, remote: &str, branch: &BranchName) -> Result<()> {
+    git.tip(branch)?;
+    let refspec = format!("{0}:{0}", branch.reference());
+    let ran =
+        git.attempt(["push", "--porcelain", "--", remote, &refspec]).map_err(|it| GitError::Push(it.to_string()))?;
+    // Git exits with 1 when the remote or a pre-push hook says no, and with 128 when it cannot get through.
+    let refused = ran.output.code == Some(1);
+    ran.or_fail(if refused { GitError::PushRejected } else { GitError::Push }).map(drop)
+}
+
+pub(super) fn delete(git: &Git, name: &BranchName, keeper: Option<&BranchName>) -> Result<()> {
+    let _turn = git.take_turn()?;
+    let tip = git.tip(name)?;
+    if let Some(keeper) = keeper {
+        let keepers = [git.tip(keeper).ok().filter(|_| keeper != name), git.resolve("HEAD").ok()];
+        if !keepers.iter().flatten().any(|keeper| git.contains(keeper, &tip).unwrap_or(false)) {
+            return Err(GitError::NotMerged(name.clone()));
+        }
+    }
+    git.attempt(["branch", "--quiet", "-D", "--", name.as_str()])?.or_fail(GitError::InTheWay).map(drop)
+}
+
+impl Git {
+    /// Sets a ref of devrag's own, or with `None` deletes it.
+    pub fn set_ref(&self, name: &str, commit: Option<&CommitId>) -> Result<()> {
+        let git = self.without_hooks();
+        match commit {
+            Some(commit) => git.run(["update-ref", name, commit.as_str()]),
+            None => {
+                // Deleting rewrites `packed-refs`, which all refs share.
+                let _turn = self.take_turn()?;
+                git.run(["update-ref", "-d", name])
+            }
+        }
+    }
+}

@@ -1,0 +1,239 @@
+//! The Git implementation: a handle, and the one way that it runs `git`.
+
+mod branches;
+mod identity;
+mod merging;
+mod owned;
+mod reading;
+mod worktrees;
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use devrag_process::{Badge, Excerpt, Output, Program};
+use devrag_proto::methods::Merge;
+use devrag_proto::{BranchName, CommitId, Env};
+use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
+
+pub use self::identity::Identity;
+pub use self::owned::Owned;
+pub use self::reading::{BlobId, FileChange};
+use crate::{GitError, Location, RepoBackend, Result, Selection, Worktree};
+
+/// A caller inside a hook has these set, and they would point our commands at its repository and index.
+const REDIRECTING: [&str; 7] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_PREFIX",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_QUARANTINE_PATH",
+];
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// What all handles on one repository share.
+#[derive(Debug)]
+pub struct Shared {
+    /// Branches and the list of worktrees change one command at a time, or they fight over Git's own locks.
+    turn: ReentrantMutex<()>,
+    /// An existing file, on which each `git` that writes holds a shared lock for as long as it lives.
+    lock_file: PathBuf,
+}
+
+impl Shared {
+    pub fn new(lock_file: PathBuf) -> Arc<Self> {
+        Arc::new(Self { turn: ReentrantMutex::new(()), lock_file })
+    }
+}
+
+/// One directory of a repository, seen with one caller's environment.
+#[derive(Clone, Debug)]
+pub struct Git {
+    location: Location,
+    dir: PathBuf,
+    env: Env,
+    shared: Arc<Shared>,
+    timeout: Duration,
+    hooks: Option<PathBuf>,
+    badge: Option<Badge>,
+}
+
+impl Git {
+    pub fn new(location: Location, dir: PathBuf, env: &Env, shared: Arc<Shared>) -> Self {
+        Self { location, dir, env: Self::neutral(env), shared, timeout: DEFAULT_TIMEOUT, hooks: None, badge: None }
+    }
+
+    /// `env` without what ties Git to one repository.
+    pub fn neutral(env: &Env) -> Env {
+        let mut env = env.clone();
+        env.0.retain(|name, _| !REDIRECTING.contains(&name.as_str()));
+        env
+    }
+
+    /// How long one command may take, hooks and signer included.
+    pub fn with_timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Takes hooks from this folder, whatever `core.hooksPath` says.
+    pub fn with_hooks(self, hooks: PathBuf) -> Self {
+        Self { hooks: Some(hooks), ..self }
+    }
+
+    /// What its hooks count as when they call the daemon.
+    pub fn with_badge(self, badge: Badge) -> Self {
+        Self { badge: Some(badge), ..self }
+    }
+
+    /// The same caller in another worktree of this repository.
+    pub fn at(&self, dir: &Path) -> Result<Self> {
+        let location = Location::discover(dir)?;
+        if location.common_dir != self.location.common_dir || location.root != dir.canonicalize()? {
+            return Err(GitError::NotARepository { dir: dir.to_owned(), why: "it is no worktree of this one".into() });
+        }
+        Ok(Self { dir: location.root.clone(), location, ..self.clone() })
+    }
+
+    /// The same caller in the repository's first worktree, which outlasts any linked one.
+    pub fn at_home(&self) -> Result<Self> {
+        let location = Location::discover(&self.location.common_dir)?;
+        Ok(Self { dir: location.root.clone(), location, ..self.clone() })
+    }
+
+    pub fn location(&self) -> &Location {
+        &self.location
+    }
+
+    pub fn version(&self) -> Result<String> {
+        Ok(self.text(["version"])?.trim_start_matches("git version ").to_owned())
+    }
+
+    fn take_turn(&self) -> Result<ReentrantMutexGuard<'_, ()>> {
+        // Bounded, because a hook that calls `devrag repo` waits here for the command that ran it.
+        self.shared.turn.try_lock_for(self.timeout).ok_or_else(|| GitError::Command {
+            command: "…".into(),
+            output: "another Git command in this repository has not ended".into(),
+        })
+    }
+
+    /// Any exit code is a result. The user's hooks get their own locale; only Git's messages are untranslated.
+    fn attempt_with(&self, args: impl IntoIterator<Item: AsRef<OsStr>>, input: Option<String>) -> Result<Ran> {
+        let args: Vec<OsString> = args.into_iter().map(|arg| arg.as_ref().to_owned()).collect();
+        let command = args.first().map(|arg| arg.to_string_lossy().into_owned()).unwrap_or_default();
+        // By default Git syncs neither loose objects nor refs, and the log must not name a commit that a power cut
+        // can lose. A background `gc` would hold locks that we know nothing of.
+        let settings = ["core.fsync=committed,reference", "maintenance.auto=false", "gc.auto=0", "color.ui=false"];
+        let mut argv: Vec<OsString> = vec!["git".into()];
+        argv.extend(settings.into_iter().flat_map(|setting| ["-c".into(), setting.into()]));
+        if let Some(hooks) = &self.hooks {
+            argv.extend(["-c".into(), [OsStr::new("core.hooksPath="), hooks.as_os_str()].into_iter().collect()]);
+        }
+        let env = self.env.clone().with("LANGUAGE", "C").with("GIT_TERMINAL_PROMPT", 0).with("GIT_EDITOR", ":");
+        let mut program = Program::new(argv.into_iter().chain(args), &self.dir, env);
+        program.badge = self.badge.clone();
+        let lock = match input {
+            Some(input) => {
+                program.input = input;
+                None
+            }
+            None => File::open(&self.shared.lock_file).ok().filter(|file| file.try_lock_shared().is_ok()),
+        };
+        match program.output(self.timeout, lock) {
+            Ok(output) => Ok(Ran { command, output }),
+            Err(error) => Err(GitError::Command { command, output: error.to_string() }),
+        }
+    }
+
+    fn attempt(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<Ran> {
+        self.attempt_with(args, None)
+    }
+
+    /// What it printed, as one line of text.
+    fn text(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<String> {
+        Ok(self.attempt(args)?.checked()?.text())
+    }
+
+    fn run(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<()> {
+        self.attempt(args)?.checked().map(drop)
+    }
+}
+
+/// A `git` that has ended.
+struct Ran {
+    command: String,
+    output: Output,
+}
+
+impl Ran {
+    fn succeeded(&self) -> bool {
+        self.output.code == Some(0)
+    }
+
+    fn checked(self) -> Result<Self> {
+        let command = self.command.clone();
+        self.or_fail(|output| GitError::Command { command, output })
+    }
+
+    fn or_fail(self, error: impl FnOnce(String) -> GitError) -> Result<Self> {
+        if self.succeeded() { Ok(self) } else { Err(error(self.complaint())) }
+    }
+
+    fn complaint(&self) -> String {
+        Excerpt::of(&[&self.output.stdout[..], &self.output.stderr].concat()).to_string()
+    }
+
+    fn text(&self) -> String {
+        String::from_utf8_lossy(&self.output.stdout).trim_end_matches('\n').to_owned()
+    }
+
+    /// The fields of `-z` output.
+    fn fields(&self) -> impl Iterator<Item = &[u8]> {
+        self.output.stdout.split(|byte| *byte == 0).filter(|field| !field.is_empty())
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.fields().map(|field| String::from_utf8_lossy(field).into_owned()).collect()
+    }
+}
+
+impl RepoBackend for Git {
+    fn create_branch(&self, name: &BranchName, from: &str) -> Result<CommitId> {
+        branches::create(self, name, from)
+    }
+
+    fn checkout(&self, name: &BranchName) -> Result<()> {
+        branches::checkout(self, name)
+    }
+
+    fn commit(&self, message: &str, selection: Selection) -> Result<CommitId> {
+        branches::commit(self, message, selection)
+    }
+
+    fn push(&self, remote: &str, branch: &BranchName) -> Result<()> {
+        branches::push(self, remote, branch)
+    }
+
+    fn merge(&self, branch: &BranchName, into: &BranchName, stage: &Path) -> Result<Merge> {
+        merging::merge(self, branch, into, stage)
+    }
+
+    fn delete_branch(&self, name: &BranchName, keeper: Option<&BranchName>) -> Result<()> {
+        branches::delete(self, name, keeper)
+    }
+
+    fn worktrees(&self) -> Result<Vec<Worktree>> {
+        worktrees::list(self)
+    }
+
+    fn add_worktree(&self, path: &Path, commit: &CommitId) -> Result<()> {
+        worktrees::add(self, path, commit)
+    }
+
+    fn remove_worktree(&self, path: &Path) -> Result<()> {
+        worktrees::remove(self, path)
+    }
+}

@@ -1,0 +1,163 @@
+//! A worktree that devrag made, and so may reset. Nothing here runs a hook.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use devrag_proto::{BranchName, CommitId};
+
+use super::Git;
+use super::reading::commit_id;
+use crate::{GitError, RepoBackend, Result, TreeId};
+
+/// What an interrupted `git` of an agent's may leave behind.
+const LEFTOVERS: [&str; 6] = ["index.lock", "HEAD.lock", "rebase-merge", "rebase-apply", "sequencer", "BISECT_START"];
+
+#[derive(Debug)]
+pub struct Owned {
+    git: Git,
+    /// Untracked paths that count as ignored: never cleaned, never staged.
+    pub spared: Vec<PathBuf>,
+}
+
+impl Owned {
+    /// The worktree at `path`, as it is. If there is none, an empty one is made at `commit`.
+    pub fn open(git: &Git, path: &Path, commit: &CommitId) -> Result<Self> {
+        if !path.join(".git").exists() {
+            git.add_worktree(path, commit)?;
+        }
+        Self::existing(git, path)
+    }
+
+    pub fn existing(git: &Git, path: &Path) -> Result<Self> {
+        Ok(Self { git: git.at(path)?.without_hooks(), spared: Vec::new() })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.git.location.root
+    }
+
+    pub fn git(&self) -> &Git {
+        &self.git
+    }
+
+    /// Detaches HEAD at `commit`, and makes the files match it but for ignored ones. Whatever differs is lost.
+    pub fn reset(&self, commit: &CommitId) -> Result<()> {
+        self.git.run(["checkout", "--quiet", "--force", "--detach", commit.as_str()])?;
+        let kept = self.spared.iter().map(|path| format!("--exclude=/{}", escape_glob(&path.to_string_lossy())));
+        self.git.run(["clean", "--quiet", "-ffd"].map(String::from).into_iter().chain(kept))?;
+        if self.path().join(".gitmodules").exists() {
+            self.git.run(["submodule", "update", "--quiet", "--init", "--recursive", "--force"])?;
+        }
+        Ok(())
+    }
+
+    /// Puts HEAD on `branch`, and leaves index and files as they are.
+    pub fn attach(&self, branch: &BranchName) -> Result<()> {
+        if self.git.current_branch()?.as_ref() == Some(branch) {
+            return Ok(());
+        }
+        self.git.run(["symbolic-ref", "HEAD", &branch.reference()])
+    }
+
+    /// Lets go of the branch, and leaves index and files as they are.
+    pub fn detach(&self) -> Result<()> {
+        self.git.run(["update-ref", "--no-deref", "HEAD", self.git.resolve("HEAD")?.as_str()])
+    }
+
+    /// Only for when no process is left in the worktree.
+    pub fn clear_leftovers(&self) -> Result<()> {
+        LEFTOVERS.iter().try_for_each(|name| remove(&self.git.location.git_dir.join(name)))
+    }
+
+    /// Stages everything that is not ignored.
+    pub fn stage_all(&self) -> Result<TreeId> {
+        // Git refuses a pathspec that names an ignored path, even to exclude it.
+        let untracked = if self.spared.is_empty() { Vec::new() } else { self.listed("?? ")? };
+        let spared = self.spared.iter().filter(|spared| untracked.iter().any(|path| spared.starts_with(path)));
+        let excluded = spared.map(|path| format!(":(exclude,literal){}", path.display()));
+        let args = ["add", "--all", "--", "."].map(String::from).into_iter().chain(excluded);
+        self.git.attempt(args)?.or_fail(GitError::CommitRejected)?;
+        Ok(TreeId(self.git.text(["write-tree"])?))
+    }
+
+    /// A commit of `tree` that is on no branch, and needs no hook, signer or identity.
+    pub fn snapshot(&self, tree: &TreeId, message: &str) -> Result<CommitId> {
+        let parents = [Some(self.git.resolve("HEAD")?), self.git.merge_head()?];
+        let mut args = vec!["commit-tree", tree.as_str(), "-m", message];
+        args.extend(parents.iter().flatten().flat_map(|parent| ["-p", parent.as_str()]));
+        let mut git = self.git.clone();
+        for who in ["GIT_AUTHOR", "GIT_COMMITTER"] {
+            git.env = git.env.with(&format!("{who}_NAME"), "devrag").with(&format!("{who}_EMAIL"), "devrag@localhost");
+        }
+        commit_id(git.text(args)?)
+    }
+
+    /// Makes it look as it would just before `tree` is committed with these parents.
+    pub fn show(&self, tree: &TreeId, parents: &[&CommitId]) -> Result<()> {
+        self.reset(parents[0])?;
+        self.git.run(["read-tree", "-u", "--reset", tree.as_str()])?;
+        if let Some(theirs) = parents.get(1) {
+            fs::write(self.git.location.git_dir.join("MERGE_HEAD"), format!("{theirs}\n"))?;
+        }
+        Ok(())
+    }
+
+    /// Merges `commit` without committing. Returns the files that conflict, which are left with their markers.
+    pub fn start_merge(&self, commit: &CommitId) -> Result<Vec<String>> {
+        let flags = ["--no-ff", "--no-commit", "--no-squash", "--no-autostash", "--no-verify-signatures"];
+        let ran = self.git.attempt([&["merge", "--quiet"], &flags[..], &[commit.as_str()]].concat())?;
+        let conflicts = self.git.attempt(["diff", "--name-only", "--diff-filter=U", "-z"])?.checked()?.names();
+        if conflicts.is_empty() {
+            ran.or_fail(GitError::Merge)?;
+        }
+        Ok(conflicts)
+    }
+
+    /// The ignored files and folders, without what is inside those folders.
+    pub fn ignored(&self) -> Result<Vec<PathBuf>> {
+        self.listed("!! ")
+    }
+
+    /// Likewise, those that are neither tracked nor ignored.
+    pub fn untracked(&self) -> Result<Vec<PathBuf>> {
+        self.listed("?? ")
+    }
+
+    fn listed(&self, code: &str) -> Result<Vec<PathBuf>> {
+        let args = ["status", "--porcelain", "-z", "--ignored=matching", "--untracked-files=normal", "--no-renames"];
+        let ran = self.git.attempt(args)?.checked()?;
+        Ok(ran.fields().filter_map(|entry| entry.strip_prefix(code.as_bytes())).map(relative_path).collect())
+    }
+
+    pub fn remove(&self, relative: &Path) -> Result<()> {
+        remove(&self.path().join(relative))
+    }
+}
+
+impl Git {
+    /// The ignored files of this worktree that match the patterns in `file`, which has the form of a `.gitignore`.
+    pub fn ignored_matching(&self, file: &Path) -> Result<Vec<PathBuf>> {
+        let args = ["ls-files", "-z", "--others", "--ignored", "--exclude-from"].map(OsStr::new);
+        let matching = self.attempt(args.into_iter().chain([file.as_os_str()]))?.checked()?.text();
+        let ignored = self.attempt_with(["check-ignore", "-z", "--stdin"], Some(matching))?;
+        Ok(ignored.fields().map(relative_path).collect())
+    }
+}
+
+fn escape_glob(name: &str) -> String {
+    name.chars().flat_map(|c| ["*?[\\ ".contains(c).then_some('\\'), Some(c)]).flatten().collect()
+}
+
+fn relative_path(bytes: &[u8]) -> PathBuf {
+    Path::new(OsStr::from_bytes(bytes)).components().collect()
+}
+
+fn remove(path: &Path) -> Result<()> {
+    match fs::symlink_metadata(path) {
+        Ok(entry) if entry.is_dir() => Ok(fs::remove_dir_all(path)?),
+        Ok(_) => Ok(fs::remove_file(path)?),
+        Err(_) => Ok(()),
+    }
+}

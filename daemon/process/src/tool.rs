@@ -1,0 +1,97 @@
+//! Running a trusted tool to its end, or to its deadline.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::os::unix::process::CommandExt;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use crate::{Program, badge};
+
+/// Git removes its lock files on SIGTERM, so it gets that first.
+const GRACE: Duration = Duration::from_secs(2);
+
+#[derive(Debug)]
+pub struct Output {
+    /// `None` if a signal ended it.
+    pub code: Option<i32>,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+impl Program {
+    /// Fails with `TimedOut` past `timeout`. `lock` is a locked file that the tool keeps open as its standard input,
+    /// in place of `input`: the next daemon can then wait for a tool that outlived this one.
+    pub fn output(&self, timeout: Duration, lock: Option<File>) -> io::Result<Output> {
+        // Files, not pipes: a hook's background child cannot hold us up, and our death breaks no write.
+        let (mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+        let stdin = match lock {
+            Some(lock) => lock,
+            None => {
+                let mut file = tempfile::tempfile()?;
+                file.write_all(self.input.as_bytes())?;
+                file.rewind()?;
+                file
+            }
+        };
+        let mut command = self.command();
+        command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).process_group(0);
+        let (mut child, _badge) = badge::spawn(&mut command, self.badge.as_ref())?;
+
+        let group = Pid::from_child(&child);
+        let (running, ended) = mpsc::channel::<()>();
+        let watchdog = thread::spawn(move || {
+            let overdue = ended.recv_timeout(timeout) == Err(RecvTimeoutError::Timeout);
+            if overdue {
+                let _ = kill_process_group(group, Signal::TERM);
+                let _ = ended.recv_timeout(GRACE);
+                let _ = kill_process_group(group, Signal::KILL);
+            }
+            overdue
+        });
+        let status = child.wait()?;
+        drop(running);
+        if watchdog.join().unwrap_or(false) {
+            return Err(io::Error::new(io::ErrorKind::TimedOut, format!("no end after {} s", timeout.as_secs())));
+        }
+        Ok(Output { code: status.code(), stdout: read_back(&mut stdout)?, stderr: read_back(&mut stderr)? })
+    }
+}
+
+fn read_back(file: &mut File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use devrag_proto::Env;
+
+    use super::*;
+
+    fn shell(script: &str) -> Program {
+        Program::shell(script, "/", Env::default().with("PATH", "/usr/bin:/bin").with("GIVEN", "yes"))
+    }
+
+    #[test]
+    fn a_tool_gets_its_input_and_only_its_own_environment() {
+        let program =
+            Program { input: "in".into(), ..shell("cat; echo \" $GIVEN ${HOME-none}\"; echo no >&2; exit 3") };
+        let output = program.output(Duration::from_secs(30), None).unwrap();
+        assert_eq!(
+            (output.code, &output.stdout[..], &output.stderr[..]),
+            (Some(3), &b"in yes none\n"[..], &b"no\n"[..])
+        );
+    }
+
+    #[test]
+    fn a_tool_that_hangs_is_a_bounded_error() {
+        let error = shell("sleep 600").output(Duration::from_millis(50), None).unwrap_err();
+        assert_eq!(error.kind(), io::ErrorKind::TimedOut);
+    }
+}
