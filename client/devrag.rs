@@ -1,1 +1,5 @@
-fn main(){}
+//! The `devrag` program.
+
+fn main() -> std::process::ExitCode {
+    devrag_cli::main()
+}

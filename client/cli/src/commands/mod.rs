@@ -1,0 +1,83 @@
+//! The commands. Most are one method of the daemon, whose params struct gives the flags and the help.
+
+mod config;
+mod daemon;
+mod events;
+mod logs;
+mod repo;
+mod run;
+mod task;
+
+use clap::Subcommand;
+use devrag_proto::methods::{Doctor, Init, Replay, RunStatus, RunStop, Slugify};
+use devrag_proto::{Exit, Result};
+
+pub use self::config::ConfigCommand;
+pub use self::task::TaskCommand;
+use crate::args::examples;
+use crate::outcome::Outcome;
+use crate::session::Session;
+use crate::{demo, view};
+
+#[derive(Debug, Subcommand)]
+#[expect(clippy::large_enum_variant, reason = "there is only ever one")]
+pub enum Command {
+    /// Watch the whole workflow in a scratch repository, with scripted agents
+    #[command(after_help = examples(&["devrag demo"]))]
+    Demo,
+    #[command(after_help = examples(&["devrag init", "devrag init --base develop --config team.toml"]))]
+    Init(Init),
+    #[command(subcommand, after_help = examples(&["devrag task create 'Add login'", "devrag task list --ready"]))]
+    Task(TaskCommand),
+    #[command(after_help = examples(&["devrag run --workers 3", "devrag run --detach --budget-usd 20"]))]
+    Run(run::RunArgs),
+    #[command(after_help = examples(&["devrag status"]))]
+    Status(RunStatus),
+    #[command(after_help = examples(&["devrag stop"]))]
+    Stop(RunStop),
+    #[command(after_help = examples(&["devrag logs T-3 --follow"]))]
+    Logs(logs::LogsArgs),
+    #[command(after_help = examples(&["devrag events --since 120 --follow"]))]
+    Events(events::EventsArgs),
+    #[command(after_help = examples(&["devrag replay --until 120", "devrag replay events.ndjson"]))]
+    Replay(Replay),
+    #[command(subcommand, after_help = examples(&["devrag config set test.command 'cargo test'"]))]
+    Config(ConfigCommand),
+    #[command(subcommand, after_help = examples(&["devrag repo merge topic"]))]
+    Repo(repo::RepoCommand),
+    #[command(after_help = examples(&["devrag slug 'Fix the login page' --max-length 20"]))]
+    Slug(Slugify),
+    #[command(after_help = examples(&["devrag doctor"]))]
+    Doctor(Doctor),
+    #[command(subcommand, after_help = examples(&["devrag daemon status"]))]
+    Daemon(daemon::DaemonCommand),
+}
+
+impl Command {
+    pub fn run(self, session: &mut Session) -> Result<Outcome> {
+        match self {
+            Self::Demo => demo::run(session.format),
+            Self::Init(params) => session.ask(&params, view::setup::initialized),
+            Self::Task(command) => command.run(session),
+            Self::Run(args) => args.run(session),
+            Self::Status(params) => {
+                let summary = session.link.call_raw(&params)?;
+                let exit = summary.parse()?.state.exit();
+                Ok(session.present(summary, view::run::summary)?.exit(exit))
+            }
+            Self::Stop(params) => session.ask(&params, view::run::summary),
+            Self::Logs(args) => args.run(session),
+            Self::Events(args) => args.run(&mut session.link),
+            Self::Replay(params) => session.ask(&params, view::run::replayed),
+            Self::Config(command) => command.run(session),
+            Self::Repo(command) => command.run(session),
+            Self::Slug(params) => session.ask(&params, |page, reply| page.say(&reply.slug)),
+            Self::Doctor(params) => {
+                let checkup = session.link.call_raw(&params)?;
+                let exit = if checkup.parse()?.healthy { Exit::Success } else { Exit::NeedsHuman };
+                Ok(session.present(checkup, view::setup::checkup)?.exit(exit))
+            }
+            Self::Daemon(command) => command.run(session),
+        }
+    }
+}

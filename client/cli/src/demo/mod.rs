@@ -1,0 +1,176 @@
+//! `devrag demo`: the real daemon works a small backlog with scripted agents, and the result is checked.
+
+mod stage;
+
+use std::num::NonZeroU32;
+
+use devrag_proto::methods::{RunStart, Standing, Summary, TaskAnswer, TaskCreate, TaskList};
+use devrag_proto::{AttemptEnd, Change, ErrorKind, Event, Exit, MergeFailure, Result, TaskId};
+use serde_json::{Value, json};
+
+use self::stage::Stage;
+use crate::interrupt::Interrupt;
+use crate::outcome::{Format, Outcome};
+use crate::page::{Page, accent, dim, plain, strong};
+use crate::terminal::Stream;
+use crate::view::progress::Progress;
+use crate::{follow, view};
+
+const ADD: TaskId = TaskId(1);
+const SUB: TaskId = TaskId(2);
+const MUL: TaskId = TaskId(3);
+const DIV: TaskId = TaskId(4);
+const SQUARE: TaskId = TaskId(5);
+
+/// Title, criterion, needs, and what the scripts make of it; in the order of the ids.
+const BACKLOG: [(&str, &str, &[TaskId], &str); 5] = [
+    ("Implement add", "add 2 3 prints 5", &[], "goes straight through"),
+    ("Implement sub", "sub 5 3 prints 2", &[], "edits the same line of the README as T-1, so it conflicts"),
+    ("Implement mul", "mul 3 4 prints 12", &[], "is reported done while its test fails"),
+    ("Implement div", "div refuses to divide by zero", &[], "passes its test, but the manager sends it back"),
+    ("Implement square", "square 7 prints 49", &[MUL], "needs T-3, so it waits"),
+];
+const WORKERS: u32 = 3;
+const ANSWER: &str = "Keep both operations";
+
+pub fn run(format: Format) -> Result<Outcome> {
+    let interrupt = Interrupt::catch()?;
+    let played = Stage::build().and_then(|stage| {
+        let mut demo = Demo { stage, format, interrupt: &interrupt, events: Vec::new() };
+        let data = demo.play()?;
+        demo.stage.strike()?;
+        Ok(data)
+    });
+    // Whatever failed after a signal failed because of it.
+    let (data, last_word, exit) = match played {
+        _ if interrupt.raised() => (json!({"interrupted": true}), "Interrupted.", Exit::Interrupted),
+        played => (played?, "To start on a repository of your own, run `devrag init` in it.", Exit::Success),
+    };
+    let text = format!("\nThe demo's daemon has stopped, and its files are gone.\n{last_word}");
+    Ok(format.choose(data, &text).exit(exit))
+}
+
+struct Demo<'a> {
+    stage: Stage,
+    format: Format,
+    interrupt: &'a Interrupt,
+    events: Vec<Event>,
+}
+
+impl Demo<'_> {
+    fn play(&mut self) -> Result<Value> {
+        self.plan()?;
+
+        let first = self.work()?;
+        ensure(first.state == Standing::NeedsHuman, "the first run did not end with a question")?;
+
+        self.prompt(&format!("devrag task answer {SUB} '{ANSWER}'"));
+        let answered = self.stage.link.call(&TaskAnswer { id: SUB, text: ANSWER.into() })?;
+        narrate(self.format, |page| view::task::moved(page, &answered));
+
+        let second = self.work()?;
+        ensure(second.state == Standing::Idle, "the second run left work behind")?;
+
+        self.prompt("git log --first-parent --oneline");
+        let log = self.stage.git(&["log", "--first-parent", "--oneline"])?;
+        narrate(self.format, |page| page.push(plain(&log)));
+
+        let log: Vec<_> = log.lines().collect();
+        ensure(log.len() == BACKLOG.len() + 1, "the tasks did not land as one commit each")?;
+        self.check()?;
+        Ok(json!({"agents": "scripted", "counts": second.counts, "log": log}))
+    }
+
+    fn plan(&mut self) -> Result<()> {
+        let mut rows = Vec::new();
+        for (title, criterion, needs, fate) in BACKLOG {
+            let params = TaskCreate {
+                title: title.parse()?,
+                criteria: vec![criterion.into()],
+                needs: needs.into(),
+                body: None,
+                kind: None,
+                priority: None,
+                parent: None,
+                tdd: false,
+                labels: Vec::new(),
+                scope: Vec::new(),
+            };
+            rows.push(vec![strong(self.stage.link.call(&params)?.task.id), plain(title), dim(fate)]);
+        }
+        narrate(self.format, |page| {
+            page.line([strong("A tiny calculator gets built in a scratch repository.")]);
+            page.say("The worker and the manager are scripted: two shell scripts, with no model behind them.");
+            page.say("The daemon, the worktrees, the tests and the merges are real.");
+            page.section("The backlog", rows);
+        });
+        Ok(())
+    }
+
+    /// One run, to its end.
+    fn work(&mut self) -> Result<Summary> {
+        ensure(!self.interrupt.raised(), "it was interrupted")?;
+        self.prompt(&format!("devrag run --workers {WORKERS}"));
+        let params = RunStart { workers: NonZeroU32::new(WORKERS), ..RunStart::default() };
+        let mut link = self.stage.link.clone();
+        let mut progress = Progress::new(link.clone());
+        let summary = follow::run(&mut link, params, self.interrupt, &mut |event| {
+            let event = event.parse()?;
+            narrate(self.format, |page| *page = progress.report(&event));
+            if let (Some(task), Change::MergeFinished { .. }) = (event.task, &event.change) {
+                self.stage.cue(&format!("{task}-merged"))?;
+            }
+            self.events.push(event);
+            Ok(())
+        })?
+        .parse()?;
+        narrate(self.format, |page| progress.conclude(page, &summary));
+        Ok(summary)
+    }
+
+    /// Holds the story that was told against the log and the repository.
+    fn check(&mut self) -> Result<()> {
+        let first = |task, wanted: fn(&Change) -> bool| {
+            self.events.iter().find(|event| event.task == Some(task) && wanted(&event.change)).map(|event| event.seq)
+        };
+        let started = |task| first(task, |change| matches!(change, Change::AttemptStarted { .. }));
+        let merged = |task| first(task, |change| matches!(change, Change::MergeFinished { .. }));
+        let in_order = |earlier: Option<u64>, later| earlier.is_some() && earlier < later;
+
+        let refused = first(MUL, |change| matches!(change, Change::AttemptFailed { .. }));
+        let reworked =
+            first(DIV, |change| matches!(change, Change::AttemptFinished { outcome: AttemptEnd::Rework, .. }));
+        let conflicted =
+            first(SUB, |change| matches!(change, Change::MergeFailed { cause: MergeFailure::Conflict, .. }));
+        ensure(in_order(started(SUB), merged(ADD)), "no tasks ran side by side")?;
+        ensure(in_order(refused, merged(MUL)), "the false \"done\" was not refused")?;
+        ensure(in_order(reworked, merged(DIV)), "nothing was reworked")?;
+        ensure(in_order(conflicted, merged(SUB)), "nothing conflicted")?;
+        ensure(in_order(merged(MUL), started(SQUARE)), "a task did not wait for what it needs")?;
+
+        let tasks = self.stage.link.call(&TaskList::default())?.tasks;
+        ensure(tasks.iter().all(|task| task.verified), "a task is not done and verified")?;
+        ensure(self.stage.git(&["show", "main:README"])?.contains("add, sub"), "the conflict was not resolved")
+    }
+
+    /// Shows the command that does what the demo does next.
+    fn prompt(&self, command: &str) {
+        narrate(self.format, |page| {
+            page.gap();
+            page.line([accent(format_args!("$ {command}"))]);
+        });
+    }
+}
+
+fn narrate(format: Format, write: impl FnOnce(&mut Page)) {
+    if format == Format::Human {
+        let mut page = Page::default();
+        write(&mut page);
+        // With nobody reading, the demo must still reach its clean-up.
+        _ = Stream::Stdout.show(&page);
+    }
+}
+
+fn ensure(holds: bool, otherwise: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(ErrorKind::UnexpectedError.because(format!("the demo went wrong: {otherwise}"))) }
+}

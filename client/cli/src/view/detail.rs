@@ -1,0 +1,81 @@
+//! One task in full: `task show`.
+
+use devrag_proto::methods::TaskDetail;
+use devrag_proto::{Basis, CommitId, Evidence, Severity, Task, Verdict};
+
+use super::task::{lease, remark};
+use super::{date_and_time, event, fact, listed, spending, status};
+use crate::page::{Page, Span, bad, dim, good, plain, strong, warn};
+
+pub fn show(page: &mut Page, TaskDetail { task, changelog }: &TaskDetail) {
+    page.line([strong(format_args!("{}  {}", task.id, task.title))]);
+    let remark = Some(remark(task)).filter(|remark| !remark.is_empty() && *remark != task.kind.to_string());
+    let traits = [
+        remark,
+        Some(task.kind.to_string()),
+        Some(format!("P{}", task.priority.get())),
+        task.tdd.then(|| "tests first".into()),
+    ];
+    let traits = traits.into_iter().flatten().map(|word| dim(format_args!(" · {word}")));
+    page.line([status(task.status)].into_iter().chain(traits));
+    page.gap();
+    page.table(facts(task));
+
+    let paragraph =
+        |text: &Option<String>| text.as_ref().filter(|text| !text.trim().is_empty()).map(|t| vec![plain(t)]);
+    page.section("Description", paragraph(&task.body));
+    let criteria =
+        task.criteria.iter().zip(1..).map(|(text, number)| vec![dim(format_args!("{number}.")), plain(text)]);
+    page.section("Criteria", criteria);
+    page.section("Reason", paragraph(&task.reason));
+    page.section("Evidence", task.evidence.iter().flat_map(evidence));
+    page.section(
+        "Changelog",
+        changelog.iter().map(|entry| vec![dim(date_and_time(entry.time)), dim(&entry.actor), event::sentence(entry)]),
+    );
+}
+
+/// Those that have a value.
+fn facts(task: &Task) -> impl Iterator<Item = Vec<Span>> {
+    let need = |id| if task.waits_for.contains(id) { format!("{id} (not done)") } else { format!("{id}") };
+    let attempt = task.attempt.as_ref().map(|it| format!("{}, {}, on worker {}", it.number, it.phase, it.slot));
+    let proof = if task.verified { "with its tests passing" } else { "unverified" };
+    [
+        ("Created", Some(date_and_time(task.created_at))),
+        ("Imported as", task.external_id.clone()),
+        ("Labels", listed(&task.labels)),
+        ("Scope", listed(&task.scope)),
+        ("Parent", listed(task.parent)),
+        ("Subtasks", listed(&task.subtasks)),
+        ("Needs", listed(task.needs.iter().map(need))),
+        ("Assignee", task.assignee.clone()),
+        ("Lease", task.lease.as_ref().map(lease)),
+        ("Attempt", attempt),
+        ("Failed attempts", listed((task.failed_attempts > 0).then_some(task.failed_attempts))),
+        ("Cost", spending(task.usage)),
+        ("Branch", listed(&task.branch)),
+        ("Worktree", task.worktree.as_ref().map(|path| path.display().to_string())),
+        ("Commits", listed(task.commits.iter().map(CommitId::short))),
+        ("Merged as", task.merged.as_ref().map(|commit| format!("{}, {proof}", commit.short()))),
+    ]
+    .into_iter()
+    .filter_map(|(name, value)| Some(fact(name, value?)))
+}
+
+fn evidence(evidence: &Evidence) -> Vec<Vec<Span>> {
+    let verdict = match evidence.verdict {
+        Verdict::Pass => good(evidence.verdict),
+        Verdict::Flagged => warn(evidence.verdict),
+        Verdict::Fail => bad(evidence.verdict),
+    };
+    let tests = match evidence.tests.basis {
+        Basis::None => "no tests were run",
+        Basis::ExitCode => "the tests were judged by their exit code",
+    };
+    let subject = format!("{} against {}; {tests}", evidence.commit.short(), evidence.base.short());
+    let findings = evidence.findings.iter().map(|finding| match finding.severity {
+        Severity::Flag => vec![warn("flag"), plain(finding)],
+        Severity::Fail => vec![bad("fail"), plain(finding)],
+    });
+    [vec![verdict, plain(subject)]].into_iter().chain(findings).collect()
+}

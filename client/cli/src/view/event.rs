@@ -1,0 +1,149 @@
+//! Each event as a plain sentence, for changelogs and for a run's progress.
+
+use devrag_proto::{AttemptEnd, Basis, Change, Edge, Event, Evidence, MergeFailure, Patch, Phase, Transition, Verdict};
+
+use super::{counted, date_and_time, listed, run};
+use crate::page::{Span, bad, dim, good, plain, warn};
+
+/// With all that an agent or the tests said about it.
+pub fn sentence(event: &Event) -> Span {
+    let Wording { tone, gist, detail } = word(&event.change);
+    tone(detail.map_or(gist.clone(), |detail| format!("{gist}: {detail}")))
+}
+
+/// On one line.
+pub fn headline(event: &Event) -> Span {
+    let Wording { tone, gist, detail } = word(&event.change);
+    let mut lines = detail.iter().flat_map(|detail| detail.trim().lines());
+    tone(match (lines.next(), lines.next()) {
+        (None, _) => gist,
+        (Some(first), None) => format!("{gist}: {first}"),
+        (Some(first), Some(_)) => format!("{gist}: {} …", first.trim_end_matches(':')),
+    })
+}
+
+struct Wording<'a> {
+    tone: fn(String) -> Span,
+    gist: String,
+    /// Someone else's words, of any length.
+    detail: Option<&'a str>,
+}
+
+impl<'a> Wording<'a> {
+    fn with(self, detail: impl Into<Option<&'a String>>) -> Self {
+        Self { detail: detail.into().map(String::as_str), ..self }
+    }
+}
+
+macro_rules! say {
+    ($tone:ident, $($gist:tt)+) => {
+        Wording { tone: $tone, gist: format!($($gist)+), detail: None }
+    };
+}
+
+fn word(change: &Change) -> Wording<'_> {
+    match change {
+        Change::TaskCreated { forked_from: None, .. } => say!(plain, "Created"),
+        Change::TaskCreated { forked_from: Some(original), .. } => say!(plain, "Forked from {original}"),
+        Change::TaskUpdated { patch } => say!(plain, "Changed the {}", fields(patch)),
+        Change::TaskTransitioned(transition) => moved(transition).with(&transition.reason),
+        Change::TaskAssigned { assignee: Some(name) } => say!(plain, "Assigned to {name}"),
+        Change::TaskAssigned { assignee: None } => say!(plain, "Unassigned"),
+        Change::TaskCommented { text } => say!(plain, "Commented").with(text),
+        Change::NeedAdded { need } => say!(plain, "Now needs {need}"),
+        Change::NeedRemoved { need } => say!(plain, "No longer needs {need}"),
+        Change::ParentSet { parent: Some(parent) } => say!(plain, "Made a subtask of {parent}"),
+        Change::ParentSet { parent: None } => say!(plain, "Taken out of its parent"),
+        Change::SubtaskAdded { subtask } => say!(plain, "Added the subtask {subtask}"),
+        Change::SubtaskRemoved { subtask } => say!(plain, "Removed the subtask {subtask}"),
+        Change::LeaseRenewed { .. } => say!(dim, "Renewed the lease"),
+        Change::CommitRecorded { commit } => say!(plain, "Recorded the commit {}", commit.short()),
+        Change::BranchRecorded { branch } => say!(plain, "Recorded the branch {branch}"),
+        Change::WorktreeAssigned { path } => say!(dim, "Given the worktree {}", path.display()),
+        Change::GatesJudged { evidence } => judged(evidence),
+
+        Change::MergeStarted { commit, base, .. } => say!(plain, "Approved {} for merging into {base}", commit.short()),
+        Change::MergePrepared { candidate, .. } => say!(dim, "Prepared the merge {}", candidate.short()),
+        Change::MergeFinished { commit, verified: true } => say!(good, "Merged as {}", commit.short()),
+        Change::MergeFinished { commit, verified: false } => say!(warn, "Merged as {}, unverified", commit.short()),
+        Change::MergeFailed { cause, reason } => not_merged(*cause).with(reason),
+        Change::PushFinished { error: None } => say!(plain, "Pushed"),
+        Change::PushFinished { error } => say!(bad, "The push failed").with(error),
+
+        Change::AttemptStarted { attempt, phase: Phase::Work, slot } => {
+            say!(plain, "Worker {slot} started attempt {attempt}")
+        }
+        Change::AttemptStarted { phase: Phase::Review, .. } => say!(plain, "The manager started its review"),
+        Change::AttemptFinished { phase, outcome, message, .. } => agent_ended(*phase, *outcome).with(message),
+        Change::AttemptResumed => say!(plain, "Took up the work that the worker had finished"),
+        Change::AttemptFailed { attempt, reason } => say!(bad, "Attempt {attempt} failed").with(reason),
+        Change::AttemptRefunded => say!(plain, "A failed attempt was given back"),
+
+        Change::RunStarted { run, workers } => say!(plain, "Run {run} started with {}", counted(workers, "worker")),
+        Change::RunLimited { until } => say!(warn, "At the agent's usage limit until {}", date_and_time(*until)),
+        Change::RunFinished { run, end, .. } => say!(plain, "Run {run} {}", run::ending(end)),
+        Change::Unknown => say!(dim, "Something that only a newer devrag can describe"),
+    }
+}
+
+fn moved(transition: &Transition) -> Wording<'static> {
+    match transition.edge {
+        Edge::Claim => say!(plain, "Claimed"),
+        Edge::Release => say!(plain, "Released"),
+        Edge::Submit => say!(plain, "Submitted for review"),
+        Edge::Rework => say!(warn, "Sent back"),
+        Edge::Approve if transition.verified == Some(true) => say!(good, "Done"),
+        Edge::Approve => say!(good, "Done, unverified"),
+        Edge::Escalate => say!(warn, "Needs a human"),
+        Edge::Answer => say!(plain, "Answered"),
+        Edge::Block => say!(bad, "Blocked"),
+        Edge::Unblock => say!(plain, "Unblocked"),
+        Edge::Cancel => say!(plain, "Cancelled"),
+        Edge::Reopen => say!(plain, "Reopened"),
+        Edge::Close => say!(plain, "Closed by hand, unverified"),
+        Edge::Complete => say!(good, "Done, as its last subtask has ended"),
+    }
+}
+
+fn judged(evidence: &Evidence) -> Wording<'static> {
+    let (commit, findings) = (evidence.commit.short(), counted(evidence.findings.len(), "finding"));
+    match (evidence.verdict, evidence.tests.basis) {
+        (Verdict::Pass, Basis::None) => say!(warn, "The gates passed {commit}, but no tests were run"),
+        (Verdict::Pass, _) => say!(plain, "The tests passed on {commit}"),
+        (Verdict::Flagged, _) => say!(warn, "The gates flagged {commit} with {findings}"),
+        (Verdict::Fail, _) => say!(bad, "The gates refused {commit} with {findings}"),
+    }
+}
+
+fn not_merged(cause: MergeFailure) -> Wording<'static> {
+    match cause {
+        MergeFailure::Conflict => say!(warn, "The merge conflicts"),
+        MergeFailure::Rejected => say!(bad, "The merged tree was rejected"),
+        MergeFailure::Waiting => say!(warn, "The merge has to wait"),
+        MergeFailure::Interrupted => say!(warn, "The merge was interrupted"),
+        MergeFailure::Unsettled => say!(bad, "It is unclear whether the merge landed"),
+    }
+}
+
+fn agent_ended(phase: Phase, outcome: AttemptEnd) -> Wording<'static> {
+    let agent = if phase == Phase::Review { "The manager" } else { "The worker" };
+    match outcome {
+        AttemptEnd::Done if phase == Phase::Review => say!(warn, "{agent} gave no verdict"),
+        AttemptEnd::Done => say!(plain, "{agent} says that it is done"),
+        AttemptEnd::Blocked => say!(warn, "{agent} is blocked"),
+        AttemptEnd::NeedsHuman => say!(warn, "{agent} asks"),
+        AttemptEnd::Limit => say!(warn, "{agent} met a usage limit"),
+        AttemptEnd::Approve => say!(plain, "{agent} approves"),
+        AttemptEnd::Rework => say!(warn, "{agent} wants changes"),
+        AttemptEnd::Failed => say!(bad, "{agent} failed"),
+        AttemptEnd::TimedOut => say!(bad, "{agent} ran out of time"),
+        AttemptEnd::Stalled => say!(bad, "{agent} stalled"),
+        AttemptEnd::Interrupted => say!(warn, "{agent} was interrupted"),
+    }
+}
+
+/// The names of the fields that a patch sets, which are those that it serialises.
+fn fields(patch: &Patch) -> String {
+    let fields = serde_json::to_value(patch).unwrap_or_default();
+    fields.as_object().and_then(|fields| listed(fields.keys())).unwrap_or_else(|| "specification".into())
+}

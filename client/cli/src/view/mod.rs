@@ -1,0 +1,87 @@
+//! How replies read to a person. This file holds the words that several views share.
+
+pub mod detail;
+mod event;
+pub mod progress;
+pub mod run;
+pub mod setup;
+pub mod task;
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use devrag_proto::methods::Merge;
+use devrag_proto::{Status, Time, Usage};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use crate::page::{Page, Span, accent, bad, dim, good, plain, warn};
+
+pub fn merge(page: &mut Page, merge: &Merge) {
+    match (merge.success, &merge.commit) {
+        (true, Some(commit)) => page.say(format_args!("Merged as {}.", commit.short())),
+        (true, None) => page.say("There was nothing to merge."),
+        (false, _) => {
+            page.line([warn("Not merged, and nothing was changed. These files conflict:")]);
+            page.table(merge.conflicting_files.iter().map(|file| vec![plain(""), plain(file)]));
+        }
+    }
+}
+
+fn status(status: Status) -> Span {
+    match status {
+        Status::Todo => plain(status),
+        Status::InProgress | Status::Review => accent(status),
+        Status::Devreview => warn(status),
+        Status::Blocked => bad(status),
+        Status::Done => good(status),
+        Status::Cancelled => dim(status),
+    }
+}
+
+/// A row of a list of facts.
+fn fact(name: &str, value: impl Display) -> Vec<Span> {
+    vec![dim(name), plain(value)]
+}
+
+/// `a, b, c`; `None` if there is nothing to list.
+fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> Option<String> {
+    items.into_iter().map(|item| item.to_string()).reduce(|list, item| list + ", " + &item)
+}
+
+/// `1 task`, `2 tasks`.
+fn counted(count: impl Display, noun: &str) -> String {
+    match count.to_string().as_str() {
+        "1" => format!("1 {noun}"),
+        count => format!("{count} {noun}s"),
+    }
+}
+
+/// `None` if the agents reported nothing.
+fn spending(usage: Usage) -> Option<String> {
+    let Usage { cost_usd, input_tokens, output_tokens } = usage;
+    let tokens =
+        (input_tokens > 0 || output_tokens > 0).then(|| format!("{input_tokens} tokens in, {output_tokens} out"));
+    listed(cost_usd.map(|dollars| format!("${dollars:.2}")).into_iter().chain(tokens))
+}
+
+fn duration(duration: Duration) -> String {
+    match duration.as_secs() {
+        secs @ ..60 => format!("{secs}s"),
+        secs @ ..3600 => format!("{}m {}s", secs / 60, secs % 60),
+        secs => format!("{}h {}m", secs / 3600, secs / 60 % 60),
+    }
+}
+
+pub fn date_and_time(time: Time) -> String {
+    let local = local(time);
+    format!("{} {:02}:{:02}", local.date(), local.hour(), local.minute())
+}
+
+fn time_of_day(time: Time) -> String {
+    format!("{:.0}", local(time).time())
+}
+
+fn local(time: Time) -> jiff::civil::DateTime {
+    TimeZone::system().to_datetime(Timestamp::from_millisecond(time.millis()).unwrap_or_default())
+}

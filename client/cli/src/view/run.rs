@@ -1,0 +1,100 @@
+//! How things stand: the run, the backlog, and what needs the user.
+
+use std::time::{Duration, SystemTime};
+
+use devrag_proto::methods::{Activity, Attention, Replayed, Standing, Summary};
+use devrag_proto::{Counts, Run, RunEnd, Status, Time};
+
+use super::{counted, date_and_time, duration, fact, listed, spending};
+use crate::page::{Page, Span, accent, dim, plain, strong, warn};
+
+pub fn summary(page: &mut Page, summary: &Summary) {
+    page.line([strong(match &summary.run {
+        Some(Run { number, end: Some(end), .. }) => format!("Run {number} {}.", ending(end)),
+        Some(Run { number, workers, .. }) => format!("Run {number} is active with {}.", counted(workers, "worker")),
+        None => "There has been no run yet.".into(),
+    })]);
+    let run = summary.run.as_ref();
+    let facts = [
+        ("Work", run.map(effort)),
+        ("Cost", run.and_then(|run| spending(run.usage))),
+        ("Limited until", run.and_then(|run| run.limited_until).map(date_and_time)),
+        ("Tasks", tally(&summary.counts)),
+    ];
+    page.table(facts.into_iter().filter_map(|(name, value)| Some(fact(name, value?))));
+    page.section("At work", summary.active.iter().map(activity));
+    page.section("Needs you", summary.attention.iter().flat_map(attention));
+    if let Some(step) = next_step(summary) {
+        page.gap();
+        page.say(step);
+    }
+}
+
+pub fn detached(page: &mut Page, summary: &Summary) {
+    let run = summary.run.as_ref().map_or("The run".into(), |run| format!("Run {}", run.number));
+    page.say(format_args!("{run} has started. Watch it with `devrag status`, and end it with `devrag stop`."));
+}
+
+pub fn replayed(page: &mut Page, replayed: &Replayed) {
+    let tasks = tally(&replayed.counts).unwrap_or_else(|| "none".into());
+    page.table([fact("Events", replayed.seq), fact("Tasks", tasks), fact("Digest", &replayed.digest)]);
+}
+
+/// Completes "Run 3 …".
+pub(super) fn ending(end: &RunEnd) -> String {
+    let gist = |text: &str| text.lines().next().unwrap_or_default().trim_end_matches(['.', ':']).to_owned();
+    match end {
+        RunEnd::Finished => "has finished".into(),
+        RunEnd::Stopped => "was stopped".into(),
+        RunEnd::Crashed => "was cut short when the daemon died".into(),
+        RunEnd::Asked => "has paused for a human".into(),
+        RunEnd::Paused { reason } => format!("has paused: {}", gist(reason)),
+        RunEnd::Halted { reason } => format!("has halted: {}", gist(reason)),
+        RunEnd::Failed { error } => format!("has failed: {}", gist(&error.message)),
+    }
+}
+
+fn effort(run: &Run) -> String {
+    let time = duration(Duration::from_millis(run.active_millis));
+    format!("{} merged, {}, {time}", run.merged, counted(run.attempts, "attempt"))
+}
+
+fn tally(counts: &Counts) -> Option<String> {
+    listed(counts.iter().filter(|(_, count)| **count > 0).map(|(status, count)| format!("{count} {status}")))
+}
+
+fn activity(Activity { task, title, attempt }: &Activity) -> Vec<Span> {
+    let elapsed = duration(Time::from(SystemTime::now()).since(attempt.started_at));
+    vec![strong(task), accent(attempt.phase), dim(format_args!("attempt {}, {elapsed}", attempt.number)), plain(title)]
+}
+
+fn attention(item: &Attention) -> Vec<Vec<Span>> {
+    /// A reason can hold a whole test run; `task show` has the rest.
+    const REASON_LINES: usize = 6;
+
+    let Attention { task, title, status, reason, commands } = item;
+    let mut texts = Vec::new();
+    if let (Some(title), Some(status)) = (title, status) {
+        texts.push(strong(format_args!("{title} ({status})")));
+    }
+    let shown = if task.is_some() { REASON_LINES } else { usize::MAX };
+    let mut lines = reason.trim().lines();
+    texts.extend(lines.by_ref().take(shown).map(plain));
+    texts.extend(lines.next().map(|_| dim("…")));
+    texts.extend(commands.iter().map(|command| accent(format_args!("$ {command}"))));
+
+    let mut label = Some(warn(listed(task).unwrap_or_else(|| "Run".into())));
+    texts.into_iter().map(|text| vec![label.take().unwrap_or_else(|| plain("")), text]).collect()
+}
+
+fn next_step(summary: &Summary) -> Option<String> {
+    let any = |wanted: fn(Status) -> bool| summary.counts.iter().any(|(status, count)| wanted(*status) && *count > 0);
+    match summary.state {
+        Standing::Running => None,
+        Standing::Paused => Some("`devrag run` continues it.".into()),
+        _ if summary.ready > 0 => Some(format!("Ready for `devrag run`: {}.", counted(summary.ready, "task"))),
+        _ if !any(|_| true) => Some("The backlog is empty. Add to it with `devrag task create TITLE`.".into()),
+        Standing::Idle if !any(Status::is_open) => Some("Nothing is left to do.".into()),
+        _ => None,
+    }
+}

@@ -1,0 +1,58 @@
+//! Views of the set-up: `init`, `doctor`, the config and the daemon.
+
+use devrag_proto::methods::{Checkup, DaemonInfo, Health, Initialized, Setting, Settings};
+use serde_json::Value;
+
+use super::fact;
+use crate::page::{Page, Span, bad, dim, good, plain, warn};
+
+pub fn initialized(page: &mut Page, reply: &Initialized) {
+    let state = if reply.created { "Initialised devrag" } else { "devrag was already initialised" };
+    page.say(format_args!("{state} in {}. Tasks are merged into {}.", reply.path.display(), reply.base_branch));
+    page.section("Detected", reply.detected.iter().map(|setting| row(&setting.key, &setting.value)));
+    page.section("Next", reply.next_steps.iter().map(|step| vec![plain(step)]));
+}
+
+pub fn checkup(page: &mut Page, checkup: &Checkup) {
+    page.table(checkup.checks.iter().flat_map(|check| {
+        let health = match check.health {
+            Health::Ok => good(check.health),
+            Health::Warning => warn(check.health),
+            Health::Failed => bad(check.health),
+        };
+        let hint = check.hint.as_ref().map(|hint| vec![plain(""), plain(""), dim(hint)]);
+        [vec![health, plain(&check.name), plain(&check.message)]].into_iter().chain(hint)
+    }));
+}
+
+pub fn daemon(page: &mut Page, info: &DaemonInfo) {
+    page.say("The daemon is running.");
+    page.table([fact("Pid", info.pid), fact("Version", &info.version), fact("Socket", info.socket.display())]);
+}
+
+/// The value alone, for `$(devrag config get …)`.
+pub fn bare_value(page: &mut Page, setting: &Setting) {
+    if !setting.value.is_null() {
+        page.line([value(&setting.value)]);
+    }
+}
+
+pub fn setting(page: &mut Page, setting: &Setting) {
+    page.line([plain(&setting.key), dim(" = "), value(&setting.value)]);
+}
+
+pub fn settings(page: &mut Page, settings: &Settings) {
+    page.table(settings.values.iter().map(|(key, value)| row(key, value)));
+}
+
+fn row(key: &str, setting: &Value) -> Vec<Span> {
+    vec![plain(key), value(setting)]
+}
+
+fn value(value: &Value) -> Span {
+    match value {
+        Value::Null => dim("(not set)"),
+        Value::String(text) => plain(text),
+        other => plain(other),
+    }
+}

@@ -1,0 +1,89 @@
+//! Tasks in brief: a list, and the line that confirms a change.
+
+use devrag_proto::methods::{Claimed, Moved, TaskList, TaskPage, TaskReply};
+use devrag_proto::{Kind, Lease, Status, Task};
+
+use super::{counted, date_and_time, fact, listed, status};
+use crate::page::{Page, dim, plain, strong};
+
+pub fn list(page: &mut Page, filter: &TaskList, found: &TaskPage) {
+    if found.tasks.is_empty() {
+        return page.say(nothing_found(filter));
+    }
+    let header = ["ID", "PRI", "STATUS", "", "TITLE"].map(dim).to_vec();
+    let rows = found.tasks.iter().map(|task| {
+        let priority = format!("P{}", task.priority.get());
+        vec![strong(task.id), plain(priority), status(task.status), dim(remark(task)), plain(&task.title)]
+    });
+    page.table([header].into_iter().chain(rows));
+    if found.total > found.tasks.len() {
+        let (shown, total) = (found.tasks.len(), counted(found.total, "task"));
+        page.line([dim(format_args!("{shown} of {total}; `--limit 0` shows them all."))]);
+    }
+}
+
+fn nothing_found(filter: &TaskList) -> &'static str {
+    match filter {
+        TaskList {
+            status: None, role: None, parent: None, assignee: None, label: None, search: None, ready, ..
+        } => {
+            if *ready {
+                NOTHING_READY
+            } else {
+                "No tasks yet. Add one with `devrag task create TITLE`."
+            }
+        }
+        _ => "No task matches.",
+    }
+}
+
+const NOTHING_READY: &str = "Nothing is ready. `devrag status` shows what is left.";
+
+/// The one thing most worth knowing beside the status.
+pub(super) fn remark(task: &Task) -> String {
+    match (task.status, &task.assignee, task.waits_for.as_slice()) {
+        (_, _, _) if task.kind == Kind::Epic => "epic".into(),
+        (Status::Done, _, _) if !task.verified => "unverified".into(),
+        (Status::Todo, _, needs @ [_, _, _, ..]) => format!("needs {} +{}", needs[0], needs.len() - 1),
+        (Status::Todo, _, needs @ [_, ..]) => format!("needs {}", listed(needs).unwrap_or_default()),
+        (Status::Todo, _, []) if !task.ready => "waiting".into(),
+        (Status::Todo | Status::InProgress, Some(assignee), _) => format!("@{assignee}"),
+        (Status::Todo, None, []) => "ready".into(),
+        _ => String::new(),
+    }
+}
+
+pub fn changed(page: &mut Page, verb: &str, task: &Task) {
+    page.line([plain(verb), plain(" "), strong(task.id), plain(": "), plain(&task.title)]);
+}
+
+pub fn branched(page: &mut Page, TaskReply { task }: &TaskReply) {
+    changed(page, "Recorded the branch of", task);
+    page.table(task.branch.iter().map(|branch| fact("Branch", branch)));
+}
+
+pub fn claimed(page: &mut Page, verb: &str, reply: &Claimed) {
+    let Some(task) = &reply.task else { return page.say(NOTHING_READY) };
+    changed(page, verb, task);
+    let facts = [
+        task.lease.as_ref().map(|held| fact("Lease", lease(held))),
+        task.branch.as_ref().map(|branch| fact("Branch", branch)),
+        reply.worktree.as_ref().map(|path| fact("Worktree", path.display())),
+    ];
+    page.table(facts.into_iter().flatten());
+}
+
+pub fn moved(page: &mut Page, Moved { task, merge }: &Moved) {
+    if let Some(merge) = merge {
+        super::merge(page, merge);
+    }
+    let caveat = if task.status == Status::Done && !task.verified { " (unverified)" } else { "" };
+    page.line([strong(task.id), plain(" is now "), status(task.status), dim(caveat), plain(": "), plain(&task.title)]);
+}
+
+pub(super) fn lease(lease: &Lease) -> String {
+    match lease.expires_at {
+        Some(time) => format!("{}, until {}", lease.id, date_and_time(time)),
+        None => format!("{}, with no time limit", lease.id),
+    }
+}
