@@ -1,1 +1,5 @@
-fn main(){}
+//! The daemon.
+
+fn main() -> std::process::ExitCode {
+    devrag_server::main()
+}

@@ -1,0 +1,18 @@
+//! End-to-end tests with the real binaries. The rules themselves are tested on the engine.
+
+#![expect(clippy::disallowed_methods, reason = "the tests stand outside the daemon")]
+
+mod config;
+mod crashes;
+mod daemon;
+mod harness;
+mod queue;
+mod reference;
+mod repo;
+mod run;
+mod soak;
+mod socket;
+mod supervision;
+mod systemd;
+mod tasks;
+mod worktrees;

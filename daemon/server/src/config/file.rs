@@ -1,0 +1,152 @@
+//! One TOML file of settings, edited in place so that its comments stay.
+
+use std::io;
+use std::path::PathBuf;
+
+use devrag_proto::{Error, ErrorKind, Result};
+use serde_json::Value;
+use toml_edit::{DocumentMut, Item, Table, TableLike};
+
+use super::Key;
+use crate::files;
+
+const MAX_BYTES: usize = 1 << 20;
+
+pub struct ConfigFile {
+    path: PathBuf,
+    document: DocumentMut,
+}
+
+impl ConfigFile {
+    /// A file that is not there is an empty one.
+    pub fn read(path: PathBuf) -> Result<Self> {
+        let text = match files::read_text(&path, MAX_BYTES) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
+            other => other.map_err(files::failure(&path))?,
+        };
+        match text.parse() {
+            Ok(document) => Ok(Self { path, document }),
+            Err(error) => Err(ErrorKind::ConfigValueError.because(format!("{}: {error}", path.display()))),
+        }
+    }
+
+    /// All that it sets, checked against the schema.
+    pub fn settings(&self) -> Result<Vec<(&'static Key, Value)>> {
+        let mut found = Vec::new();
+        leaves("", self.document.as_table(), &mut found);
+        let check = |(name, value): (String, Value)| {
+            let key = Key::named(&name)?;
+            if key.accepts(&value) { Ok((key, value)) } else { Err(key.refuse(&value)) }
+        };
+        let located = |error: Error| Error { message: format!("{}: {error}", self.path.display()), ..error };
+        found.into_iter().map(|leaf| check(leaf).map_err(located)).collect()
+    }
+
+    /// `value` must have the key's type.
+    pub fn set(&mut self, key: &Key, value: &Value) {
+        let (section, name) = key.name.split_once('.').unwrap_or_default();
+        if !self.document.get(section).is_some_and(Item::is_table_like) {
+            let mut table = Table::new();
+            // What follows the last table, or is all of the file, would otherwise end up below the new one.
+            let comments = self.document.trailing().as_str().unwrap_or_default().trim_end().to_owned();
+            if !comments.is_empty() {
+                table.decor_mut().set_prefix(format!("{comments}\n\n"));
+                self.document.set_trailing("");
+            }
+            self.document.insert(section, Item::Table(table));
+        }
+        let mut new = to_toml(value);
+        let item = &mut self.document[section][name];
+        if let Some(old) = item.as_value() {
+            *new.decor_mut() = old.decor().clone();
+        }
+        *item = Item::Value(new);
+    }
+
+    /// Whether it was there. The name need not be a known one, so that a typo can be removed.
+    pub fn unset(&mut self, name: &str) -> bool {
+        let (table, name) = match name.split_once('.') {
+            Some((section, name)) => (self.document.get_mut(section).and_then(Item::as_table_like_mut), name),
+            None => (Some(self.document.as_table_mut() as &mut dyn TableLike), name),
+        };
+        table.is_some_and(|table| table.get(name).is_some_and(Item::is_value) && table.remove(name).is_some())
+    }
+
+    pub fn save(&self) -> Result<()> {
+        files::replace(&self.path, &self.document.to_string()).map_err(files::failure(&self.path))
+    }
+}
+
+fn leaves(prefix: &str, table: &dyn TableLike, found: &mut Vec<(String, Value)>) {
+    for (name, item) in table.iter() {
+        match item.as_table_like() {
+            Some(table) => leaves(&format!("{prefix}{name}."), table, found),
+            None => found.push((format!("{prefix}{name}"), item.clone().into_value().map_or(Value::Null, to_json))),
+        }
+    }
+}
+
+fn to_json(value: toml_edit::Value) -> Value {
+    use toml_edit::Value::{Array, Boolean, Datetime, Float, InlineTable, Integer, String};
+    match value {
+        String(text) => text.into_value().into(),
+        Integer(number) => number.into_value().into(),
+        Float(number) => number.into_value().into(),
+        Boolean(flag) => flag.into_value().into(),
+        Array(items) => items.into_iter().map(to_json).collect(),
+        InlineTable(table) => table.into_iter().map(|(name, value)| (name, to_json(value))).collect(),
+        Datetime(_) => Value::Null,
+    }
+}
+
+fn to_toml(value: &Value) -> toml_edit::Value {
+    match value {
+        Value::Bool(flag) => (*flag).into(),
+        Value::Number(number) => number.as_i64().unwrap_or_default().into(),
+        Value::Array(items) => items.iter().map(to_toml).collect(),
+        Value::Object(members) => members.iter().map(|(name, value)| (name, to_toml(value))).collect(),
+        Value::String(text) => text.into(),
+        Value::Null => "".into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn file(text: &str) -> ConfigFile {
+        ConfigFile { path: "config.toml".into(), document: text.parse().unwrap() }
+    }
+
+    #[test]
+    fn setting_keeps_comments_where_they_were() {
+        let mut file = file("# top\n[run]\n# why\nmax_attempts = 2 # few\n# end\n");
+        file.set(Key::named("run.max_attempts").unwrap(), &json!(5));
+        file.set(Key::named("merge.push").unwrap(), &json!(true));
+        assert_eq!(
+            file.document.to_string(),
+            "# top\n[run]\n# why\nmax_attempts = 5 # few\n# end\n\n[merge]\npush = true\n"
+        );
+    }
+
+    #[test]
+    fn every_way_to_write_a_table_is_read_and_edited() {
+        for text in ["run.stall_secs = 9", "run = { stall_secs = 9 }", "[run]\r\nstall_secs = 9\r\n"] {
+            let mut file = file(text);
+            assert_eq!(file.settings().unwrap()[0].1, 9);
+            file.set(Key::named("run.stall_secs").unwrap(), &json!(4));
+            assert_eq!(file.settings().unwrap()[0].1, 4);
+            assert!(file.unset("run.stall_secs") && file.settings().unwrap().is_empty());
+        }
+    }
+
+    #[test]
+    fn a_mistake_in_the_file_is_named() {
+        let refusal = |text| file(text).settings().err().unwrap();
+        assert!(refusal("max_attempts = 2").hint.unwrap().contains("`run.max_attempts`"));
+        assert_eq!(refusal("merge.push = 'yes'").message, "config.toml: merge.push must be true or false, not \"yes\"");
+        assert_eq!(refusal("test.command = ' '").kind, ErrorKind::ConfigValueError);
+    }
+}

@@ -1,0 +1,119 @@
+//! The types that settings have.
+
+use std::num::NonZeroU32;
+use std::ops::Deref;
+
+use devrag_gates::Format;
+use devrag_proto::BranchName;
+use serde::{Deserialize, Serialize};
+
+pub trait Typed {
+    const EXPECTS: &'static str;
+}
+
+impl<T: Typed> Typed for Option<T> {
+    const EXPECTS: &'static str = T::EXPECTS;
+}
+
+macro_rules! expects {
+    ($($type:ty => $words:literal,)*) => {$(
+        impl Typed for $type {
+            const EXPECTS: &'static str = $words;
+        }
+    )*};
+}
+
+expects! {
+    bool => "true or false",
+    NonZeroU32 => "a whole number from 1",
+    Text => "text that is not blank",
+    List => "items separated by commas",
+    BranchName => "a branch name",
+    Prefix => "the start of a branch name",
+    Strategy => "merge or squash",
+    ReviewBy => "agent, human or gates",
+    Format => "exit-code, junit, libtest or go-json",
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Strategy {
+    Merge,
+    Squash,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReviewBy {
+    Agent,
+    Human,
+    Gates,
+}
+
+/// A blank test command would pass everything.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Text(String);
+
+impl TryFrom<String> for Text {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        if text.trim().is_empty() || text.contains('\0') { Err(Self::EXPECTS) } else { Ok(Self(text)) }
+    }
+}
+
+impl From<&str> for Text {
+    fn from(text: &str) -> Self {
+        Self(text.to_owned())
+    }
+}
+
+impl Deref for Text {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+/// One string with commas, or a TOML array.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum List {
+    Joined(String),
+    Items(Vec<String>),
+}
+
+impl List {
+    pub fn items(&self) -> Vec<String> {
+        match self {
+            Self::Joined(text) => text.split(',').map(str::trim).filter(|it| !it.is_empty()).map(Into::into).collect(),
+            Self::Items(items) => items.clone(),
+        }
+    }
+}
+
+impl From<&str> for List {
+    fn from(text: &str) -> Self {
+        Self::Joined(text.to_owned())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Prefix(pub String);
+
+impl Default for Prefix {
+    fn default() -> Self {
+        Self("task/".to_owned())
+    }
+}
+
+impl TryFrom<String> for Prefix {
+    type Error = devrag_proto::Error;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        format!("{text}t-1").parse::<BranchName>().map(|_| Self(text))
+    }
+}

@@ -1,0 +1,112 @@
+//! What all connections share, and the counts that say whether the daemon is idle.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use devrag_process::Cancel;
+use devrag_proto::Env;
+use tokio::sync::{Notify, watch};
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
+use super::Idle;
+use crate::project::Projects;
+use crate::runtime::Runs;
+use crate::workflow;
+
+/// For a caller that sends no environment: enough to find Git, its config and our folders.
+const BASIC: [&str; 7] = ["HOME", "PATH", "USER", "LOGNAME", "LANG", "XDG_CONFIG_HOME", "XDG_STATE_HOME"];
+
+pub struct Daemon {
+    pub socket: PathBuf,
+    pub projects: Projects,
+    pub runs: Arc<Runs>,
+    pub basic_env: Env,
+    /// Calls and runs.
+    pub work: Tally,
+    pub subscriptions: Tally,
+    /// Connections and runs.
+    pub presence: Tally,
+    /// A repository may have been opened.
+    pub used: Notify,
+    pub stopping: CancellationToken,
+    pub cancel_runs: Cancel,
+    pub cancel_calls: Cancel,
+}
+
+impl Daemon {
+    pub fn new(socket: PathBuf, env: &Env) -> Self {
+        let mut basic_env = env.clone();
+        basic_env.0.retain(|name, _| BASIC.contains(&name.as_str()));
+        Self {
+            projects: Projects::new(socket.clone(), workflow::recover),
+            basic_env: basic_env.with("DEVRAG_SOCKET", socket.display()),
+            socket,
+            runs: Arc::default(),
+            work: Tally::default(),
+            subscriptions: Tally::default(),
+            presence: Tally::default(),
+            used: Notify::new(),
+            stopping: CancellationToken::new(),
+            cancel_runs: Cancel::default(),
+            cancel_calls: Cancel::default(),
+        }
+    }
+
+    /// Lets go of idle repositories, and returns when the daemon should exit. With nothing open, no timer runs.
+    pub async fn tend(self: &Arc<Self>, idle: Idle) {
+        let release = async {
+            loop {
+                self.used.notified().await;
+                loop {
+                    sleep(idle.after.max(std::time::Duration::from_secs(1))).await;
+                    let daemon = Arc::clone(self);
+                    let open = tokio::task::spawn_blocking(move || daemon.projects.release_idle(idle.after)).await;
+                    if open.is_ok_and(|open| open == 0) {
+                        break;
+                    }
+                }
+            }
+        };
+        let unvisited = async {
+            let mut presence = self.presence.0.subscribe();
+            loop {
+                _ = presence.wait_for(|count| *count == 0).await;
+                if tokio::time::timeout(idle.after, presence.changed()).await.is_err() {
+                    break;
+                }
+            }
+        };
+        tokio::select! {
+            () = release => {}
+            () = unvisited, if idle.exits => {}
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Tally(watch::Sender<usize>);
+
+/// Counts until it is dropped.
+pub struct Counted(watch::Sender<usize>);
+
+impl Tally {
+    pub fn enter(&self) -> Counted {
+        self.0.send_modify(|count| *count += 1);
+        Counted(self.0.clone())
+    }
+
+    pub fn count(&self) -> usize {
+        *self.0.borrow()
+    }
+
+    pub async fn none(&self) {
+        _ = self.0.subscribe().wait_for(|count| *count == 0).await;
+    }
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        self.0.send_modify(|count| *count -= 1);
+    }
+}

@@ -1,0 +1,170 @@
+//! JSON-RPC 2.0 over jsonrpsee's method table. Its own servers would cancel a merge when the client hangs up.
+
+use devrag_proto::{Error, ErrorKind, limits};
+use jsonrpsee::core::id_providers::RandomIntegerIdProvider;
+use jsonrpsee::core::server::{BoundedSubscriptions, MethodResponse, MethodSink, SubscriptionState};
+use jsonrpsee::types::error::{INVALID_REQUEST_CODE, METHOD_NOT_FOUND_CODE, PARSE_ERROR_CODE};
+use jsonrpsee::types::{ErrorObject, ErrorObjectOwned, Id, Params, TwoPointZero};
+use jsonrpsee::{ConnectionId, Extensions, MethodCallback, Methods};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+use tokio::sync::mpsc::Sender;
+
+use super::call::Peer;
+
+/// For every typed error that JSON-RPC has no code of its own for.
+pub const TYPED_ERROR_CODE: i32 = -32000;
+/// The replies to one batch are held together.
+const BATCH_REPLY_BYTES: usize = 256 << 20;
+
+type Reply = Box<RawValue>;
+
+pub struct Dispatcher {
+    methods: Methods,
+    connection: ConnectionId,
+    peer: Peer,
+    outbox: Sender<Reply>,
+    subscriptions: BoundedSubscriptions,
+}
+
+/// A request or, with no `id` at all, a notification.
+#[derive(Deserialize)]
+struct Message<'a> {
+    #[serde(rename = "jsonrpc")]
+    _version: TwoPointZero,
+    #[serde(borrow, default, deserialize_with = "present")]
+    id: Option<&'a RawValue>,
+    method: String,
+    #[serde(borrow)]
+    params: Option<&'a RawValue>,
+}
+
+fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<&'de RawValue>, D::Error> {
+    Deserialize::deserialize(deserializer).map(Some)
+}
+
+pub fn wire_error(code: i32, error: Error) -> ErrorObjectOwned {
+    ErrorObject::owned(code, error.message.clone(), Some(error))
+}
+
+/// For what cannot be put down to a request.
+pub fn refusal(error: Error) -> Reply {
+    failure(Id::Null, TYPED_ERROR_CODE, error)
+}
+
+fn failure(id: Id, code: i32, error: Error) -> Reply {
+    MethodResponse::error(id, wire_error(code, error)).into_json()
+}
+
+fn usage(id: Id, code: i32, message: impl ToString) -> Reply {
+    failure(id, code, ErrorKind::UsageError.because(message.to_string()))
+}
+
+impl Dispatcher {
+    pub fn new(methods: Methods, number: usize, peer: Peer, outbox: Sender<Reply>) -> Self {
+        let subscriptions = BoundedSubscriptions::new(limits::SUBSCRIPTIONS_PER_CONNECTION);
+        Self { methods, connection: ConnectionId(number), peer, outbox, subscriptions }
+    }
+
+    pub async fn answer(&self, line: &[u8]) {
+        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+        let reply = match serde_json::from_slice::<&RawValue>(line) {
+            Ok(json) if json.get().starts_with('[') => self.batch(json).await,
+            Ok(json) => self.single(json, false).await,
+            Err(error) => Some(usage(Id::Null, PARSE_ERROR_CODE, format_args!("the line is not JSON: {error}"))),
+        };
+        if let Some(reply) = reply {
+            _ = self.outbox.send(reply).await;
+        }
+    }
+
+    pub async fn refuse_long_line(&self) {
+        let error = ErrorKind::LimitError.because(format!("a request may have {} bytes", limits::REQUEST_BYTES));
+        _ = self.outbox.send(failure(Id::Null, INVALID_REQUEST_CODE, error)).await;
+        self.hang_up();
+    }
+
+    /// Each holds a sender of its own.
+    pub fn has_subscriptions(&self) -> bool {
+        self.outbox.strong_count() > 1
+    }
+
+    pub fn hang_up(&self) {
+        self.peer.gone.cancel();
+    }
+
+    async fn batch(&self, json: &RawValue) -> Option<Reply> {
+        let too_much =
+            |what: String| Some(failure(Id::Null, INVALID_REQUEST_CODE, ErrorKind::LimitError.because(what)));
+        let calls: Vec<&RawValue> = serde_json::from_str(json.get()).unwrap_or_default();
+        if calls.is_empty() {
+            return Some(usage(Id::Null, INVALID_REQUEST_CODE, "the batch is empty"));
+        } else if calls.len() > limits::BATCH_CALLS {
+            return too_much(format!("a batch may have {} calls", limits::BATCH_CALLS));
+        }
+        let (mut replies, mut bytes) = (Vec::new(), 0);
+        for (done, call) in calls.into_iter().enumerate() {
+            if bytes > BATCH_REPLY_BYTES {
+                replies.extend(too_much(format!(
+                    "the replies passed {BATCH_REPLY_BYTES} bytes; only {done} calls were made"
+                )));
+                break;
+            }
+            replies.extend(self.single(call, true).await.inspect(|reply| bytes += reply.get().len()));
+        }
+        serde_json::value::to_raw_value(&replies).ok().filter(|_| !replies.is_empty())
+    }
+
+    async fn single(&self, json: &RawValue, in_batch: bool) -> Option<Reply> {
+        let parsed = serde_json::from_str::<Message>(json.get()).and_then(|message| {
+            let id = message.id.map(|id| serde_json::from_str::<Id>(id.get())).transpose()?;
+            Ok((id.map(Id::into_owned), message))
+        });
+        match parsed {
+            Ok((id, message)) if json.get().starts_with('{') => {
+                let alone = id.is_some() && !in_batch;
+                let reply = self.call(id.clone().unwrap_or(Id::Null), &message, alone).await;
+                id.and(reply)
+            }
+            _ => {
+                let (id, _) = jsonrpsee::core::server::prepare_error(json.get().as_bytes());
+                let expected = r#"a request is {"jsonrpc":"2.0","id":…,"method":"…","params":{…}}"#;
+                Some(usage(id, INVALID_REQUEST_CODE, expected))
+            }
+        }
+    }
+
+    async fn call(&self, id: Id<'static>, message: &Message<'_>, alone: bool) -> Option<Reply> {
+        let params = Params::new(message.params.map(RawValue::get)).into_owned();
+        let mut extensions = Extensions::new();
+        extensions.insert(self.peer.clone());
+        let response = match self.methods.method(&message.method) {
+            Some(MethodCallback::Async(method)) => method(id, params, self.connection, usize::MAX, extensions).await,
+            Some(MethodCallback::Sync(method)) => method(id, params, usize::MAX, extensions),
+            Some(MethodCallback::Unsubscription(method)) => method(id, params, self.connection, usize::MAX, extensions),
+            Some(MethodCallback::Subscription(_)) if !alone => {
+                return Some(usage(id, INVALID_REQUEST_CODE, "subscribe with a request on a line of its own"));
+            }
+            Some(MethodCallback::Subscription(method)) => {
+                let Some(subscription_permit) = self.subscriptions.acquire() else {
+                    let limit = format!("a connection may have {} subscriptions", limits::SUBSCRIPTIONS_PER_CONNECTION);
+                    return Some(failure(id, TYPED_ERROR_CODE, ErrorKind::LimitError.because(limit)));
+                };
+                let state = SubscriptionState {
+                    conn_id: self.connection,
+                    id_provider: &RandomIntegerIdProvider,
+                    subscription_permit,
+                };
+                // It sends its own reply, ahead of the first event.
+                method(id, params, MethodSink::new(self.outbox.clone()), state, extensions).await;
+                return None;
+            }
+            None => {
+                let error = ErrorKind::UsageError.because(format!("there is no method {:?}", message.method));
+                let hint = "`rpc.discover` lists them; `devrag daemon stop` makes way for a newer daemon";
+                return Some(failure(id, METHOD_NOT_FOUND_CODE, error.hint(hint)));
+            }
+        };
+        Some(response.into_json())
+    }
+}

@@ -1,0 +1,10 @@
+//! One function for each method. They translate; the rules are the engine's, and the steps the workflow's.
+
+pub mod config;
+pub mod daemon;
+pub mod history;
+pub mod moves;
+pub mod repo;
+pub mod run;
+pub mod setup;
+pub mod task;

@@ -1,0 +1,103 @@
+//! Moving a task. `transition` and the named commands share one way to each edge.
+
+use std::num::NonZeroU32;
+
+use devrag_engine::{Action, Command, Decision, State, edge_to, permit};
+use devrag_proto::methods::{
+    Claimed, Merge, Moved, TaskAnswer, TaskApprove, TaskClaim, TaskClose, TaskRenew, TaskSubmit, TaskTransition,
+};
+use devrag_proto::{Edge, ErrorKind, LeaseId, Result, Role, TaskId};
+
+use crate::rpc::call::Call;
+use crate::workflow::Landed;
+
+pub fn transition(call: &Call, TaskTransition { id, status, reason, lease }: TaskTransition) -> Result<Moved> {
+    match edge_to(call.project.state().get(id)?, status)? {
+        Edge::Claim => moved(call, id, Command::On(id, Action::Claim { ttl_secs: ttl_secs(call, None)? })),
+        Edge::Submit => submit(call, TaskSubmit { id, lease }),
+        Edge::Approve => approve(call, TaskApprove { id, commit: None }),
+        edge => take(call, id, edge, reason, lease),
+    }
+}
+
+pub fn claim(call: &Call, TaskClaim { id, ttl, worktree }: TaskClaim) -> Result<Claimed> {
+    let ttl_secs = ttl_secs(call, ttl)?;
+    let command = id.map_or(Command::ClaimNext { ttl_secs }, |id| Command::On(id, Action::Claim { ttl_secs }));
+    if !worktree {
+        return call.conclude(command, |decision| claimed(&decision.state, decision.subject()));
+    }
+    let site = call.site()?;
+    site.git.tip(&site.base)?;
+    let decision = call.project.write(&call.actor()?, command)?;
+    if let Some(id) = decision.subject() {
+        site.furnish(&decision.state[id])?;
+    }
+    claimed(&call.project.state(), decision.subject())
+}
+
+pub fn renew(call: &Call, TaskRenew { id, lease, ttl }: TaskRenew) -> Result<Claimed> {
+    let renew = Action::Renew { lease, ttl_secs: ttl_secs(call, ttl)? };
+    call.conclude(Command::On(id, renew), move |decision| claimed(&decision.state, Some(id)))
+}
+
+pub fn submit(call: &Call, TaskSubmit { id, lease }: TaskSubmit) -> Result<Moved> {
+    let state = call.project.state();
+    permit(&state, &call.actor()?, id, Edge::Submit, lease)?;
+    let command = match &state[id].branch {
+        Some(branch) => call.site()?.submission(&state[id], branch, lease)?,
+        None => Command::On(id, Action::Submit { lease, evidence: None }),
+    };
+    moved(call, id, command)
+}
+
+pub fn approve(call: &Call, TaskApprove { id, commit }: TaskApprove) -> Result<Moved> {
+    let (state, actor) = (call.project.state(), call.actor()?);
+    permit(&state, &actor, id, Edge::Approve, None)?;
+    let Some(branch) = &state[id].branch else {
+        return match commit {
+            Some(_) => {
+                Err(ErrorKind::UsageError.because(format!("{id} has no branch, so there is no commit to approve")))
+            }
+            None => take(call, id, Edge::Approve, None, None),
+        };
+    };
+    let reviewed = commit.map(|rev| call.git.resolve(&rev)).transpose()?;
+    let merge = match call.site()?.approve(&actor, &state[id], branch, reviewed)? {
+        Landed::Merged(commit) => Merge::landed(commit),
+        Landed::Conflicts(files) => Merge::conflicted(files),
+        Landed::Not(error) => return Err(error),
+    };
+    Ok(Moved { task: call.project.state().task(id)?, merge: Some(merge) })
+}
+
+pub fn answer(call: &Call, TaskAnswer { id, text }: TaskAnswer) -> Result<Moved> {
+    if text.trim().is_empty() {
+        return Err(ErrorKind::UsageError.because("the answer is blank"));
+    }
+    take(call, id, Edge::Answer, Some(text), None)
+}
+
+pub fn close(call: &Call, TaskClose { id, reason }: TaskClose) -> Result<Moved> {
+    take(call, id, Edge::Close, reason, None)
+}
+
+fn take(call: &Call, id: TaskId, edge: Edge, reason: Option<String>, lease: Option<LeaseId>) -> Result<Moved> {
+    moved(call, id, Command::On(id, Action::Take { edge, reason, lease }))
+}
+
+fn moved(call: &Call, id: TaskId, command: Command) -> Result<Moved> {
+    call.conclude(command, move |Decision { state, .. }| Ok(Moved { task: state.task(id)?, merge: None }))
+}
+
+fn claimed(state: &State, id: Option<TaskId>) -> Result<Claimed> {
+    let Some(task) = id.map(|id| state.task(id)).transpose()? else { return Ok(Claimed::default()) };
+    Ok(Claimed { lease: task.lease.as_ref().map(|lease| lease.id), worktree: task.worktree.clone(), task: Some(task) })
+}
+
+/// A human's lease does not run out unless they ask for that.
+fn ttl_secs(call: &Call, given: Option<NonZeroU32>) -> Result<Option<u32>> {
+    Ok(match given {
+        None if call.role != Role::Human => Some(call.config()?.claim_ttl_secs.get()),
+        given => given.map(NonZeroU32::get),
+    })
+}

@@ -1,0 +1,65 @@
+//! Creating, reading and changing tasks.
+
+use devrag_engine::{Action, Command, Decision};
+use devrag_proto::methods::{
+    TaskAssign, TaskBranch, TaskComment, TaskCommit, TaskCreate, TaskDetail, TaskFork, TaskList, TaskPage, TaskReply,
+    TaskShow, TaskSubtasks, TaskUpdate,
+};
+use devrag_proto::{Result, Spec, TaskId};
+
+use crate::rpc::call::Call;
+
+pub fn create(call: &Call, params: TaskCreate) -> Result<TaskReply> {
+    let TaskCreate { title, body, kind, priority, parent, tdd, criteria, needs, labels, scope } = params;
+    let (body, kind, priority) = (body.unwrap_or_default(), kind.unwrap_or_default(), priority.unwrap_or_default());
+    let spec = Spec { title, body, kind, priority, labels, criteria, scope, tdd };
+    call.conclude(Command::Create { spec, parent, needs }, newest)
+}
+
+pub fn fork(call: &Call, TaskFork { id }: TaskFork) -> Result<TaskReply> {
+    call.conclude(Command::Fork(id), newest)
+}
+
+pub fn show(call: &Call, TaskShow { id }: TaskShow) -> Result<TaskDetail> {
+    let state = call.project.state();
+    Ok(TaskDetail { task: state.task(id)?, changelog: call.project.changelog(id, &state)? })
+}
+
+pub fn list(call: &Call, query: TaskList) -> Result<TaskPage> {
+    Ok(call.project.state().list(&query)?)
+}
+
+pub fn update(call: &Call, update: TaskUpdate) -> Result<TaskReply> {
+    change(call, update.id, Action::Update(Box::new(update)))
+}
+
+pub fn assign(call: &Call, TaskAssign { id, name }: TaskAssign) -> Result<TaskReply> {
+    change(call, id, Action::Assign(name))
+}
+
+pub fn comment(call: &Call, TaskComment { id, text }: TaskComment) -> Result<TaskReply> {
+    change(call, id, Action::Comment(text))
+}
+
+pub fn commit(call: &Call, TaskCommit { id, rev }: TaskCommit) -> Result<TaskReply> {
+    call.project.state().get(id)?;
+    change(call, id, Action::RecordCommit(call.git.resolve(&rev)?))
+}
+
+pub fn branch(call: &Call, TaskBranch { id, name }: TaskBranch) -> Result<TaskReply> {
+    let record = call.project.state().get(id)?.clone();
+    let name = name.or(record.branch.clone()).map_or_else(|| call.site()?.default_branch(&record), Ok)?;
+    change(call, id, Action::RecordBranch(name))
+}
+
+pub fn subtasks(call: &Call, TaskSubtasks { id, children }: TaskSubtasks) -> Result<TaskReply> {
+    change(call, id, Action::AddSubtasks(children))
+}
+
+fn change(call: &Call, id: TaskId, action: Action) -> Result<TaskReply> {
+    call.conclude(Command::On(id, action), move |decision| Ok(TaskReply { task: decision.state.task(id)? }))
+}
+
+fn newest(Decision { state, .. }: &Decision) -> Result<TaskReply> {
+    Ok(TaskReply { task: state.task(TaskId(state.next_id().0 - 1))? })
+}

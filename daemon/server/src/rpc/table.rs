@@ -1,0 +1,176 @@
+//! Which methods there are, and the least role that may call each. What this does not list is denied.
+
+use std::sync::Arc;
+
+use devrag_proto::Role::{Human, Manager, Worker};
+use devrag_proto::methods::{Discover, EVENT_NOTIFICATION, EVENTS_UNSUBSCRIBE, EventsSubscribe, Init};
+use devrag_proto::{Caller, Error, ErrorKind, Method, Result, Role, VERSION};
+use jsonrpsee::types::error::{INTERNAL_ERROR_CODE, INVALID_PARAMS_CODE};
+use jsonrpsee::types::{ErrorObjectOwned, Params};
+use jsonrpsee::{Extensions, Methods, RpcModule};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use super::call::{Call, Peer};
+use super::daemon::Daemon;
+use super::dispatch::{TYPED_ERROR_CODE, wire_error};
+use super::methods::{config, daemon, history, moves, repo, run, setup, task};
+use super::openrpc::Document;
+use super::subscription;
+
+fn list(table: &mut impl Table) {
+    table.free(Worker, |_, _, _, Discover {}| Ok(openrpc()));
+    table.free(Worker, daemon::status);
+    table.free(Worker, daemon::stop);
+    table.free(Worker, config::slugify);
+    table.free(Worker, history::replay);
+    table.free(Worker, setup::doctor);
+    table.add(Human, setup::init);
+
+    table.add(Worker, config::get);
+    table.add(Worker, config::list);
+    table.add(Human, config::set);
+    table.add(Human, config::unset);
+
+    // The engine then decides by the task's state, and by who holds it.
+    table.add(Worker, task::create);
+    table.add(Worker, task::show);
+    table.add(Worker, task::list);
+    table.add(Worker, task::update);
+    table.add(Manager, task::assign);
+    table.add(Worker, task::comment);
+    table.add(Worker, task::commit);
+    table.add(Worker, task::branch);
+    table.add(Worker, task::subtasks);
+    table.add(Worker, task::fork);
+    table.add(Worker, moves::transition);
+    table.add(Worker, moves::claim);
+    table.add(Worker, moves::renew);
+    table.add(Worker, moves::submit);
+    table.add(Worker, moves::approve);
+    table.add(Worker, moves::answer);
+    table.add(Worker, moves::close);
+
+    table.add(Worker, repo::create_branch);
+    table.add(Worker, repo::checkout);
+    table.add(Worker, repo::commit);
+    table.add(Worker, repo::push);
+    table.add(Manager, repo::merge);
+    table.add(Manager, repo::delete_branch);
+
+    table.add(Worker, history::events);
+    table.add(Human, run::start);
+    table.add(Human, run::stop);
+    table.add(Worker, run::wait);
+    table.add(Worker, run::status);
+    table.add(Worker, run::logs);
+}
+
+pub(super) trait Table {
+    /// A method that needs no repository.
+    fn free<M: Method>(
+        &mut self,
+        least: Role,
+        handler: impl Fn(&Arc<Daemon>, &Peer, Caller, M) -> Result<M::Reply> + Copy + Send + Sync + 'static,
+    );
+
+    fn add<M: Method>(&mut self, least: Role, handler: for<'a> fn(&Call<'a>, M) -> Result<M::Reply>) {
+        self.free(least, move |daemon, peer, caller, params| {
+            Call::open(daemon, peer, caller, M::NAME == Init::NAME)?.once(params, handler)
+        });
+    }
+}
+
+/// The OpenRPC document.
+pub fn openrpc() -> Value {
+    let mut document = Document::default();
+    list(&mut document);
+    document.describe::<EventsSubscribe>(Worker);
+    document.finish()
+}
+
+pub fn methods(daemon: &Arc<Daemon>) -> Methods {
+    let mut module = RpcModule::new(Arc::clone(daemon));
+    list(&mut module);
+    let subscribe = |params, sink, daemon: Arc<Arc<Daemon>>, extensions| {
+        subscription::stream(params, sink, Arc::clone(&*daemon), extensions)
+    };
+    module
+        .register_subscription(EventsSubscribe::NAME, EVENT_NOTIFICATION, EVENTS_UNSUBSCRIBE, subscribe)
+        .expect("each method is listed once");
+    module.into()
+}
+
+impl Table for RpcModule<Arc<Daemon>> {
+    fn free<M: Method>(
+        &mut self,
+        least: Role,
+        handler: impl Fn(&Arc<Daemon>, &Peer, Caller, M) -> Result<M::Reply> + Copy + Send + Sync + 'static,
+    ) {
+        let method = move |params: Params<'static>, daemon: Arc<Arc<Daemon>>, extensions: Extensions| {
+            blocking(move || {
+                let _span = tracing::debug_span!("request", method = M::NAME).entered();
+                let (peer, caller, params) = admit::<M>(&params, &extensions, least)?;
+                let reply =
+                    handler(&daemon, &peer, caller, params).inspect_err(|error| tracing::debug!(%error, "refused"));
+                reply.and_then(|reply| encode(&reply)).map_err(typed)
+            })
+        };
+        self.register_async_method(M::NAME, method).expect("each method is listed once");
+    }
+}
+
+fn encode(reply: &impl serde::Serialize) -> Result<Box<RawValue>> {
+    // A path may be no UTF-8.
+    serde_json::value::to_raw_value(reply).map_err(|error| ErrorKind::FileError.because(error.to_string()))
+}
+
+pub(super) fn typed(error: Error) -> ErrorObjectOwned {
+    wire_error(if error.kind == ErrorKind::UnexpectedError { INTERNAL_ERROR_CODE } else { TYPED_ERROR_CODE }, error)
+}
+
+pub(super) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, ErrorObjectOwned> + Send + 'static,
+) -> Result<T, ErrorObjectOwned> {
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|failure| {
+        Err(typed(crate::panicked(&failure.try_into_panic().unwrap_or_else(|_| Box::new("it is shutting down")))))
+    })
+}
+
+/// Parses a call, and checks the caller's version and role.
+pub(super) fn admit<M: Method>(
+    params: &Params,
+    extensions: &Extensions,
+    least: Role,
+) -> Result<(Peer, Caller, M), ErrorObjectOwned> {
+    let invalid = |error: serde_json::Error| wire_error(INVALID_PARAMS_CODE, Error::from_serde(&error));
+    // Some libraries send `[]` for no params at all.
+    let text = params.as_str().filter(|text| *text != "[]").unwrap_or("{}");
+    let mut members: Map<String, Value> = serde_json::from_str(text).map_err(invalid)?;
+    let caller = members.remove("caller");
+    // First, because a newer client may send params that we do not know.
+    check_version(caller.as_ref().and_then(|caller| caller.get("version")?.as_str())).map_err(typed)?;
+    let caller = caller.map(Caller::deserialize).transpose().map_err(invalid)?.unwrap_or_default();
+    let params = M::deserialize(Value::Object(members)).map_err(invalid)?;
+
+    let peer = extensions.get::<Peer>().expect("the dispatcher names the peer").clone();
+    let (role, method) = (peer.role(caller.role), M::NAME);
+    let refusal = match least {
+        Worker => return Ok((peer, caller, params)),
+        _ if peer.badge.is_some() => format!("`{method}` is not for a process that devrag started"),
+        _ if role < least => format!("`{method}` is for a {least}, and you act as a {role}"),
+        _ => return Ok((peer, caller, params)),
+    };
+    Err(typed(ErrorKind::RoleError.because(refusal)))
+}
+
+fn check_version(client: Option<&str>) -> Result<()> {
+    let parse = |text: &str| semver::Version::parse(text).ok();
+    match client {
+        Some(client) if parse(client) > parse(VERSION) => {
+            Err(ErrorKind::VersionMismatchError.because(format!("the daemon is {VERSION}, and the client {client}")))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,126 @@
+//! One launch of an agent, worker or manager: recorded, run, and recorded again.
+
+use std::time::{Duration, SystemTime};
+
+use devrag_engine::{Action, Actor, Command, Record, Refusal};
+use devrag_gates::Workspace;
+use devrag_process::{Badge, Limits, Program};
+use devrag_proto::{AttemptEnd, Edge, ErrorKind, Phase, Result, Role, Time};
+
+use super::breach;
+use crate::agent::{self, Outcome};
+use crate::config::{Config, seconds};
+use crate::files;
+use crate::workflow::Site;
+
+/// For an agent that does not say when its limit resets.
+const DEFAULT_LIMIT_PAUSE: Duration = Duration::from_secs(900);
+
+/// One step for one task, in one slot.
+pub struct Shift {
+    pub site: Site,
+    pub slot: u32,
+    /// The run has a budget in dollars.
+    pub needs_cost: bool,
+}
+
+/// What a step tells the scheduler.
+pub enum Sign {
+    None,
+    /// An agent did some work, or reported.
+    Alive {
+        manager: bool,
+    },
+    BrokeDown {
+        manager: bool,
+        output: String,
+    },
+    /// Nothing more should start until a human has seen to this.
+    Halt(String),
+}
+
+pub fn worker_command(config: &Config) -> Result<&str> {
+    config.worker.as_deref().ok_or_else(|| {
+        ErrorKind::AgentNotConfiguredError
+            .because("agent.worker is not set")
+            .hint("`devrag config set agent.worker COMMAND` names the agent")
+    })
+}
+
+impl Shift {
+    pub fn actor(&self, role: Role) -> Actor {
+        Actor::new(format!("run-{role}-{}", self.slot), role)
+    }
+
+    /// Returns the task as it then is.
+    pub fn act(&self, actor: &Actor, record: &Record, action: Action) -> Result<Record> {
+        Ok(self.site.act(actor, record, action)?.state[record.id].clone())
+    }
+
+    pub fn take(&self, record: &Record, edge: Edge, reason: impl Into<String>) -> Result<()> {
+        self.act(&Actor::daemon(), record, Action::take(edge, reason)).map(drop)
+    }
+
+    pub fn fail(&self, actor: &Actor, record: &Record, reason: String) -> Result<()> {
+        let max_attempts = self.site.config.max_attempts.get();
+        self.act(actor, record, Action::FailAttempt { reason, max_attempts }).map(drop)
+    }
+
+    /// Runs the agent for the attempt that `record` shows as started.
+    pub fn launch(&self, record: &Record, workspace: &Workspace, prompt: String) -> Result<Outcome> {
+        let (Site { project, config, cancel, .. }, id) = (&self.site, record.id);
+        let attempt = record.attempt.as_deref().ok_or(Refusal::Moved(id))?;
+        let (role, command) = match (attempt.phase, &config.manager) {
+            (Phase::Review, Some(manager)) => (Role::Manager, &**manager),
+            (Phase::Review, None) => (Role::Manager, worker_command(config)?),
+            _ => (Role::Worker, worker_command(config)?),
+        };
+        let actor = self.actor(role).name;
+        let env = (workspace.env().with("DEVRAG_TASK", id).with("DEVRAG_PHASE", attempt.phase))
+            .with("DEVRAG_ATTEMPT", attempt.number)
+            .with("DEVRAG_ROLE", role)
+            .with("DEVRAG_ACTOR", &actor)
+            .with("GIT_COMMITTER_NAME", breach::committer(id));
+        let badge = Some(Badge { actor, role, task: Some((project.dir.clone(), id)) });
+        let program = Program { input: prompt, badge, ..Program::shell(command, workspace.path(), env) };
+        let (timeout, stall) = (seconds(config.timeout_secs), Some(seconds(config.stall_secs)));
+        let limits = Limits { timeout, stall, cancel, lock: project.children_lock() };
+        let log = self.site.places.log(id, attempt.seq);
+        let is_unwanted = || project.state()[id].taken_away || project.watch().has_changed().is_err();
+        agent::launch(program, &limits, &log, &is_unwanted).map_err(files::failure(&log))
+    }
+
+    /// Records how the attempt ended, wherever the task has got to meanwhile. Returns the task as it then is.
+    pub fn finish(&self, record: &Record, outcome: &Outcome) -> Result<Record> {
+        let write = |command| self.site.project.write(&Actor::daemon(), command);
+        if outcome.end == AttemptEnd::Limit {
+            let pause = outcome.retry_after.unwrap_or(DEFAULT_LIMIT_PAUSE).as_secs_f64().ceil().max(1.0);
+            write(Command::LimitRun { until: Time::from(SystemTime::now()).plus_secs(pause as u64) })?;
+        }
+        let finish =
+            Action::FinishAttempt { outcome: outcome.end, message: outcome.message.clone(), usage: outcome.usage };
+        Ok(write(Command::On(record.id, finish))?.state[record.id].clone())
+    }
+
+    /// For an attempt that devrag could not carry out.
+    pub fn abandon(&self, record: &Record, why: &devrag_proto::Error) {
+        _ = self.finish(record, &Outcome::bare(AttemptEnd::Interrupted, why.to_string()));
+    }
+
+    /// What the scheduler should know of an agent that ended so. `worked` is whether it changed anything.
+    pub fn sign(&self, role: Role, outcome: &Outcome, worked: bool) -> Result<Sign> {
+        let manager = role == Role::Manager;
+        match outcome.end {
+            AttemptEnd::Limit | AttemptEnd::Interrupted => Ok(Sign::None),
+            _ if outcome.is_breakdown() && !worked => {
+                Ok(Sign::BrokeDown { manager, output: outcome.message.clone().unwrap_or_default() })
+            }
+            _ if self.needs_cost && outcome.usage.cost_usd.is_none() && !outcome.is_breakdown() => {
+                Err(ErrorKind::BudgetError
+                    .because(format!("the {role} reports no dollars, so --budget-usd cannot be kept"))
+                    .hint("have it report `cost_usd`, or use --budget-attempts or --budget-secs"))
+            }
+            _ => Ok(Sign::Alive { manager }),
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! A worker's step: claim, worktree, agent, commit, gates, submit.
+
+use devrag_engine::{Action, Actor, Record};
+use devrag_proto::{AttemptEnd, Edge, Error, ErrorKind, Evidence, Phase, Result, Role, Status};
+
+use super::attempt::{Shift, Sign};
+use super::{breach, prompt};
+use crate::agent::Outcome;
+use crate::workflow::{Desk, Saved};
+
+impl Shift {
+    pub fn work(&self, record: &Record) -> Result<Sign> {
+        if let Some(red) = self.site.red_base()? {
+            return Ok(Sign::Halt(red));
+        }
+        // What the agent had finished before a crash or a stop is not paid for twice.
+        let resumed = record.reported == Some(AttemptEnd::Done);
+        let start =
+            if resumed { Action::ResumeAttempt } else { Action::StartAttempt { phase: Phase::Work, slot: self.slot } };
+        let held = self.act(&self.actor(Role::Worker), record, start)?;
+        self.carry_out(&held, resumed).or_else(|error| {
+            self.abandon(&held, &error);
+            match error.kind {
+                // It concerns this task alone.
+                ErrorKind::CheckoutError
+                | ErrorKind::BranchExistsError
+                | ErrorKind::MergeError
+                | ErrorKind::CommitError => self.take(&held, Edge::Escalate, error.to_string()).map(|()| Sign::None),
+                ErrorKind::WorktreeError if self.has_begun(&held)? => {
+                    self.fail(&Actor::daemon(), &held, error.to_string()).map(|()| Sign::None)
+                }
+                _ => {
+                    _ = self.take(&held, Edge::Release, error.to_string());
+                    Err(error)
+                }
+            }
+        })
+    }
+
+    /// Whether the task's branch has commits of its own, which may be why its worktree cannot be set up.
+    fn has_begun(&self, record: &Record) -> Result<bool> {
+        let (git, base) = (&self.site.git, self.site.git.tip(&self.site.base)?);
+        let tip = record.branch.as_ref().and_then(|branch| git.tip(branch).ok());
+        Ok(tip.map(|tip| git.contains(&base, &tip)).transpose()? == Some(false))
+    }
+
+    fn carry_out(&self, held: &Record, resumed: bool) -> Result<Sign> {
+        let site = &self.site;
+        let base = site.git.tip(&site.base)?;
+        let desk = site.lend(self.slot, held)?;
+        let outcome = if resumed { Ok(Outcome::bare(AttemptEnd::Done, None)) } else { self.ask_worker(held, &desk) };
+        let finished = outcome.as_ref().is_ok_and(|outcome| outcome.end == AttemptEnd::Done);
+        let (saved, worked) = site.take_back(&desk, &site.work_message(&site.record(held.id)?, finished))?;
+        let (outcome, now) = (outcome?, site.record(held.id)?);
+
+        if let Some(reason) = breach::find(site, &now, &base)? {
+            _ = self.take(&now, Edge::Escalate, &reason);
+            return Ok(Sign::Halt(reason));
+        }
+        if now.taken_away {
+            return Ok(Sign::None);
+        }
+        if now.turn != held.turn {
+            self.follow_own_move(&now)?;
+        } else if let Saved::Impossible(why) = saved {
+            self.take(held, Edge::Release, &why)?;
+            return Ok(Sign::Halt(why));
+        } else {
+            self.follow_outcome(&now, &outcome, saved)?;
+        }
+        if resumed { Ok(Sign::None) } else { self.sign(Role::Worker, &outcome, worked) }
+    }
+
+    fn ask_worker(&self, held: &Record, desk: &Desk) -> Result<Outcome> {
+        let outcome = self.launch(held, &desk.workspace, prompt::for_worker(&self.site, held.id, &desk.conflicts)?)?;
+        self.finish(held, &outcome)?;
+        Ok(outcome)
+    }
+
+    fn follow_outcome(&self, held: &Record, outcome: &Outcome, saved: Saved) -> Result<()> {
+        let (worker, daemon) = (self.actor(Role::Worker), Actor::daemon());
+        let message = |otherwise: &str| outcome.message.clone().unwrap_or_else(|| otherwise.to_owned());
+        let set_aside = |edge, otherwise| self.act(&worker, held, Action::take(edge, message(otherwise))).map(drop);
+        match (outcome.end, saved) {
+            (AttemptEnd::Done, Saved::Committed) => self.submit(held),
+            (AttemptEnd::Done, Saved::Refused(why) | Saved::Impossible(why)) => self.fail(&daemon, held, why),
+            (AttemptEnd::Blocked, _) => set_aside(Edge::Block, "the worker gave no reason"),
+            (AttemptEnd::NeedsHuman, _) => set_aside(Edge::Escalate, "the worker asks for a human, without a question"),
+            (AttemptEnd::Limit, _) => self.take(held, Edge::Release, "the agent met its usage limit"),
+            (AttemptEnd::Interrupted, _) => self.take(held, Edge::Release, "the run was stopped"),
+            (end @ (AttemptEnd::Approve | AttemptEnd::Rework), _) => {
+                self.fail(&daemon, held, format!("`{end}` is a manager's outcome; a worker reports `done`"))
+            }
+            (AttemptEnd::Failed | AttemptEnd::TimedOut | AttemptEnd::Stalled, _) => {
+                self.fail(&daemon, held, message(""))
+            }
+        }
+    }
+
+    fn submit(&self, held: &Record) -> Result<()> {
+        let branch = held.branch.as_ref().ok_or(devrag_engine::Refusal::Moved(held.id))?;
+        match self.site.project.write(&self.actor(Role::Worker), self.site.submission(held, branch, None)?) {
+            Err(refusal) if refusal.kind == ErrorKind::GateError => {
+                self.fail(&Actor::daemon(), held, findings(refusal))
+            }
+            other => other.map(drop),
+        }
+    }
+
+    /// The agent moved its task over the socket. Handing it back counts, or it could do so for ever.
+    fn follow_own_move(&self, now: &Record) -> Result<()> {
+        if now.status != Status::Todo {
+            return Ok(());
+        }
+        self.fail(&Actor::daemon(), now, now.reason.clone().unwrap_or_else(|| "the worker gave the task back".into()))
+    }
+}
+
+/// What a `GateError` found, one finding after another.
+pub fn findings(refusal: Error) -> String {
+    match refusal.data.and_then(|data| serde_json::from_value::<Evidence>(*data).ok()) {
+        Some(evidence) => evidence.findings.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"),
+        None => refusal.message,
+    }
+}

@@ -1,0 +1,199 @@
+//! The event log: an append-only SQLite table, and the answers that idempotency keys repeat.
+
+use std::fs::{self, File};
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use devrag_proto::{Error, ErrorKind, Event, Result, TaskId};
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, params};
+
+pub const FILE: &str = "store.db";
+/// Kept in SQLite's `user_version`.
+const FORMAT_VERSION: u32 = 1;
+/// "dvrg"
+const APPLICATION_ID: u32 = 0x6476_7267;
+/// For someone's `sqlite3` shell; among daemons the repository's lock decides.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
+
+const SCHEMA: &str = "
+    CREATE TABLE meta (id TEXT NOT NULL) STRICT;
+    INSERT INTO meta VALUES (lower(hex(randomblob(8))));
+    CREATE TABLE events (seq INTEGER PRIMARY KEY, task INTEGER, json TEXT NOT NULL) STRICT;
+    CREATE INDEX events_by_task ON events (task);
+    CREATE TRIGGER no_update BEFORE UPDATE ON events BEGIN SELECT RAISE(ABORT, 'the log is append-only'); END;
+    CREATE TRIGGER no_delete BEFORE DELETE ON events BEGIN SELECT RAISE(ABORT, 'the log is append-only'); END;
+    CREATE TABLE answers (key TEXT PRIMARY KEY, request TEXT NOT NULL, reply TEXT NOT NULL) STRICT;
+";
+
+/// One connection.
+#[derive(Debug)]
+pub struct Store {
+    db: Connection,
+    path: PathBuf,
+}
+
+/// What a call with an idempotency key was told.
+#[derive(Debug)]
+pub struct Answer {
+    pub key: String,
+    /// A digest of the request.
+    pub request: String,
+    pub reply: String,
+}
+
+impl Store {
+    /// Built aside and then moved in, so that a store is whole or absent.
+    pub fn create(path: &Path) -> Result<()> {
+        let draft = path.with_extension("new");
+        let build = || -> Result<(), Box<dyn std::error::Error>> {
+            File::create(&draft)?;
+            let db = Connection::open(&draft)?;
+            db.execute_batch(&format!(
+                "PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};
+                 BEGIN; {SCHEMA} COMMIT; PRAGMA journal_mode = WAL;"
+            ))?;
+            db.close().map_err(|(_, error)| error)?;
+            // The journal of a store that was deleted would be played into this one.
+            for suffix in ["db-wal", "db-shm"] {
+                _ = fs::remove_file(path.with_extension(suffix));
+            }
+            fs::rename(&draft, path)?;
+            Ok(File::open(path.parent().unwrap_or(path))?.sync_all()?)
+        };
+        build().map_err(|error| ErrorKind::StoreError.because(format!("cannot create {}: {error}", path.display())))
+    }
+
+    pub fn open(path: &Path) -> Result<Self> {
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let db = Connection::open_with_flags(path, flags).map_err(|error| failure(path, &error))?;
+        let store = Self { db, path: path.to_owned() };
+        let (application, version): (u32, u32) = store.with(|db| {
+            // By the time we close, the file at this path may be another store. Only `checkpoint` writes to it.
+            db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+            db.busy_timeout(BUSY_TIMEOUT)?;
+            db.execute_batch("PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 0;")?;
+            db.query_row("SELECT * FROM pragma_application_id, pragma_user_version", [], |row| row.try_into())
+        })?;
+        if application != APPLICATION_ID {
+            return Err(damaged(path, "it is not a devrag store"));
+        }
+        if version > FORMAT_VERSION {
+            let message = format!("{} has format {version}, and this devrag reads {FORMAT_VERSION}", path.display());
+            return Err(ErrorKind::StoreError.because(message).hint("it comes from a newer devrag; upgrade this one"));
+        }
+        Ok(store)
+    }
+
+    /// Tells this store from any that was at its path before.
+    pub fn id(&self) -> Result<String> {
+        self.with(|db| db.query_row("SELECT id FROM meta", [], |row| row.get(0)))
+    }
+
+    /// All or nothing, and on disk when it returns.
+    pub fn append<'a>(&self, events: impl Iterator<Item = &'a Event>, answers: &[Answer]) -> Result<()> {
+        self.with(|db| {
+            let transaction = db.unchecked_transaction()?;
+            let mut insert = db.prepare_cached("INSERT INTO events VALUES (?, ?, ?)")?;
+            for event in events {
+                let json =
+                    serde_json::to_string(event).map_err(|it| rusqlite::Error::ToSqlConversionFailure(it.into()))?;
+                insert.execute(params![event.seq as i64, event.task.map(|id| id.0), json])?;
+            }
+            for Answer { key, request, reply } in answers {
+                db.prepare_cached("INSERT INTO answers VALUES (?, ?, ?)")?.execute([key, request, reply])?;
+            }
+            transaction.commit()
+        })
+    }
+
+    /// Visits the events after `since`, oldest first, each as JSON.
+    pub fn scan(&self, since: u64, visit: impl FnMut(&str) -> Result<ControlFlow<()>>) -> Result<()> {
+        self.each(
+            "SELECT json FROM events WHERE seq > ? ORDER BY seq",
+            [i64::try_from(since).unwrap_or(i64::MAX)],
+            visit,
+        )
+    }
+
+    pub fn changelog(&self, task: TaskId, until: u64) -> Result<Vec<Event>> {
+        let mut events = Vec::new();
+        self.each(
+            "SELECT json FROM events WHERE task = ? AND seq <= ? ORDER BY seq",
+            (task.0, until as i64),
+            |json| {
+                events.push(self.parse(json)?);
+                Ok(ControlFlow::Continue(()))
+            },
+        )?;
+        Ok(events)
+    }
+
+    pub fn parse(&self, json: &str) -> Result<Event> {
+        serde_json::from_str(json).map_err(|error| damaged(&self.path, format!("an event cannot be read: {error}")))
+    }
+
+    pub fn answer(&self, key: &str) -> Result<Option<Answer>> {
+        self.with(|db| {
+            let read = |row: &rusqlite::Row| Ok(Answer { key: key.into(), request: row.get(0)?, reply: row.get(1)? });
+            db.prepare_cached("SELECT request, reply FROM answers WHERE key = ?")?.query_row([key], read).optional()
+        })
+    }
+
+    /// Moves what the journal holds into the main file. With `empty`, that file is then the whole store.
+    pub fn checkpoint(&self, empty: bool) -> Result<()> {
+        let mode = if empty { "TRUNCATE" } else { "PASSIVE" };
+        self.with(|db| {
+            // A long read, such as an export, must not hold the writer up; a later checkpoint does the rest.
+            db.busy_timeout(Duration::ZERO)?;
+            let done = db.query_row(&format!("PRAGMA wal_checkpoint({mode})"), [], |_| Ok(()));
+            db.busy_timeout(BUSY_TIMEOUT).and(done)
+        })
+    }
+
+    pub fn check_integrity(&self) -> Result<()> {
+        match self.with(|db| db.query_row("PRAGMA integrity_check(1)", [], |row| row.get::<_, String>(0)))? {
+            report if report == "ok" => Ok(()),
+            report => Err(damaged(&self.path, report)),
+        }
+    }
+
+    fn each(
+        &self,
+        query: &str,
+        params: impl rusqlite::Params,
+        mut visit: impl FnMut(&str) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        self.with(|db| {
+            let mut statement = db.prepare_cached(query)?;
+            let mut rows = statement.query(params)?;
+            while let Some(row) = rows.next()? {
+                match visit(row.get_ref(0)?.as_str()?) {
+                    Ok(ControlFlow::Continue(())) => {}
+                    end => return Ok(end.map(drop)),
+                }
+            }
+            Ok(Ok(()))
+        })?
+    }
+
+    fn with<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        work(&self.db).map_err(|error| failure(&self.path, &error))
+    }
+}
+
+fn failure(path: &Path, error: &rusqlite::Error) -> Error {
+    match error.sqlite_error_code() {
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) | None => damaged(path, error),
+        Some(_) => ErrorKind::StoreError
+            .because(format!("cannot use {}: {error}", path.display()))
+            .hint("check the disk's free space and the file's permissions, then try again; nothing needs repair"),
+    }
+}
+
+pub fn damaged(path: &Path, why: impl std::fmt::Display) -> Error {
+    ErrorKind::StoreError
+        .because(format!("{} is damaged, and is left as it is: {why}", path.display()))
+        .hint("put a copy of it back; or move it aside and run `devrag init`")
+}

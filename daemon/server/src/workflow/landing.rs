@@ -1,0 +1,166 @@
+//! The merge queue: test the very tree that will become the base, and move the base only if it has not moved.
+
+use std::time::Duration;
+
+use devrag_engine::{Action, Actor, Command, Record};
+use devrag_gates::{GateError, TestRun};
+use devrag_git::{Advance, GitError, MergeCommit, MergedTree, Owned, RepoBackend, TreeId};
+use devrag_process::Badge;
+use devrag_proto::{CommitId, Error, ErrorKind, MergeFailure, Result};
+
+use super::Site;
+use crate::config::Strategy;
+
+/// How often the base may move under one merge before the task waits.
+const MAX_OVERTAKES: usize = 20;
+const CANCEL_CHECK: Duration = Duration::from_millis(100);
+
+/// What became of an approved commit. The log already says so.
+pub enum Landed {
+    Merged(CommitId),
+    Conflicts(Vec<String>),
+    Not(Error),
+}
+
+/// Why a merge stopped short.
+enum Setback {
+    Conflicts(Vec<String>),
+    Not(MergeFailure, Error),
+}
+
+impl From<GitError> for Setback {
+    fn from(error: GitError) -> Self {
+        let rejected = matches!(error, GitError::MergeRejected(_));
+        Self::Not(if rejected { MergeFailure::Rejected } else { MergeFailure::Waiting }, error.into())
+    }
+}
+
+impl From<GateError> for Setback {
+    fn from(error: GateError) -> Self {
+        match error {
+            GateError::Cancelled => Self::Not(MergeFailure::Interrupted, error.into()),
+            _ => Self::Not(MergeFailure::Waiting, error.into()),
+        }
+    }
+}
+
+impl From<Error> for Setback {
+    fn from(error: Error) -> Self {
+        Self::Not(MergeFailure::Waiting, error)
+    }
+}
+
+impl Site {
+    /// Carries out a merge that has been started, and records how it ended.
+    pub(super) fn land(&self, record: &Record, tip: &CommitId) -> Result<Landed> {
+        let fail = |cause, reason| Action::FailMerge {
+            cause,
+            reason,
+            max_attempts: self.config.max_attempts.get(),
+            resolve_once: self.config.resolve_conflicts,
+        };
+        let (outcome, landed) = match self.merge(record, tip) {
+            Ok(commit) => (Action::FinishMerge { commit: commit.clone() }, Landed::Merged(commit)),
+            Err(Setback::Conflicts(files)) => {
+                let reason = format!("it conflicts with {} in {}", self.base, files.join(", "));
+                (fail(MergeFailure::Conflict, reason), Landed::Conflicts(files))
+            }
+            Err(Setback::Not(cause, error)) => (fail(cause, error.to_string()), Landed::Not(error)),
+        };
+        self.act(&Actor::daemon(), record, outcome)?;
+        if matches!(landed, Landed::Merged(_)) {
+            if let Err(error) = self.tidy(record, tip) {
+                tracing::info!(task = %record.id, %error, "its branch and worktree stay");
+            }
+            self.push()?;
+        }
+        Ok(landed)
+    }
+
+    fn merge(&self, record: &Record, tip: &CommitId) -> Result<CommitId, Setback> {
+        let _turn = loop {
+            if self.cancel.is_cancelled() {
+                return Err(GateError::Cancelled.into());
+            }
+            if let Some(turn) = self.project.turns.merge_queue.try_lock_for(CANCEL_CHECK) {
+                break turn;
+            }
+        };
+        for _ in 0..MAX_OVERTAKES {
+            let base = self.git.tip(&self.base)?;
+            let tree = match self.git.merge_trees(&base, tip)? {
+                MergedTree::Clean(tree) => tree,
+                MergedTree::Conflicts(files) => return Err(Setback::Conflicts(files)),
+            };
+            // Someone merged it by hand, or an earlier try of ours landed after all.
+            let squash = self.config.merge_strategy == Strategy::Squash;
+            let already_in = self.git.contains(&base, tip)? || squash && tree == self.git.tree_of(&base)?;
+            let parents = if squash { vec![&base] } else { vec![&base, tip] };
+            let candidate = if already_in { base.clone() } else { self.commit_candidate(record, &tree, &parents)? };
+            let verified = self.test_candidate(&candidate)?;
+            self.act(&Actor::daemon(), record, Action::PrepareMerge { candidate: candidate.clone(), verified })?;
+
+            let keeper = format!("refs/devrag/tasks/{}/{}", record.id, candidate.short());
+            self.git.set_ref(&keeper, Some(&candidate))?;
+            match if already_in { Ok(Advance::Done) } else { self.git.advance(&self.base, &base, &candidate) } {
+                Ok(Advance::Done) => return Ok(candidate),
+                failure => self.git.set_ref(&keeper, None).and(failure)?,
+            };
+        }
+        Err(GitError::Merge(format!("{} keeps moving", self.base)).into())
+    }
+
+    fn commit_candidate(&self, record: &Record, tree: &TreeId, parents: &[&CommitId]) -> Result<CommitId, GitError> {
+        let message = format!("{}\n\nDevrag-Task: {}", self.headline(record), record.id);
+        self.with_base_hooks(&self.git.clone().with_badge(Badge::least("hooks")), |git| {
+            let stage =
+                git.has_merge_hooks()?.then(|| Owned::open(git, &self.places.stage(), parents[0])).transpose()?;
+            stage.iter().try_for_each(Owned::clear_leftovers)?;
+            git.commit_merge(&MergeCommit { tree, parents, message: &message }, stage.as_ref())
+        })
+    }
+
+    /// Whether there were tests to pass.
+    fn test_candidate(&self, candidate: &CommitId) -> Result<bool, Setback> {
+        let settings = self.gates();
+        let Some(suite) = &settings.suite else { return Ok(false) };
+        match self.project.bench.test(&settings, suite, candidate)? {
+            TestRun::Passed => Ok(true),
+            TestRun::Failed(why) => {
+                if let Some(red) = self.red_base()? {
+                    return Err(ErrorKind::GateError.because(red).into());
+                }
+                let message = format!("merged with {} as it is now, the tests fail: {why}", self.base);
+                Err(Setback::Not(MergeFailure::Rejected, ErrorKind::GateError.because(message)))
+            }
+        }
+    }
+
+    /// How the base fails its tests, if it does. No task can be blamed for that.
+    pub fn red_base(&self) -> Result<Option<String>, GateError> {
+        let settings = self.gates();
+        let Some(suite) = settings.suite.as_ref().filter(|_| !self.mends_base) else { return Ok(None) };
+        Ok(match self.project.bench.test(&settings, suite, &self.git.tip(&self.base)?)? {
+            TestRun::Passed => None,
+            TestRun::Failed(why) => Some(format!("{} fails its own tests:\n{why}", self.base)),
+        })
+    }
+
+    /// `merge.message`, filled in. One pass, so that a title cannot name a placeholder.
+    pub(super) fn headline(&self, record: &Record) -> String {
+        let branch = record.branch.as_ref().map(ToString::to_string).unwrap_or_default();
+        let fill = |part: &str| part.replace("{id}", &record.id.to_string()).replace("{branch}", &branch);
+        let parts: Vec<_> = self.config.merge_message.trim().split("{title}").map(fill).collect();
+        parts.join(record.spec.title.as_str())
+    }
+
+    /// Delivers the merges that `merge.push` still owes. A failure is recorded, and loses nothing.
+    pub fn push(&self) -> Result<()> {
+        // In the queue's turn, so that no merge falls between the push and its record.
+        let _turn = self.project.turns.merge_queue.lock();
+        let Some(owed) = self.project.state().unpushed().cloned() else { return Ok(()) };
+        let failure = self.config.merge_push.then(|| self.git.push(&owed.remote, &owed.branch).err()).flatten();
+        let error = failure.map(|error| error.to_string());
+        self.project.write(&Actor::daemon(), Command::FinishPush { error }).map(drop)
+    }
+}
