@@ -39,6 +39,8 @@ impl Verdict {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
+    /// Such as `harness-1`; what a flagged finding is accepted by.
+    pub name: String,
     pub gate: Gate,
     pub severity: Severity,
     /// What is wrong, and what to do.
@@ -47,9 +49,23 @@ pub struct Finding {
     pub line: Option<u32>,
 }
 
+impl Finding {
+    pub fn fail(gate: Gate, message: impl Into<String>) -> Self {
+        Self { name: gate.to_string(), gate, severity: Severity::Fail, message: message.into(), file: None, line: None }
+    }
+
+    pub fn flag(gate: Gate, message: impl Into<String>) -> Self {
+        Self { severity: Severity::Flag, ..Self::fail(gate, message) }
+    }
+
+    pub fn at(self, file: &str, line: impl Into<Option<u32>>) -> Self {
+        Self { file: Some(file.to_owned()), line: line.into(), ..self }
+    }
+}
+
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "[{}] ", self.gate)?;
+        write!(f, "[{}] ", self.name)?;
         match (&self.file, self.line) {
             (Some(file), Some(line)) => write!(f, "{file}:{line}: ")?,
             (Some(file), None) => write!(f, "{file}: ")?,
@@ -73,6 +89,20 @@ pub enum Gate {
     /// There is a change, and it holds no conflict markers.
     Change,
     Tests,
+    /// The tests ran on this checkout, and could start at all.
+    Environment,
+    /// New tests fail before the work.
+    Red,
+    /// The approved tests of a TDD task are unchanged.
+    Frozen,
+    TestIntegrity,
+    Harness,
+    StubPassability,
+    SpecialCasing,
+    Scope,
+    /// One of the configured checks.
+    Check,
+    HeldOut,
 }
 
 /// How much is known about the tests.

@@ -1,6 +1,6 @@
 //! From a range of commits to a verdict.
 
-use devrag_proto::{Basis, CommitId, Evidence, Finding, Gate, Severity, Tests, Verdict};
+use devrag_proto::{Basis, CommitId, Evidence, Finding, Gate, Tests, Verdict};
 
 use crate::{Bench, Result, Settings, TestRun, conflict_markers};
 
@@ -15,17 +15,16 @@ pub struct Proposal {
 impl Bench {
     pub fn judge(&self, settings: &Settings, proposal: &Proposal) -> Result<Evidence> {
         let git = &settings.git;
-        let failure = |gate, message| Finding { gate, severity: Severity::Fail, message, file: None, line: None };
         let changes = git.changes(&git.tree_of(&proposal.base)?, &git.tree_of(&proposal.head)?)?;
         let mut findings = conflict_markers(git, &changes)?;
         if changes.is_empty() {
-            findings.push(failure(Gate::Change, "no file differs from the base".into()));
+            findings.push(Finding::fail(Gate::Change, "no file differs from the base"));
         }
         let mut tests = Tests::default();
         if let Some(suite) = settings.suite.as_ref().filter(|_| findings.is_empty()) {
             tests.basis = Basis::ExitCode;
             if let TestRun::Failed(why) = self.test(settings, suite, &proposal.head)? {
-                findings.push(failure(Gate::Tests, why));
+                findings.push(Finding::fail(Gate::Tests, why));
             }
         }
         let (commit, base) = (proposal.head.clone(), proposal.base.clone());

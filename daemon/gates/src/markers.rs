@@ -1,7 +1,7 @@
 //! Conflict markers that a change adds.
 
 use devrag_git::{BlobId, FileChange, Git};
-use devrag_proto::{Finding, Gate, Severity};
+use devrag_proto::{Finding, Gate};
 
 use crate::Result;
 
@@ -15,13 +15,8 @@ pub fn conflict_markers(git: &Git, changes: &[FileChange]) -> Result<Vec<Finding
     for change in changes.iter().filter(|change| !moved.contains(&change.new)) {
         let new = lines(change.new)?;
         if !new.is_empty() && new.len() > lines(change.old)?.len() {
-            findings.push(Finding {
-                gate: Gate::Change,
-                severity: Severity::Fail,
-                message: "a conflict is not resolved: keep what is right of both sides, and remove the markers".into(),
-                file: Some(change.path.clone()),
-                line: new.first().copied(),
-            });
+            let message = "a conflict is not resolved: keep what is right of both sides, and remove the markers";
+            findings.push(Finding::fail(Gate::Change, message).at(&change.path, new[0]));
         }
     }
     Ok(findings)
