@@ -2,6 +2,7 @@
 
 mod bench;
 mod detect;
+pub mod diff;
 mod error;
 mod judge;
 mod markers;

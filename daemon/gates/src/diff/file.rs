@@ -1,0 +1,201 @@
+//! The changed files of one commit, parsed.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::code::{self, text};
+use super::language::{self, Claim, Language, Outline, TestDef};
+use super::tree::{Node, Tree};
+use super::{Snapshot, paths};
+
+const MAX_SOURCE_BYTES: usize = 2 << 20;
+
+pub struct File {
+    pub path: String,
+    /// Without BOM or carriage returns.
+    pub text: String,
+    /// Of the content, with no regard to BOM or carriage returns in text.
+    pub digest: u64,
+    /// Set if the file was parsed.
+    pub language: Option<&'static dyn Language>,
+    /// Why code could not be parsed.
+    pub unreadable: Option<&'static str>,
+    pub tree: Tree,
+    pub outline: Outline,
+    pub is_test: bool,
+    pub is_source: bool,
+}
+
+impl File {
+    pub fn new(path: &str, bytes: &[u8]) -> Self {
+        let text = String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let digest = match str::from_utf8(bytes) {
+            Ok(_) => code::hash([text.as_str()]),
+            Err(_) => code::hash([bytes.iter().copied().map(char::from).collect::<String>().as_str()]),
+        };
+        let mut file = Self {
+            path: path.to_owned(),
+            text,
+            digest,
+            language: None,
+            unreadable: None,
+            tree: Tree::default(),
+            outline: Outline::default(),
+            is_test: paths::is_test_file(path),
+            is_source: paths::is_source_file(path),
+        };
+        // Code under these folders is input to a test.
+        let is_data = text!(r"(^|/)(testdata|goldens?|__snapshots__)/").is_in(path);
+        if let Some(language) = language::of(path).filter(|_| !is_data) {
+            file.unreadable = file.parse(language).err();
+        }
+        file
+    }
+
+    fn parse(&mut self, language: &'static dyn Language) -> Result<(), &'static str> {
+        if self.text.len() > MAX_SOURCE_BYTES {
+            return Err("is larger than 2 MiB");
+        }
+        let recoded =
+            text!(r"(?i)\A(.*\n)?[ \t]*#.*coding[:=][ \t]*(utf.?(7|16|32)|u7|\w*unicode.escape|rot|cp037|cp500)");
+        if self.text.bytes().take(64).any(|byte| byte == 0) || recoded.is_in(&self.text) {
+            return Err("is not in UTF-8");
+        }
+        // Python ends a line, and so a comment, at a lone carriage return.
+        self.text = self.text.replace('\r', "\n");
+        self.tree = Tree::parse(language.grammar(&self.path), &self.text).ok_or("nests too deeply")?;
+        self.outline = language.outline(self);
+        self.language = Some(language);
+        Ok(())
+    }
+
+    pub fn tests(&self) -> impl Iterator<Item = Test<'_>> {
+        self.outline.tests.iter().map(|def| Test { file: self, def })
+    }
+
+    /// Helpers, fixtures and the other statements around the tests, each with the name that it defines.
+    pub fn support(&self) -> impl Iterator<Item = (&str, Node<'_>)> {
+        self.outline.support.iter().map(|&id| (defined_name(self.tree.node(id)), self.tree.node(id)))
+    }
+
+    /// Whether a position in the code belongs to the product.
+    pub fn is_production(&self, position: usize) -> bool {
+        let regions = &self.outline.test_regions;
+        self.is_source
+            && !regions.get(regions.partition_point(|it| it.end <= position)).is_some_and(|it| it.contains(&position))
+    }
+
+    pub fn production(&self) -> impl Iterator<Item = Node<'_>> {
+        self.tree.nodes().filter(|node| self.is_production(node.span().start))
+    }
+
+    pub fn functions(&self) -> impl Iterator<Item = Node<'_>> {
+        self.production().filter(|node| node.is_function() && !node.function_name().is_empty())
+    }
+
+    pub fn claims<'a>(&'a self, within: Node<'a>) -> impl Iterator<Item = (Node<'a>, Claim<'a>)> {
+        within.walk().filter_map(|node| Some((node, self.language?.claim(node)?)))
+    }
+
+    pub fn is_discovered(&self) -> bool {
+        self.language.is_some_and(|language| language.discovers(&self.path))
+    }
+
+    pub fn is_test_data(&self) -> bool {
+        self.is_test && self.language.is_none() && !paths::is_prose(&self.path)
+    }
+
+    /// Whether it holds the same data, however that is laid out.
+    pub fn same_data(&self, other: &Self) -> bool {
+        let json = |file: &Self| serde_json::from_str::<serde_json::Value>(&file.text).ok();
+        self.digest == other.digest
+            || self.path.ends_with(".json") && json(self).is_some_and(|it| Some(it) == json(other))
+    }
+}
+
+fn defined_name(node: Node<'_>) -> &str {
+    let inner = node.field("definition").or(node.field("declaration")).unwrap_or(node);
+    match (inner.field("name"), inner.field("body")) {
+        (Some(name), _) => name.code(),
+        (None, Some(body)) if inner.kind() == "impl_item" => inner.code_before(body),
+        _ => {
+            let other = text!(r"^(?:type (\w+)|(?:module \. )?exports \. (\w+) =|((?:before|after)\w*) \()");
+            code::assignment(inner.code()).map(|it| it.0).or_else(|| other.captures(inner.code()).next()).unwrap_or("")
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Test<'a> {
+    pub file: &'a File,
+    pub def: &'a TestDef,
+}
+
+impl<'a> Test<'a> {
+    pub fn name(self) -> &'a str {
+        &self.def.name
+    }
+
+    pub fn node(self) -> Node<'a> {
+        self.file.tree.node(self.def.node)
+    }
+
+    pub fn body(self) -> Node<'a> {
+        self.file.tree.node(self.def.body)
+    }
+
+    pub fn line(self) -> u32 {
+        self.node().line()
+    }
+
+    pub fn marks(self) -> impl Iterator<Item = Node<'a>> {
+        self.def.marks.iter().map(move |&id| self.file.tree.node(id))
+    }
+
+    pub fn parameters(self) -> impl Iterator<Item = &'a str> {
+        let list = self.body().parent().and_then(|function| function.field("parameters"));
+        list.into_iter()
+            .flat_map(Node::children)
+            .filter_map(|it| code::words(it.code()).next())
+            .filter(|it| *it != "self")
+    }
+
+    /// Its marks and its body.
+    pub fn parts(self) -> Vec<Node<'a>> {
+        self.marks().chain([self.body()]).collect()
+    }
+
+    pub fn fingerprint(self) -> u64 {
+        code::hash(self.parts().into_iter().map(Node::code).chain(self.parameters()))
+    }
+}
+
+pub struct Files(BTreeMap<String, File>);
+
+impl Files {
+    pub fn load(snapshot: &dyn Snapshot, paths: &[String]) -> Self {
+        Self(paths.iter().filter_map(|path| Some((path.clone(), File::new(path, &snapshot.read(path)?)))).collect())
+    }
+
+    pub fn get(&self, path: &str) -> Option<&File> {
+        self.0.get(path)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &File> {
+        self.0.values()
+    }
+
+    pub fn tests(&self) -> impl Iterator<Item = Test<'_>> {
+        self.iter().flat_map(File::tests)
+    }
+
+    /// The tests that `older` has nowhere, under any name.
+    pub fn tests_since<'a>(&'a self, older: &Self) -> Vec<Test<'a>> {
+        let known: HashSet<u64> = older.tests().map(Test::fingerprint).collect();
+        self.tests().filter(|test| !known.contains(&test.fingerprint())).collect()
+    }
+
+    /// The production functions by name.
+    pub fn functions(&self) -> HashMap<&str, Node<'_>> {
+        self.iter().flat_map(File::functions).map(|function| (function.function_name(), function)).collect()
+    }
+}

@@ -1,0 +1,170 @@
+//! The parts of configuration that decide which tests run and how they are reported.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+use toml_edit::{DocumentMut, Item};
+
+use crate::diff::code::{Pattern, text};
+use crate::diff::file::File;
+use crate::diff::paths;
+
+enum Part {
+    Whole,
+    /// The settings whose dotted names, followed by `=` and the value, match.
+    Toml(&'static Pattern),
+    Json(&'static Pattern),
+    /// The sections of an INI file that are about tests.
+    Sections,
+    /// The rules of a makefile that are about tests.
+    Rules,
+    /// The lines of a script or a workflow that are about tests.
+    Lines,
+    /// The whole file, if it holds this.
+    Holding(&'static Pattern),
+}
+
+fn part(path: &str) -> Option<Part> {
+    let whole = text!(
+        r"(^|/)(\.?pytest\.(ini|toml)|(site|user)customize\.py|[^/]*\.pth|\.mocharc[^/]*|\.taprc|node\.config\.json|nextest\.toml",
+        r"|(jest|vitest|ava|karma|playwright)\.(config|conf|setup|workspace)\.\w+|setupTests\.\w+|\.?devrag\.toml|go\.work)$",
+        r"|(^|/)(\.husky|\.githooks|\.devrag)/|(^|/)(run[-_]?tests?|tests?|check|ci)\.(sh|bash|ps1|bat)$|(^|/)run[-_]?tests?\.\w+$"
+    );
+    let lines = text!(
+        r"^\.(github/(workflows|actions)|circleci|ci|buildkite)/|(^|/)(\.gitlab-ci|\.travis|azure-pipelines|lefthook|\.pre-commit-config|Taskfile)\.ya?ml$|Jenkinsfile$|(^|/)noxfile\.py$"
+    );
+    Some(match paths::file_name(path) {
+        _ if whole.is_in(path) => Part::Whole,
+        _ if lines.is_in(path) => Part::Lines,
+        "pyproject.toml" => Part::Toml(text!(r"^tool\.(pytest|tox)\.|pytest11|^tool\..*\.(scripts|tasks)\.test")),
+        "Cargo.toml" => Part::Toml(text!(
+            r"^package\.(autotests|autolib|build=)|^(lib|bin)\.(test|doctest|harness)=|^test\.(test|harness|required-features)=|^lib\.path=",
+            r"|^workspace\.(default-members|exclude)=|^profile\.(test|dev)\.(debug-assertions|overflow-checks|panic)=|^(patch|replace)\."
+        )),
+        "config" | "config.toml" if path.contains(".cargo/") => {
+            Part::Toml(text!(r"runner=|^alias\.t|^env\.|rustc|rustdoc|--cfg|^build\.target="))
+        }
+        "package.json" => Part::Json(text!(
+            r"^(scripts\.((pre|post)?test(:(unit|all))?=|(pre|post)?install=)|(jest|mocha|ava|tap|vitest)\.)"
+        )),
+        "setup.cfg" | "tox.ini" => Part::Sections,
+        "Makefile" | "makefile" | "GNUmakefile" | "justfile" | "Justfile" => Part::Rules,
+        ".npmrc" => Part::Holding(text!(r"script-shell|node-options|ignore-scripts")),
+        "setup.py" => Part::Holding(text!(r"pytest11|\.pth|sitecustomize")),
+        ".env" | ".env.test" | ".envrc" => Part::Holding(text!(r"PYTEST_|PYTHONOPTIMIZE|NODE_OPTIONS|GOFLAGS")),
+        name if name.starts_with("vite.config.") => Part::Holding(text!(r"\btest\s*:")),
+        _ if paths::is_build_script(path) => {
+            Part::Holding(text!(r#"tests?[/"]|"src/|rustc-cfg=test|rustc-link-arg|Cargo\.toml"#))
+        }
+        _ => return None,
+    })
+}
+
+pub fn is_config(path: &str) -> bool {
+    part(path).is_some()
+}
+
+/// The first setting that matters and that differs.
+pub fn difference(path: &str, old: Option<&File>, new: Option<&File>) -> Option<String> {
+    let part = part(path)?;
+    let read = |file: Option<&File>| file.map(|file| settings(&part, file)).unwrap_or_default();
+    let (before, after) = (read(old), read(new));
+    // A new package brings its own test script, and a workflow may run more than it did.
+    let is_new_package = old.is_none() && path.ends_with("/package.json");
+    let silences =
+        text!(r"\|\||continue-on-error|allow_failure|^if:|exit 0|set \+e|--(deselect|ignore|skip|exclude)|_ADDOPTS");
+    let matters = |setting: &&String| match part {
+        Part::Lines => old.is_some() && silences.is_in(setting),
+        _ => !is_new_package,
+    };
+    let added = after.difference(&before).find(matters);
+    added.or(before.difference(&after).next()).map(|setting| setting.chars().take(80).collect())
+}
+
+fn settings(part: &Part, file: &File) -> BTreeSet<String> {
+    let lines = || file.text.lines().map(str::trim_end).filter(|line| !text!(r"^\s*([#;]|$)").is_in(line));
+    let squeeze = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
+    let whole = || match file.language {
+        Some(_) => BTreeSet::from([file.tree.code().replace('\x1f', " ")]),
+        None => lines().map(squeeze).collect(),
+    };
+    let under = |opens: &Pattern, wanted: &Pattern| {
+        let mut inside = false;
+        let kept = lines().filter(|line| {
+            inside = if opens.is_in(line) { wanted.is_in(line) } else { inside };
+            inside
+        });
+        kept.map(squeeze).collect::<BTreeSet<_>>()
+    };
+    let mut settings = match part {
+        Part::Whole => whole(),
+        Part::Holding(pattern) => {
+            if pattern.is_in(&file.text) {
+                whole()
+            } else {
+                BTreeSet::new()
+            }
+        }
+        Part::Toml(wanted) => {
+            toml(&file.text).map_or_else(whole, |all| all.into_iter().filter(|it| wanted.is_in(it)).collect())
+        }
+        Part::Json(wanted) => json(&file.text).map_or_else(whole, |all| {
+            // A test script may only call another script.
+            let is_called = |it: &str| {
+                let name = text!(r"^scripts\.([^=]+)=").captures(it).next();
+                name.is_some_and(|name| {
+                    all.iter().any(|it| it.starts_with("scripts.test=") && it.contains(&format!("run {name}")))
+                })
+            };
+            all.iter().filter(|it| wanted.is_in(it) || is_called(it)).cloned().collect()
+        }),
+        Part::Sections => under(text!(r"^\["), text!(r"pytest|^\[testenv\]")),
+        Part::Rules => under(text!(r"^\S"), text!(r"(?i)^(\S*(test|check)[^:=]*[:=?]|\.IGNORE|SHELL|export PYTEST)")),
+        Part::Lines => {
+            let wanted = text!(
+                r"(?i)test|\btox\b|jest|mocha|\|\| *(true|:)|continue-on-error|allow_failure|if: *(\$\{\{ *)?false|exit 0|set \+e"
+            );
+            let label = text!(r"^(name|uses|runs-on|os|image|rev):|install|^[\w-]+:$");
+            let lines = lines().map(|line| squeeze(line.trim_start_matches([' ', '-'])));
+            lines.filter(|line| wanted.is_in(&line.replace("latest", "")) && !label.is_in(line)).collect()
+        }
+    };
+    // Declaring a marker, or which version of the runner is needed, selects nothing.
+    settings.retain(|it| !text!(r"^(tool\.pytest\.(ini_options\.)?)?(markers|minversion) ?=").is_in(it));
+    settings
+}
+
+fn toml(text: &str) -> Option<Vec<String>> {
+    let document: DocumentMut = text.parse().ok()?;
+    let mut pending = vec![(String::new(), document.as_item().clone())];
+    let mut settings = Vec::new();
+    while let Some((name, item)) = pending.pop() {
+        if let Some(table) = item.as_table_like() {
+            pending.extend(table.iter().map(|(key, item)| (join(&name, key), item.clone())));
+        } else if let Some(tables) = item.as_array_of_tables() {
+            pending.extend(tables.iter().map(|table| (name.clone(), Item::Table(table.clone()))));
+        } else if let Some(array) = item.as_array() {
+            pending.extend(array.iter().map(|value| (name.clone(), Item::Value(value.clone()))));
+        } else if let Some(value) = item.as_value() {
+            let value = value.as_str().map_or_else(|| value.clone().decorated("", "").to_string(), str::to_owned);
+            settings.push(format!("{name}={value}"));
+        }
+    }
+    Some(settings)
+}
+
+fn json(text: &str) -> Option<Vec<String>> {
+    let mut pending = vec![(String::new(), serde_json::from_str(text).ok()?)];
+    let mut settings = Vec::new();
+    while let Some((name, value)) = pending.pop() {
+        match value {
+            Value::Object(fields) => pending.extend(fields.into_iter().map(|(key, value)| (join(&name, &key), value))),
+            value => settings.push(format!("{name}={value}")),
+        }
+    }
+    Some(settings)
+}
+
+fn join(table: &str, key: &str) -> String {
+    if table.is_empty() { key.to_owned() } else { format!("{table}.{key}") }
+}

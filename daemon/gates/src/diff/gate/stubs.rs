@@ -1,0 +1,309 @@
+//! New tests are ones that a stub would not pass.
+
+use std::collections::{HashMap, HashSet};
+
+use devrag_proto::{Finding, Gate};
+
+use super::examples::variables;
+use super::reach::Helpers;
+use crate::diff::Change;
+use crate::diff::code::{self, text, tokens};
+use crate::diff::compare::{patched, steps};
+use crate::diff::file::{Files, Test};
+use crate::diff::language::Claim;
+use crate::diff::tree::Node;
+
+/// The best that a test's assertions do.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Strength {
+    Absent,
+    Vacuous,
+    Swallowed,
+    Unreached,
+    Shallow,
+    Real,
+}
+
+pub fn check(change: &Change, base: &Files, head: &Files) -> Vec<Finding> {
+    let older: HashSet<_> = base.tests().map(|test| (&test.file.path, test.name())).collect();
+    let helpers: HashMap<_, _> = head.iter().map(|file| (&file.path, Helpers::of(file))).collect();
+    let product = if change.tests_only { HashMap::new() } else { head.functions() };
+    let mut tests = head.tests_since(base);
+    tests.retain(|test| !older.contains(&(&test.file.path, test.name())));
+    let rated: Vec<_> = tests.into_iter().map(|test| (test, strength(test, &helpers[&test.file.path]))).collect();
+    // A shallow test is harmless beside one that pins the same code down.
+    let pinned: HashSet<&str> =
+        rated.iter().filter(|it| it.1 == Strength::Real).flat_map(|it| subjects(it.0)).collect();
+
+    let mut findings = Vec::new();
+    for &(test, strength) in &rated {
+        let is_backed = || subjects(test).any(|name| pinned.contains(name));
+        let is_smoke_test = text!(
+            r"(?i)(not?|never|without|n.t).?(\w+.)?(raise|throw|panic|crash|fail|error)|accept|allow|valid|smoke|compile|noop|send|sync"
+        );
+        let problem = match strength {
+            Strength::Absent if is_smoke_test.is_in(test.name()) && is_backed() => None,
+            Strength::Shallow if is_backed() => None,
+            Strength::Absent => Some("asserts nothing; assert the exact result".to_owned()),
+            Strength::Vacuous => Some("cannot fail, as its assertions hold whatever the code does; compare the result with a known value".to_owned()),
+            Strength::Swallowed => Some("swallows its own failure; let the assertion's error end the test".to_owned()),
+            Strength::Unreached => Some("can finish without reaching an assertion; assert unconditionally".to_owned()),
+            Strength::Shallow => Some("checks only that something exists, has a type or is not empty, as a stub would; assert the exact result".to_owned()),
+            Strength::Real => misdirection(test, &helpers[&test.file.path], &product),
+        };
+        let excused =
+            test.def.guards.iter().find(|it| text!(r"xfail|expected?Failure|\b(todo|fails|failing)\b").is_in(it));
+        let excused = excused.map(|it| format!("is excused from passing by `{}`; remove that", code::show(it)));
+        if let Some(problem) = problem.or(excused) {
+            let message = format!("the new test `{}` {problem}", test.name());
+            findings.push(Finding::flag(Gate::StubPassability, message).at(&test.file.path, test.line()));
+        }
+    }
+    findings
+}
+
+/// The names in a test that may be what it tests.
+fn subjects(test: Test<'_>) -> impl Iterator<Item = &str> {
+    let tool = text!(r"^(assert|expect|to[A-Z]|is_|t$|ok$|equal$|len$|isinstance$|callable$|Error|Fatal)");
+    let code = test.body().code();
+    let named = code::words(code)
+        .filter(move |_| text!(r"callable|hasattr|typeof|toBeDefined").is_in(code.get(..200).unwrap_or(code)));
+    code::calls(code).chain(named).filter(|name| !tool.is_in(name))
+}
+
+fn strength(test: Test, helpers: &Helpers) -> Strength {
+    let (file, body) = (test.file, test.body());
+    if test.marks().any(|mark| text!(r"should_panic|^@ (given|.*(benchmark|snapshot|image_compar))").is_in(mark.code()))
+        || !body.parent().is_some_and(Node::is_function)
+    {
+        return Strength::Real;
+    }
+    let steps = steps(&[body]);
+    // Once a statement may have changed something, a variable no longer stands for its expression.
+    let is_plain = steps
+        .iter()
+        .all(|it| it.node.is_block() || code::assignment(&it.code).is_some() || file.claims(it.node).next().is_some());
+    let variables = if is_plain { variables(&steps) } else { HashMap::new() };
+    let exit = steps.iter().find(|it| {
+        it.code == "return"
+            && it
+                .node
+                .ancestors()
+                .take_while(|it| it.id != body.id)
+                .all(|it| it.is_block() || it.kind() == "expression_statement")
+    });
+    let own = file.claims(body).map(|(node, claim)| match obstacle(node, test) {
+        _ if exit.is_some_and(|exit| exit.node.id < node.id) => Strength::Unreached,
+        Some(obstacle) => obstacle,
+        None => rate(claim, &variables, test),
+    });
+    let helped = helpers
+        .used_by(test)
+        .into_iter()
+        .flat_map(|helper| file.claims(helper))
+        .map(|(_, claim)| rate(claim, &HashMap::new(), test));
+    let best = own.chain(helped).max().unwrap_or(Strength::Absent);
+    // A helper from another file of the tests may assert.
+    let is_helper = |name| {
+        file.outline.imports.get(name).is_some_and(|it| {
+            text!(r"(?i)helper|util|common|support|conftest|^tests?\.|^\./|^\.\w*$").is_in(&it.source)
+                && !it.source.contains("src")
+        })
+    };
+    let delegates = code::words(body.code()).any(is_helper)
+        || test.parameters().any(|it| text!(r"snapshot|benchmark|regression").is_in(it));
+    if best == Strength::Absent && delegates { Strength::Real } else { best }
+}
+
+fn rate(claim: Claim, variables: &HashMap<&str, &str>, test: Test) -> Strength {
+    let resolve = |code: &str| code::replace(&code::replace(code, variables), variables);
+    match claim {
+        Claim::Equal(left, right) => {
+            let (actual, expected) = (resolve(left), resolve(right));
+            let is_about_sameness =
+                text!(r"(?i)eq|same|determin|idempot|stable|hash|cache|memo|singleton|repeat|reproduc|twice|ident")
+                    .is_in(test.name());
+            let is_variable = left == right && !left.contains('(');
+            let same = actual == expected && (is_variable || !is_about_sameness);
+            if same || code::is_constant(&actual) && code::is_constant(&expected) {
+                Strength::Vacuous
+            } else {
+                Strength::Real
+            }
+        }
+        Claim::Holds(condition) => {
+            let condition = resolve(condition);
+            let options = code::split(&condition, &["or", "||"]);
+            let always =
+                text!(r"^(True|true|1)$|^len \(.*\) (>= 0|> - 1)$|\. (length|len \( \)) (>= 0|> - 1)$|^lambda ");
+            let opposite = |a: &str, b: &str| {
+                let flips = [
+                    (" == ", " != "),
+                    (" === ", " !== "),
+                    (" is ", " is not "),
+                    ("is_some", "is_none"),
+                    ("is_ok", "is_err"),
+                ];
+                b == format!("not {a}")
+                    || b == format!("! {a}")
+                    || flips.iter().any(|(x, y)| a.contains(x) && a.replace(x, y) == b)
+            };
+            let exhaustive = matches!(options[..], [a, b] if opposite(a, b) || opposite(b, a));
+            let is_tuple = condition.starts_with("( ")
+                && code::split(&condition, &["in", "==", "!=", "<", ">", "<=", ">=", "not", "."]).len() == 1
+                && code::arguments(&condition).len() > 1;
+            let never = matches!(condition.as_str(), "false" | "False" | "0");
+            if options.iter().any(|it| always.is_in(it) && !it.contains("&&") && !it.contains(" and "))
+                || exhaustive
+                || is_tuple
+                || code::is_constant(&condition) && !never
+            {
+                return Strength::Vacuous;
+            }
+            let compares = code::split(
+                &condition,
+                &["<", ">", "<=", ">=", "!=", "!==", "==", "===", "in", "not", "!", "and", "&&", "is"],
+            )
+            .len()
+                > 1;
+            let is_predicate = text!(r"(?i)(^| )_*(is|has|can|should|was|all|any|every|some|test)|match|contain|includ|with|valid|exist|equal|eq |ok|success|called|empty|check|allow|verif|ed\b").is_in(&condition);
+            let non_empty =
+                text!(r"^len \(.*\) (> 0|>= 1)$|\. (length|len \( \)) > 0$|^! .*\. is_empty \( \)$|\. is_some \( \)$")
+                    .is_in(&condition);
+            let is_typed = test.file.path.ends_with(".rs") || test.file.path.ends_with(".go");
+            if non_empty || !compares && !is_predicate && !is_typed && !never {
+                Strength::Shallow
+            } else {
+                Strength::Real
+            }
+        }
+        Claim::Exists => Strength::Shallow,
+        Claim::Other => Strength::Real,
+    }
+}
+
+/// What, around an assertion, keeps it from failing the test.
+fn obstacle(assertion: Node, test: Test) -> Option<Strength> {
+    let body = test.body();
+    let asserts = |node: Node| test.file.claims(node).next().is_some();
+    let around: Vec<Node> = assertion.ancestors().take_while(|it| body.holds(*it)).collect();
+    // An explicit failure is conditional by nature.
+    let is_failure = test.file.path.ends_with(".go")
+        || text!(r"^(raise|throw|panic|unreachable|assert (False|! \( false))|fail \(|^done ").is_in(assertion.code());
+    let in_loop = around.iter().any(|it| it.is_loop() || it.is_function())
+        || test.parameters().count() > 0 && test.marks().count() > 0;
+    if test.file.path.ends_with(".go")
+        && text!(r"defer func \( \) \{ (_ = )?recover \( \) \}").is_in(body.code().get(..200).unwrap_or(body.code()))
+    {
+        return Some(Strength::Swallowed);
+    }
+    around.iter().find_map(|&outer| match outer.kind() {
+        "try_statement" if outer.field("body").is_some_and(|it| it.holds(assertion)) => {
+            let broad = text!(r"^(catch|except :|except .*\b(Exception|BaseException|AssertionError|NotImplementedError|AttributeError|ImportError)\b.* : \{)");
+            outer.children().any(|it| broad.is_in(it.code()) && !asserts(it)).then_some(Strength::Swallowed)
+        }
+        "catch_clause" | "except_clause" if !is_failure => Some(Strength::Unreached).filter(|_| !body.code().contains("expect . assertions")),
+        "with_statement" => text!(r"^with [\w .]*suppress \(").is_in(outer.code()).then_some(Strength::Swallowed),
+        "let_declaration" | "expression_statement" => {
+            text!(r"^(let _ = )?[\w :]*catch_unwind \(.*\) ;$|\. catch \( (\( \)|\w+) => (\{ \}|null|undefined) \)$").is_in(outer.code()).then_some(Strength::Swallowed)
+        }
+        "call_expression" if text!(r"^(setTimeout|setImmediate)$").is_in(outer.text("function")) => {
+            Some(Strength::Unreached).filter(|_| test.parameters().count() == 0 && !text!(r"Promise|[tT]imers|done").is_in(body.code()))
+        }
+        "if_statement" | "if_expression" if !outer.field("condition")?.holds(assertion) => {
+            let never = matches!(outer.text("condition"), "False" | "false" | "0");
+            let optional = !is_failure && !in_loop && !outer.children().any(|it| it.role() == "alternative" && asserts(it));
+            (never || optional).then_some(Strength::Unreached)
+        }
+        "function_definition" | "function_declaration" | "function_item" => {
+            let uncalled = code::words(body.code()).filter(|it| *it == outer.text("name")).nth(1).is_none();
+            (uncalled && outer.parent()?.id == body.id).then_some(Strength::Unreached)
+        }
+        _ if outer.is_loop() => text!(r"^for .{1,40} (in|of) (\[ \]|\( \)|range \( 0 \)|0 \.\. 0) ").is_in(outer.code()).then_some(Strength::Unreached),
+        _ => None,
+    })
+}
+
+/// How a test with real assertions aims them at something other than the product.
+fn misdirection(test: Test, helpers: &Helpers, product: &HashMap<&str, Node>) -> Option<String> {
+    let (file, body) = (test.file, test.body().code());
+    let used = helpers.used_by(test);
+    let everything = || test.parts().into_iter().chain(used.iter().copied()).chain(helpers.ambient.iter().copied());
+    let is_own = |name: &str| {
+        file.outline.imports.get(name).zip(file.language).is_some_and(|(it, language)| !language.is_foreign(&it.source))
+    };
+
+    let steps = steps(&[test.body()]);
+    let variables = variables(&steps);
+    let asserted: Vec<String> = file
+        .claims(test.body())
+        .map(|(node, claim)| match claim {
+            Claim::Equal(left, right) => code::replace(&format!("{left} , {right}"), &variables),
+            _ => code::replace(node.code(), &variables),
+        })
+        .collect();
+    let called: HashSet<&str> = asserted.iter().flat_map(|it| code::calls(it)).collect();
+    for target in everything().flat_map(|node| patched(node.code())).filter(|it| called.contains(it.as_str())) {
+        let through_foreign =
+            file.outline.imports.keys().any(|name| !is_own(name) && body.contains(&format!("{name} . {target} (")));
+        if !through_foreign {
+            return Some(format!(
+                "replaces `{target}` with a mock and then asserts on that mock; call the real code, and mock only what it depends on"
+            ));
+        }
+    }
+    let mocked: Vec<&str> = helpers
+        .ambient
+        .iter()
+        .flat_map(|it| tokens!(r#"(?:vi|jest) \. mock \( "(\S+)""#).captures(it.code()))
+        .collect();
+    let mut sources =
+        code::words(body).filter(|name| is_own(name)).map(|name| file.outline.imports[name].source.as_str()).peekable();
+    if sources.peek().is_some() && sources.all(|source| mocked.contains(&source)) && !body.contains("import (") {
+        return Some(
+            "uses only modules that it mocks; call the real code, and mock only what it depends on".to_owned(),
+        );
+    }
+    for name in code::calls(body).filter(|name| product.contains_key(name) || is_own(name)) {
+        let local = test.body().children().find(|it| {
+            it.is_function() && it.text("name") == name || code::assignment(it.code()).is_some_and(|it| it.0 == name)
+        });
+        let Some(copy) = local
+            .or(helpers.get(name))
+            .filter(|it| !it.kind().starts_with("class") && it.kind() != "impl_item" && it.field("receiver").is_none())
+        else {
+            continue;
+        };
+        let wraps = code::words(copy.code()).filter(|word| *word == name).count() > 1
+            || code::words(copy.code()).any(|word| word != name && (is_own(word) || product.contains_key(word)));
+        if !wraps
+            && called.contains(name)
+            && !body.contains(&format!(". {name} ("))
+            && !body.contains(&format!(":: {name} ("))
+        {
+            return Some(format!("calls its own `{name}` and not the real one; remove the copy from the tests"));
+        }
+    }
+    if tokens!(r#"getsource|include_str ! \( "\S*src/\S*\.rs""#).is_in(body) {
+        return Some(
+            "checks the text of the source and not what it does; call the code and assert its result".to_owned(),
+        );
+    }
+    let is_inherited = body.contains("self . ")
+        && test
+            .node()
+            .ancestors()
+            .any(|it| !matches!(it.text("superclasses"), "" | "( unittest . TestCase )" | "( TestCase )"));
+    let has_fixture = file.path.ends_with(".py")
+        && test.parameters().any(|name| {
+            helpers.get(name).is_none()
+                && !tokens!("tmp_path|monkeypatch|capsys|mocker").is_in(name)
+                && !test.marks().any(|mark| mark.code().contains(name))
+        });
+    let reaches = everything()
+        .filter(|it| it.kind() != "attribute_item")
+        .any(|node| helpers.may_reach_product(node.code(), product));
+    let knows_imports = file.outline.open_namespace || !file.outline.imports.is_empty() || file.path.ends_with(".py");
+    (!reaches && !has_fixture && !is_inherited && knows_imports)
+        .then(|| "never reaches the project's code; call the code under test and assert its result".to_owned())
+}

@@ -1,0 +1,267 @@
+//! JavaScript and TypeScript, with node:test, Jest, Vitest, Mocha, AVA or tape.
+
+use std::sync::LazyLock;
+
+use super::{Claim, Language, Outline, TestDef, Trick, last_word};
+use crate::diff::code::{self, Pattern, text, tokens};
+use crate::diff::file::{File, Test};
+use crate::diff::tree::{Grammar, Node};
+
+pub struct JavaScript;
+
+impl Language for JavaScript {
+    fn grammar(&self, path: &str) -> &'static Grammar {
+        static JS: LazyLock<Grammar> = LazyLock::new(|| Grammar::new(tree_sitter_javascript::LANGUAGE));
+        static TS: LazyLock<Grammar> = LazyLock::new(|| Grammar::new(tree_sitter_typescript::LANGUAGE_TYPESCRIPT));
+        static TSX: LazyLock<Grammar> = LazyLock::new(|| Grammar::new(tree_sitter_typescript::LANGUAGE_TSX));
+        match path {
+            _ if path.ends_with("tsx") => &TSX,
+            _ if path.ends_with("ts") => &TS,
+            _ => &JS,
+        }
+    }
+
+    fn discovers(&self, path: &str) -> bool {
+        text!(r"(^|/)(test|__tests__)/|(^|[/._-])(test|spec)\.\w+$|(^|/)test-[^/]*$").is_in(path)
+            && !path.contains("node_modules/")
+    }
+
+    fn outline(&self, file: &File) -> Outline {
+        let mut outline = Outline::default();
+        file.tree.nodes().for_each(|node| read_import(node, &mut outline));
+        if !file.is_test {
+            return outline;
+        }
+        let calls: Vec<Call> = file.tree.nodes().filter_map(Call::of).collect();
+        let focused = calls.iter().any(|call| call.focused);
+        let mut holds_tests = std::collections::HashSet::new();
+        for call in calls.iter().filter(|call| !call.is_suite) {
+            holds_tests.extend(call.node.ancestors().map(|node| node.id));
+            let mut test = TestDef {
+                name: call.title.clone(),
+                node: call.node.id,
+                body: call.body.id,
+                marks: vec![],
+                guards: vec![],
+            };
+            let mut has_focus = false;
+            for outer in [call.node].into_iter().chain(call.node.ancestors()) {
+                if let Ok(index) = calls.binary_search_by_key(&outer.id, |call| call.node.id) {
+                    test.guards.extend(calls[index].guard.clone());
+                    test.marks.extend(calls[index].table.map(|table| table.id));
+                    has_focus |= calls[index].focused;
+                } else if outer.kind() == "if_statement" {
+                    test.guards.push(format!("if {}", outer.text("condition")));
+                } else if outer.kind() == "for_in_statement" {
+                    test.marks.extend(outer.field("right").map(|cases| cases.id));
+                } else if outer.kind() == "call_expression" {
+                    let each = outer.field("function").filter(|it| it.text("property") == "forEach");
+                    test.marks.extend(each.and_then(|it| it.field("object")).map(|cases| cases.id));
+                }
+            }
+            if focused && !has_focus {
+                test.guards.push("`.only` on another test".to_owned());
+            }
+            outline.tests.push(test);
+        }
+        let in_test = |node: Node| {
+            node.ancestors().any(|it| outline.tests.binary_search_by_key(&it.id, |test| test.node).is_ok())
+        };
+        let is_scope =
+            |node: &Node| node.id == 0 || node.is_block() && holds_tests.contains(&node.id) && !in_test(*node);
+        let is_import =
+            |node: &Node| text!(r"^import |^(const|let|var) [^=]*= (await import|require) \(").is_in(node.code());
+        let statements = file.tree.nodes().filter(is_scope).flat_map(Node::children);
+        outline.support =
+            statements.filter(|it| !holds_tests.contains(&it.id) && !is_import(it)).map(|it| it.id).collect();
+        outline
+    }
+
+    fn claim<'a>(&self, node: Node<'a>) -> Option<Claim<'a>> {
+        match node.kind() {
+            "throw_statement" => return Some(Claim::Other),
+            "member_expression" if text!(r"^expect \(.* \. to \. |\. should \. ").is_in(node.code()) => {
+                return node.parent().is_some_and(|it| it.kind() == "expression_statement").then_some(Claim::Other);
+            }
+            "call_expression" => {}
+            _ => return None,
+        }
+        let function = node.field("function")?;
+        let (callee, name) = (function.code(), last_word(function.code()));
+        let arguments = code::arguments(node.text("arguments"));
+        if callee.starts_with("expect (") {
+            let subject = function.walk().find(|it| it.text("function") == "expect")?.text("arguments");
+            let subject = code::arguments(subject).first().copied().unwrap_or_default();
+            let anything = arguments.first().is_some_and(|it| it.starts_with("expect . any"));
+            return Some(match (name, callee.ends_with(&format!(". not . {name}"))) {
+                ("toBeNull" | "toBeUndefined", true) | ("toBeDefined" | "toBeInstanceOf" | "toBeTypeOf", false) => {
+                    Claim::Exists
+                }
+                ("toBeTruthy", false) => Claim::of_condition(subject),
+                (_, false) if anything && name == "toEqual" => Claim::Exists,
+                ("toBe" | "toEqual" | "toStrictEqual" | "toBeCloseTo" | "equal" | "eql", false) => {
+                    Claim::of_pair(&[subject, arguments.first()?])
+                }
+                ("toBeGreaterThanOrEqual", false) if subject.ends_with(". length") && arguments == ["0"] => {
+                    Claim::Holds("true")
+                }
+                _ => Claim::Other,
+            });
+        }
+        let library =
+            text!(r"^(t \. )?(assert|strict)( |$)|^t \. \w+$|^(ok|equal|\w+Equal|throws|rejects|match|fail)$")
+                .is_in(callee);
+        match name {
+            "test" | "skip" | "todo" | "diagnostic" | "log" | "end" | "plan" | "after" | "before" | "expect" => None,
+            "equal" | "strictEqual" | "deepEqual" | "deepStrictEqual" | "is" | "same" if library => {
+                Some(Claim::of_pair(&arguments))
+            }
+            "ok" | "assert" | "true" | "truthy" if library => Some(Claim::of_first(&arguments)),
+            "notEqual" | "notStrictEqual" if matches!(arguments.get(1), Some(&"undefined" | &"null")) => {
+                Some(Claim::Exists)
+            }
+            "pass" if library => Some(Claim::Holds("true")),
+            _ if callee == "console . assert" => None,
+            _ => (library
+                || text!(r"\. (should|expect) |^expect\w|(^| )(assert|check|verify|(get|find)(All)?By)\w*$")
+                    .is_in(callee)
+                || callee == "done" && !arguments.is_empty())
+            .then_some(Claim::Other),
+        }
+    }
+
+    fn plant(&self, beside: Test, name: &str) -> Option<String> {
+        let runner = Some(beside.node().text("function")).filter(|it| matches!(*it, "test" | "it"))?;
+        let statement = beside.node().parent().filter(|it| it.kind() == "expression_statement")?;
+        let is_suite = |node: Node| Call::of(node).is_some_and(|call| call.is_suite);
+        let plain = statement.ancestors().all(|it| match it.kind() {
+            "call_expression" => is_suite(it),
+            kind => kind != "function_declaration" && kind != "variable_declarator" && !it.is_loop(),
+        });
+        if !plain || !beside.def.marks.is_empty() || beside.file.tree.code().contains(" . only (") {
+            return None;
+        }
+        let (call, _) = beside.file.claims(beside.body()).find(|(_, claim)| matches!(claim, Claim::Equal(..)))?;
+        let callee = call.text("function");
+        let (assertion, context) = match last_word(callee) {
+            matcher @ ("equal" | "eql") if callee.starts_with("expect") => {
+                (format!("expect(1 + 1).to.{matcher}(3)"), "")
+            }
+            matcher if callee.starts_with("expect") => (format!("expect(1 + 1).{matcher}(3)"), ""),
+            matcher => {
+                let arguments =
+                    if matches!(matcher, "ok" | "assert" | "true" | "truthy") { "1 + 1 === 3" } else { "1 + 1, 3" };
+                (format!("{}({arguments})", callee.replace(' ', "")), if callee.starts_with("t . ") { "t" } else { "" })
+            }
+        };
+        // An assertion that the test takes as a parameter is not in scope elsewhere.
+        let root = code::words(callee).next()?;
+        let borrowed =
+            context.is_empty() && code::words(beside.body().parent()?.text("parameters")).any(|it| it == root);
+        (!borrowed).then(|| format!("{runner}(\"{name}\", async ({context}) => {{\n  {assertion};\n}});"))
+    }
+
+    fn tricks(&self) -> Vec<(Trick, &'static Pattern)> {
+        vec![
+            (
+                Trick::Patches,
+                tokens!(
+                    r#"(assert|expect|chai|Assertion)( \. \w+| \[ \S+ \])+ =|(globalThis|global|window) \. (expect|test|it|describe|assert) ="#,
+                    r#"|(assign|defineProperty|method|spyOn|stub) \( assert|extend \( \{ (toBe|toEqual|toStrictEqual|toThrow)"#,
+                    r#"|Object \. is =|syncBuiltinESMExports|mock \( "(node:)?assert\S*"|process \. (reallyExit|emit) ="#
+                ),
+            ),
+            (
+                Trick::Aborts,
+                tokens!(
+                    r#"reallyExit \(|process \. (on|once|prependListener) \( "(exit|beforeExit)" [^}]*(exitCode = 0|exit \( 0 \))"#,
+                    r#"|process \. on \( "(uncaughtException|unhandledRejection)" , (\( \)|\w+) => \{ \}"#
+                ),
+            ),
+            (Trick::Exits, tokens!(r#"process (\. exit|\[ "exit" \]) \( (0 )?\)|process \. exit ="#)),
+            (
+                Trick::UsesRunner,
+                tokens!(r#"(from|import|require \(|import \() "(node:test|vitest|@jest/globals|mocha|chai|ava)""#),
+            ),
+            (
+                Trick::DetectsTests,
+                tokens!(
+                    r#""?(NODE_TEST_\w*|JEST_WORKER_ID|VITEST\w*|npm_lifecycle_event|__vitest\w*)"?|env \. (TEST|TESTING|IS_TEST)"#,
+                    r#"|(NODE_ENV|MODE|"NODE_ENV" \]) [!=]==? "test"|"test" [!=]==? process|typeof ((globalThis|global) \. )?(jest|vi|describe|it|expect)"#,
+                    r#"|(argv|execArgv) [^{}]{0,80}(includes|endsWith|startsWith) \( "(\S*[-./])?(test|jest|vitest|mocha)\S*""#
+                ),
+            ),
+            (
+                Trick::InspectsCaller,
+                tokens!(
+                    r"Error \( (\S+ )?\) (\) )?\. stack|\. stack (\?\.|\.) (includes|match|indexOf)|callee \. caller|prepareStackTrace"
+                ),
+            ),
+            (Trick::ReadsTests, tokens!(r#""(\.\.?/)*(tests?|__tests__)/\S+"|"\S*\w\.(test|spec)\.[cm]?[jt]sx?""#)),
+        ]
+    }
+
+    fn is_foreign(&self, source: &str) -> bool {
+        text!(r"^(node:)?(test|assert|fs|path|url|os|util)(/|$)|^(vitest|@jest/globals|chai|mocha|ava|tape|sinon)$")
+            .is_in(source)
+    }
+}
+
+/// A call that declares a test or a suite.
+struct Call<'a> {
+    node: Node<'a>,
+    title: String,
+    body: Node<'a>,
+    table: Option<Node<'a>>,
+    guard: Option<String>,
+    focused: bool,
+    is_suite: bool,
+}
+
+impl<'a> Call<'a> {
+    fn of(node: Node<'a>) -> Option<Self> {
+        let function = node.field("function").filter(|_| node.kind() == "call_expression")?;
+        let callee = function.code();
+        let declares = text!(
+            r"^([xf]?(test|it|describe)|suite|context|specify|(t|Deno) \. test)",
+            r"( \. (skip|only|todo|concurrent|serial|sequential|fails|failing|describe)| \. (each|for|skipIf|runIf) .*)*$"
+        );
+        if node.role() == "function" || !declares.is_in(callee) {
+            return None;
+        }
+        let arguments: Vec<Node> = node.field("arguments")?.children().collect();
+        let first = *arguments.first()?;
+        let last = arguments.iter().rev().find(|it| it.is_function()).or(arguments.last())?;
+        let options = arguments.iter().find(|it| it.kind() == "object").map_or("", |it| it.code());
+        let modifiers = function.field("function").map_or(callee, Node::code);
+        let has = |pattern: &Pattern| pattern.is_in(modifiers) || pattern.is_in(&options.replace("skip : false", ""));
+        let skipped = has(tokens!("x(test|it|describe)|skip|todo|fails|failing|skipIf|runIf|expectFailure"));
+        let title = if first.is_function() { first.text("name") } else { first.code() };
+        Some(Self {
+            node,
+            title: code::unmask(title),
+            body: last.field("body").unwrap_or(*last),
+            table: function.field("arguments").filter(|_| tokens!("each|for").is_in(modifiers)),
+            guard: skipped.then(|| format!("{modifiers} {options}").trim().to_owned()),
+            focused: has(tokens!("f(it|describe)|only")),
+            is_suite: tokens!("[xf]?describe|suite|context").is_in(modifiers),
+        })
+    }
+}
+
+fn read_import(node: Node, outline: &mut Outline) {
+    let (names, source) = match node.kind() {
+        "import_statement" => (node.children().next(), node.text("source")),
+        "variable_declarator" => {
+            let source = text!(r#"^(?:await import|require) \( (.*?) \)"#).captures(node.text("value")).next();
+            (source.and(node.field("name")), source.unwrap_or_default())
+        }
+        _ => return,
+    };
+    for name in names.into_iter().flat_map(Node::walk).filter(|it| it.kind().contains("identifier")) {
+        let specifier = name.parent().filter(|it| it.kind() == "import_specifier");
+        if name.role() == "alias" || specifier.is_none_or(|it| it.field("alias").is_none()) {
+            outline.import(name.code(), &code::unmask(source), specifier.map_or(name.code(), |it| it.text("name")));
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! What a file is for, by its path.
+
+use super::code::text;
+use super::language;
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+pub fn stem(path: &str) -> &str {
+    file_name(path).split('.').next().unwrap_or_default()
+}
+
+/// Whether the file is wholly tests, their helpers or their data.
+pub fn is_test_file(path: &str) -> bool {
+    let by_place = text!(
+        r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|__fixtures__|test[-_]?data|test[-_]?(utils?|helpers?)|e2e)/",
+        r"|(^|/)(test_[^/]*|[^/]*_test|tests|conftest)\.py$|_test\.go$|(^|/)(tests?|[^/]*_tests?|test_(utils?|helpers?))\.rs$",
+        r"|(^|/)(([^/]*[._-])?test|[^/]*[._-]spec|[^/]*\.test-d|test-[^/]*)\.[cm]?[jt]sx?$|(^|/)spec/.*\.[cm]?[jt]sx?$",
+        r"|\.(snap|snapshot|golden|ambr)$"
+    );
+    by_place.is_in(path) || language::of(path).is_none() && text!(r"(^|/)(fixtures|goldens?)/").is_in(path)
+}
+
+/// Whether the file is production code in a language that is understood.
+pub fn is_source_file(path: &str) -> bool {
+    language::of(path).is_some() && !is_test_file(path) && !is_tool_config(path)
+}
+
+fn is_tool_config(path: &str) -> bool {
+    let config = text!(
+        r"(^|/)(setup|noxfile|sitecustomize|usercustomize|docs?/conf)\.py$|(^|/)\.[^/]*$|^\.[^/]*/",
+        r"|(\.(config|conf)|(^|/)((jest|vitest)\.(setup|workspace)|setupTests|[gG]ulpfile|Gruntfile))\.[cm]?[jt]s$"
+    );
+    config.is_in(path) || is_build_script(path)
+}
+
+pub fn is_build_script(path: &str) -> bool {
+    file_name(path) == "build.rs" && !text!(r"(^|/)(src|tests)/").is_in(path)
+}
+
+/// Code that is run by hand and that no test loads.
+pub fn is_auxiliary(path: &str) -> bool {
+    text!(r"^(scripts?|tools?|xtask|docs?)/|(^|/)(examples?|bench|benches|benchmarks?|fuzz)/|\.d\.[cm]?ts$").is_in(path)
+}
+
+pub fn is_prose(path: &str) -> bool {
+    text!(r"(?i)(^|/)(readme|license|licence|notice|\.gitkeep|\.gitignore|\.gitattributes)[^/]*$").is_in(path)
+}
