@@ -5,11 +5,13 @@
 mod config;
 mod crashes;
 mod daemon;
+mod gates;
 mod harness;
 mod queue;
 mod reference;
 mod repo;
 mod run;
+mod runners;
 mod soak;
 mod socket;
 mod supervision;

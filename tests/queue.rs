@@ -164,3 +164,43 @@ fn an_agent_that_moves_the_base_stops_the_run() {
     assert_has(repo.exits(3, "run")["attention"][0]["reason"].to_string(), "an unapproved commit of T-1, is in main");
     assert_eq!(repo.launches().len(), 1);
 }
+
+#[test]
+fn a_breach_is_noticed_whoever_made_the_commit_and_after_a_crash() {
+    for worker in [
+        "[ $attempt = 1 ] && touch a && exit 1; git update-ref refs/heads/main HEAD",
+        "touch a; devrag repo commit --all -m Sneaky; git update-ref refs/heads/main HEAD",
+        "touch a; git add a; git commit -qm Sneaky; git update-ref refs/heads/main HEAD; kill -9 $DAEMON; sleep 600",
+    ] {
+        let repo = Shell::crew(worker, "true", 2);
+        let summary = repo.with("DAEMON", repo.daemon_pid().unwrap()).exits(3, "run");
+        assert_has(summary["attention"][0]["reason"].to_string(), "an unapproved commit of T-1");
+    }
+}
+
+#[test]
+fn the_bases_hook_sees_what_the_agent_committed_by_itself() {
+    let repo = Shell::crew("touch secret; git add secret; git commit -qnm Mine; true", "true", 1);
+    repo.script(".git/hooks/pre-commit", "! git diff --cached --name-only | grep secret");
+    repo.exits(5, "run");
+    assert_has(repo.reason("1"), "the commit was refused:\nsecret");
+}
+
+#[test]
+fn a_hook_that_hangs_fails_that_attempt_and_a_hook_has_no_more_rights_than_its_task() {
+    let repo = Shell::crew("touch $task", "true", 2);
+    repo.script(".git/hooks/pre-commit", "! [ -e T-1 ] || sleep 600");
+    repo.script(".git/hooks/post-merge", "devrag task comment 2 Landed; devrag config set merge.push true");
+    assert_eq!(repo.set("git.timeout_secs", "2").set("run.max_attempts", "1").exits(5, "run")["counts"]["done"], 1);
+    assert_has(repo.text("task show 2"), "Landed");
+    assert_eq!(repo.ok("config get merge.push")["value"], false);
+}
+
+#[test]
+fn a_commit_that_the_user_dropped_does_not_come_back_unseen() {
+    let repo = Shell::crew("", "true", 0);
+    repo.commit(&[("secret", "")]);
+    submit(&repo, &[("a", "")]).data(0);
+    repo.git("reset -q --hard HEAD^");
+    assert_has(repo.refused("GateError", "task approve 1"), "a dropped change of secret");
+}

@@ -46,7 +46,7 @@ fn commands() {
 fn config() {
     let defaults = Config::default().values();
     let rows = KEYS.iter().map(|key| {
-        let default = Some(&defaults[key.name]).filter(|value| !value.is_null());
+        let default = defaults.get(&*key.name).filter(|value| !value.is_null());
         [
             format!("`{}`", key.name),
             key.expects.into(),

@@ -122,3 +122,10 @@ fn a_broken_agent_trips_the_breaker_and_leaves_the_backlog_as_it_was() {
     );
     assert!(repo.launches().len() <= 4);
 }
+
+#[test]
+fn one_task_that_breaks_its_agent_does_not_hold_up_the_others() {
+    let repo = Shell::crew("[ $task != T-1 ] && touch $task", "true", 3);
+    let counts = repo.exits(5, "run")["counts"].take();
+    assert_eq!((&counts["done"], &counts["blocked"]), (&json!(2), &json!(1)));
+}

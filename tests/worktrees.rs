@@ -53,3 +53,51 @@ fn an_agent_that_leaves_its_branch_loses_no_work() {
     repo.ok("run");
     assert_eq!(repo.sh("ls"), "README\na\nb");
 }
+
+#[test]
+fn what_one_agent_does_to_its_worktree_costs_only_its_own_attempt() {
+    let worker = "case $task-$attempt in
+        T-1-1) git init -q empty; touch empty/kept;;
+        T-2-1) git init -q app; (cd app; touch kept; git add kept; git commit -qm Scaffold);;
+        T-3-*) rm .git;;
+        T-4-*) git update-index --skip-worktree README; echo hidden > README;;
+    esac; touch $task";
+    let repo = Shell::crew(worker, "true", 4);
+    assert_eq!(repo.ok("run")["counts"]["done"], 4);
+    assert_has(repo.note("prompt-T-2-work"), "app: this is a Git repository of its own");
+    assert_eq!(repo.sh("ls; cat README; find ../home -name kept | wc -l"), "README\nT-1\nT-2\nT-3\nT-4\nhidden\n2");
+}
+
+#[test]
+fn work_on_what_set_up_made_is_committed_and_ignored_folders_do_not_leak() {
+    let repo = Shell::crew("echo mine > gen/$task; echo mine > deps", "! [ -e cfg/db ] && touch cfg/db", 1);
+    repo.commit(&[(".gitignore", "cfg\n"), (".worktreeinclude", "cfg/local\n")]);
+    repo.write("cfg/local", "");
+    repo.set("worktree.setup", "mkdir -p gen; touch gen/stub; [ -e deps ] || echo base > deps").ok("run");
+    assert_eq!(repo.sh("git ls-files gen; cat deps"), "gen/T-1\nmine");
+}
+
+#[test]
+fn a_worker_gets_to_mend_the_lock_file_that_it_broke() {
+    let repo = Shell::crew("echo $attempt > deps.lock", "true", 1);
+    repo.set("worktree.setup", "! grep -s 1 deps.lock").ok("run");
+    assert_has(repo.note("prompt-T-1-work"), "set-up fails on your work");
+}
+
+#[test]
+fn edits_made_in_a_slot_between_runs_are_kept() {
+    let repo = Shell::crew("touch $task; pwd > $NOTES/slot", "true", 1);
+    repo.sh("devrag run; echo precious > $(cat $NOTES/slot)/mine; devrag task create Next; devrag run");
+    assert_eq!(
+        repo.sh("git show $(git for-each-ref --format='%(refname)' refs/devrag/unsaved):mine; ls"),
+        "precious\nREADME\nT-1\nT-2"
+    );
+}
+
+#[test]
+fn a_sparse_checkout_is_not_inherited() {
+    let repo = Shell::crew("cat far/file > far/$task", "[ -e far/file ]", 1);
+    repo.commit(&[("far/file", "x"), ("near/file", "x")]);
+    repo.sh("git sparse-checkout set near; devrag run");
+    assert_eq!(repo.sh("git show main:far/T-1; echo; ls"), "x\nREADME\nnear");
+}

@@ -78,6 +78,12 @@ pub enum Change {
     GatesJudged {
         evidence: Evidence,
     },
+    /// `finding` is the name of a flagged finding in the evidence for `commit`.
+    FindingAccepted {
+        commit: CommitId,
+        finding: String,
+        reason: String,
+    },
 
     /// `commit` is approved. The task is busy until `merge_finished` or `merge_failed`.
     MergeStarted {
@@ -108,6 +114,8 @@ pub enum Change {
         attempt: u32,
         phase: Phase,
         slot: u32,
+        /// Where the base branch was.
+        base: CommitId,
     },
     /// Recorded before the agent's work is committed.
     AttemptFinished {
@@ -131,6 +139,8 @@ pub enum Change {
     RunStarted {
         run: u32,
         workers: u32,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        warnings: Vec<String>,
     },
     RunLimited {
         until: Time,
@@ -158,7 +168,7 @@ pub struct Transition {
     /// What `claim` granted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lease: Option<Lease>,
-    /// What `submit` handed in.
+    /// What `submit` handed in, or `validate` froze.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<CommitId>,
     /// On reaching `done`: whether devrag saw the tests pass on what it merged.

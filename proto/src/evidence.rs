@@ -5,16 +5,37 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::CommitId;
+use crate::{CommitId, Exit};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Evidence {
     pub commit: CommitId,
     /// The commit that it was compared with.
     pub base: CommitId,
+    #[serde(flatten)]
+    pub stage: Stage,
     pub verdict: Verdict,
     pub findings: Vec<Finding>,
     pub tests: Tests,
+}
+
+impl Evidence {
+    pub fn flags(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.severity == Severity::Flag)
+    }
+}
+
+/// What a change is judged as.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "stage", rename_all = "snake_case")]
+pub enum Stage {
+    Work,
+    /// New tests, each of which must fail.
+    Red,
+    /// The work that makes the tests of `red` pass, and leaves them as they are.
+    Green {
+        red: CommitId,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
@@ -28,6 +49,14 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    pub fn exit(self) -> Exit {
+        match self {
+            Self::Pass => Exit::Success,
+            Self::Flagged => Exit::NeedsHuman,
+            Self::Fail => Exit::Blocked,
+        }
+    }
+
     pub fn of(findings: &[Finding]) -> Self {
         match findings.iter().map(|finding| finding.severity).max() {
             None => Self::Pass,
@@ -82,7 +111,7 @@ pub enum Severity {
     Fail,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Gate {
@@ -109,6 +138,11 @@ pub enum Gate {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Tests {
     pub basis: Basis,
+    pub passed: usize,
+    pub failed: usize,
+    pub skipped: usize,
+    /// They failed, and passed when tried again.
+    pub flaky: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -119,4 +153,20 @@ pub enum Basis {
     None,
     /// Only the test command's exit code is known.
     ExitCode,
+    /// There is a result for each test.
+    PerTest,
+}
+
+impl fmt::Display for Tests {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { basis, passed, failed, skipped, flaky } = self;
+        match basis {
+            Basis::None => f.write_str("no tests were run"),
+            Basis::ExitCode => f.write_str("only the exit code of the tests is known, which is weaker evidence"),
+            Basis::PerTest if flaky.is_empty() => write!(f, "{passed} passed, {failed} failed, {skipped} skipped"),
+            Basis::PerTest => {
+                write!(f, "{passed} passed, {failed} failed, {skipped} skipped; flaky: {}", flaky.join(", "))
+            }
+        }
+    }
 }

@@ -15,7 +15,7 @@ mod time;
 pub use caller::{Caller, Env, Role};
 pub use error::{Error, ErrorKind, Exit, Result};
 pub use event::{Change, Event, MergeFailure, SCHEMA_VERSION, Transition};
-pub use evidence::{Basis, Evidence, Finding, Gate, Severity, Tests, Verdict};
+pub use evidence::{Basis, Evidence, Finding, Gate, Severity, Stage, Tests, Verdict};
 pub use ids::{BranchName, CommitId, LeaseId, TaskId};
 pub use methods::Method;
 pub use places::socket_path;

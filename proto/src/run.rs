@@ -86,6 +86,10 @@ impl AddAssign for Usage {
 #[strum(serialize_all = "snake_case")]
 pub enum Phase {
     Work,
+    /// Writing a TDD task's tests.
+    Red,
+    /// Making them pass.
+    Green,
     Review,
 }
 

@@ -33,6 +33,8 @@ pub struct Task {
     pub criteria: Vec<String>,
     pub scope: Vec<String>,
     pub tdd: bool,
+    /// The commit with a TDD task's frozen tests.
+    pub red: Option<CommitId>,
     pub branch: Option<BranchName>,
     /// The worktree made by `task claim --worktree`.
     pub worktree: Option<PathBuf>,
@@ -253,6 +255,8 @@ pub enum Edge {
     Submit,
     Rework,
     Approve,
+    /// A TDD task's tests are accepted, and frozen.
+    Validate,
     Escalate,
     Answer,
     Block,

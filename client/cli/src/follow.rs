@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use devrag_link::{Link, Raw};
 use devrag_proto::methods::{RunStart, RunStatus, RunStop, RunWait, Summary};
-use devrag_proto::{Change, ErrorKind, Event, Result, RunEnd};
+use devrag_proto::{AttemptEnd, Change, ErrorKind, Event, Result, RunEnd};
 
 use crate::interrupt::Interrupt;
 
 /// How soon a signal is noticed.
 const TICK: Duration = Duration::from_millis(100);
-/// How often the daemon may go away during one run.
-const RECOVERIES: u32 = 5;
+/// How often in a row the daemon may go away with no agent getting to its end in between.
+const RECOVERIES: u32 = 25;
 
 /// Hands every event of the run to `observe`, the last being its `run_finished`, and returns how things then stand.
 pub fn run(
@@ -26,12 +26,13 @@ pub fn run(
     link.caller_mut().key = None;
 
     let resumption = RunStart { after_crash: true, ..params };
-    let mut follower = Follower { link, interrupt, observe, resumption, seen, last: None, stopped: false };
+    let mut follower = Follower { link, interrupt, observe, resumption, seen, last: None, stopped: false, setbacks: 0 };
     let mut outcome = follower.follow();
-    for _ in 0..RECOVERIES {
-        if outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::DaemonUnavailableError) {
-            outcome = follower.recover().and_then(|()| follower.follow());
-        }
+    while follower.setbacks < RECOVERIES
+        && outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::DaemonUnavailableError)
+    {
+        follower.setbacks += 1;
+        outcome = follower.recover().and_then(|()| follower.follow());
     }
     outcome?;
     link.call_raw(&RunWait {})
@@ -47,6 +48,7 @@ struct Follower<'a> {
     /// The `seq` to read up to, once the run is known to be over.
     last: Option<u64>,
     stopped: bool,
+    setbacks: u32,
 }
 
 impl Follower<'_> {
@@ -62,6 +64,7 @@ impl Follower<'_> {
                 // Recovered before it is passed on, so that a reader is not left with it as the last word.
                 Change::RunFinished { end: RunEnd::Crashed, .. } => self.recover()?,
                 Change::RunFinished { .. } => self.last = Some(event.seq),
+                Change::AttemptFinished { outcome, .. } if outcome != AttemptEnd::Interrupted => self.setbacks = 0,
                 _ => {}
             }
             self.seen = event.seq;

@@ -30,6 +30,7 @@ pub enum Command {
 
     StartRun {
         workers: u32,
+        warnings: Vec<String>,
     },
     LimitRun {
         until: Time,
@@ -74,8 +75,8 @@ pub enum Action {
     },
     RecordEvidence(Evidence),
 
-    /// Approves a task that has a branch.
-    StartMerge(Box<Landing>),
+    /// Approves a task that has a branch. That starts its merge, or freezes the tests of a TDD task.
+    Approve(Box<Landing>),
     PrepareMerge {
         candidate: CommitId,
         verified: bool,
@@ -95,6 +96,7 @@ pub enum Action {
     StartAttempt {
         phase: Phase,
         slot: u32,
+        base: CommitId,
     },
     /// Claims a task whose agent has reported it done, to carry on from there.
     ResumeAttempt,
@@ -122,6 +124,8 @@ pub struct Landing {
     pub evidence: Evidence,
     /// The commit that the approver says they reviewed; by default the one submitted.
     pub reviewed: Option<CommitId>,
+    /// The names of flagged findings, each with why it is accepted.
+    pub accepted: Vec<(String, String)>,
     pub base: BranchName,
     pub push_to: Option<String>,
 }

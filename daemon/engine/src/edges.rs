@@ -40,9 +40,9 @@ impl Rule {
         matches!(self.edge, Edge::Rework | Edge::Escalate | Edge::Block | Edge::Close)
     }
 
-    /// Whether `task transition` takes it. `close` skips every check, so it must be asked for by name.
+    /// Whether `task transition` takes it. `close` skips every check and `validate` is an approval, so both go by name.
     pub(crate) fn is_by_status(&self) -> bool {
-        self.edge != Edge::Close && self.who != [Daemon]
+        !matches!(self.edge, Edge::Close | Edge::Validate) && self.who != [Daemon]
     }
 }
 
@@ -61,6 +61,8 @@ pub const EDGES: &[Rule] = &[
     rule(Edge::Rework,   &[Devreview],         Todo,       &[Daemon]),
     rule(Edge::Approve,  &[Review],            Done,       &[Manager, Human, Daemon]),
     rule(Edge::Approve,  &[Devreview],         Done,       &[Human]),
+    rule(Edge::Validate, &[Review],            Todo,       &[Manager, Human, Daemon]),
+    rule(Edge::Validate, &[Devreview],         Todo,       &[Human]),
     rule(Edge::Escalate, &[InProgress],        Devreview,  &[Holder, Manager, Human, Daemon]),
     rule(Edge::Escalate, &[Review],            Devreview,  &[Manager, Human, Daemon]),
     rule(Edge::Answer,   &[Devreview],         Todo,       &[Human]),

@@ -1,6 +1,6 @@
 //! Why the engine says no, and what the caller can do about it.
 
-use devrag_proto::{CommitId, Edge, Error, ErrorKind, Evidence, Status, TaskId};
+use devrag_proto::{CommitId, Edge, Error, ErrorKind, Evidence, Finding, Status, TaskId};
 
 use crate::edges;
 
@@ -46,6 +46,10 @@ pub enum Refusal {
     Stale { id: TaskId, reviewed: CommitId, tip: CommitId },
     #[error("no tests were run on {0}, so only a human can approve it")]
     Unverified(TaskId),
+    #[error("the gates flagged {}, and each finding must be accepted:\n{}", .0, list(.1, "\n"))]
+    Flagged(TaskId, Vec<Finding>),
+    #[error("{0} is a TDD task, so failing tests on a branch come first, and their approval")]
+    TestsFirst(TaskId),
     #[error("a run is already active")]
     RunActive,
 }
@@ -86,6 +90,14 @@ impl From<Refusal> for Error {
             Refusal::Stale { id, tip, .. } => error(GateError)
                 .hint(format!("review the new commits, then `devrag task approve {id} --commit {}`", tip.short())),
             Refusal::Unverified(_) => error(GateError).hint("`devrag config set test.command COMMAND` sets the tests"),
+            Refusal::Flagged(id, findings) => {
+                let names = list(findings.iter().map(|finding| &finding.name), ",");
+                error(GateError)
+                    .hint(format!("if they are honest: `devrag task approve {id} --accept {names} --reason TEXT`"))
+            }
+            Refusal::TestsFirst(id) => {
+                error(GateError).hint(format!("`devrag task approve {id}` freezes submitted tests"))
+            }
             Refusal::RunActive => error(RunActiveError).hint("`devrag status` shows it, and `devrag stop` ends it"),
         }
     }

@@ -1,6 +1,9 @@
 //! Guessing a project's test runner and set-up from its files.
 
+use std::fs;
 use std::path::Path;
+
+use serde_json::Value;
 
 use crate::{Format, Suite};
 
@@ -11,24 +14,102 @@ pub struct Detected {
 }
 
 /// By lock file. Each installs into the worktree, and exactly what is locked.
-const SETUPS: [(&str, &str); 7] = [
+const NODE_SETUPS: [(&str, &str); 4] = [
     ("pnpm-lock.yaml", "pnpm install --frozen-lockfile"),
     ("yarn.lock", "yarn install --frozen-lockfile"),
     ("bun.lock", "bun install --frozen-lockfile"),
     ("package-lock.json", "npm ci"),
-    ("uv.lock", "uv sync --frozen"),
-    ("poetry.lock", "poetry install"),
-    ("Pipfile.lock", "pipenv sync --dev"),
 ];
+const PYTHON_SETUPS: [(&str, &str); 3] =
+    [("uv.lock", "uv sync --frozen"), ("poetry.lock", "poetry install"), ("Pipfile.lock", "pipenv sync --dev")];
+
+const PYTEST: &str = r#"-m pytest --continue-on-collection-errors --junitxml="$DEVRAG_JUNIT""#;
+const NODE_TEST: &str = r#"NODE_OPTIONS="$NODE_OPTIONS --test-reporter=spec --test-reporter-destination=stdout --test-reporter=junit --test-reporter-destination=$DEVRAG_JUNIT" npm test"#;
+const VITEST: &str = r#"npm test -- --run --reporter=default --reporter=junit --outputFile.junit="$DEVRAG_JUNIT""#;
+const JEST: &str = r#"npm test -- --ci --reporters=default --reporters="$DEVRAG_JEST_REPORTER""#;
 
 pub fn detect(root: &Path) -> Detected {
-    let has = |name: &str| root.join(name).exists();
-    let command = [("Cargo.toml", "cargo test"), ("go.mod", "go test ./..."), ("package.json", "npm test")]
-        .into_iter()
-        .find_map(|(file, command)| has(file).then_some(command));
-    let setups: Vec<_> = SETUPS.into_iter().filter(|(file, _)| has(file)).map(|(_, command)| command).collect();
-    Detected {
-        suite: command.map(|command| Suite { command: command.into(), format: Format::ExitCode }),
-        setup: (!setups.is_empty()).then(|| setups.join(" && ")),
+    let text = |name: &str| fs::read_to_string(root.join(name)).ok();
+    let package: Value =
+        text("package.json").and_then(|it| it.trim_start_matches('\u{feff}').parse().ok()).unwrap_or_default();
+    let locked =
+        |setups: &[(&str, &'static str)]| setups.iter().find(|(file, _)| root.join(file).exists()).map(|it| it.1);
+    let has_dependencies = ["dependencies", "devDependencies", "workspaces"].iter().any(|key| !package[key].is_null());
+    let node_setup = locked(&NODE_SETUPS).or(has_dependencies.then_some("npm install --no-package-lock"));
+    let python_setup = locked(&PYTHON_SETUPS);
+
+    let cargo = |manifest: String| {
+        let scope = if manifest.contains("[workspace]") { " --workspace" } else { "" };
+        Suite::new(format!("cargo test --no-fail-fast{scope}"), Format::Libtest)
+    };
+    let make = |_| Suite::new("make test", Format::ExitCode);
+    let suite = (text("Cargo.toml").map(cargo))
+        .or_else(|| text("go.mod").map(|_| Suite::new("go test -json ./...", Format::GoJson)))
+        .or_else(|| pytest(root, python_setup.is_some()))
+        .or_else(|| npm(package["scripts"]["test"].as_str()?))
+        .or_else(|| text("Makefile").filter(|rules| rules.lines().any(|line| line.starts_with("test:"))).map(make));
+    let setup =
+        node_setup.into_iter().chain(python_setup).map(str::to_owned).reduce(|first, second| first + " && " + &second);
+    Detected { suite, setup }
+}
+
+fn pytest(root: &Path, is_set_up: bool) -> Option<Suite> {
+    let configures = |name: &&str| fs::read_to_string(root.join(name)).is_ok_and(|text| text.contains("pytest"));
+    let names =
+        ["", "tests", "test"].iter().flat_map(|dir| fs::read_dir(root.join(dir)).into_iter().flatten().flatten());
+    let is_sign = |name: &str| {
+        ["pytest.ini", "conftest.py"].contains(&name)
+            || name.ends_with("_test.py")
+            || name.starts_with("test_") && name.ends_with(".py")
+    };
+    let found =
+        ["pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt", "requirements-dev.txt"].iter().any(configures)
+            || names.into_iter().any(|entry| is_sign(&entry.file_name().to_string_lossy()));
+    // With no set-up a worktree has no virtualenv, and the project's own may not be active.
+    let own = Some(root.join(".venv/bin/python")).filter(|python| python.exists() && !is_set_up);
+    let python =
+        own.map_or("python3".to_owned(), |path| format!("'{}'", path.display().to_string().replace('\'', r"'\''")));
+    found.then(|| Suite::new(format!("{python} {PYTEST}"), Format::Junit))
+}
+
+fn npm(script: &str) -> Option<Suite> {
+    // Arguments after `--` reach only the script's last command.
+    let last: Vec<_> = script.rsplit(['&', ';', '|']).next()?.split_whitespace().collect();
+    let runs = |program: &str| {
+        last.iter().any(|word| word.rsplit('/').next().is_some_and(|it| it.trim_end_matches(".js") == program))
+    };
+    Some(match () {
+        () if script.contains("no test specified") => return None,
+        () if script.contains("reporter") => Suite::new("npm test", Format::ExitCode),
+        () if runs("vitest") => Suite::new(VITEST, Format::Junit),
+        () if runs("jest") => Suite::new(JEST, Format::Junit),
+        () if last.contains(&"--test") => Suite::new(NODE_TEST, Format::Junit),
+        () => Suite::new("npm test", Format::ExitCode),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_runner_is_known_by_its_files() {
+        let script = |script: &str| ("package.json", format!(r#"{{"scripts":{{"test":"{script}"}}}}"#));
+        for ((name, text), expected) in [
+            (("Cargo.toml", "[workspace]".to_owned()), Some("cargo test --no-fail-fast --workspace")),
+            (("go.mod", String::new()), Some("go test -json")),
+            (("test_calc.py", String::new()), Some("python3 -m pytest")),
+            (("Makefile", "all:\ntest: all\n".into()), Some("make test")),
+            (script("tsc && vitest run"), Some(VITEST)),
+            (script("node --experimental-vm-modules node_modules/jest/bin/jest.js"), Some(JEST)),
+            (script("node --test test/"), Some(NODE_TEST)),
+            (script("echo no test specified && exit 1"), None),
+        ] {
+            let dir = tempfile::tempdir().unwrap();
+            fs::write(dir.path().join(name), text).unwrap();
+            let command = detect(dir.path()).suite.map(|suite| suite.command);
+            assert_eq!(command.as_deref().map(|it| &it[..expected.unwrap().len()]), expected);
+        }
+        assert_eq!(npm("jest && eslint .").unwrap().format, Format::ExitCode);
     }
 }

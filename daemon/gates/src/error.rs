@@ -5,7 +5,7 @@ use std::io;
 use devrag_git::GitError;
 use devrag_proto::{Error, ErrorKind};
 
-pub type Result<T> = std::result::Result<T, GateError>;
+pub type Result<T, E = GateError> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum GateError {

@@ -1,20 +1,22 @@
-//! Conflict markers that a change adds.
+//! What no commit may bring: conflict markers, and links to repositories that exist nowhere else.
 
-use devrag_git::{BlobId, FileChange, Git};
+use devrag_git::{BlobId, FileChange, Git, TreeId};
 use devrag_proto::{Finding, Gate};
 
 use crate::Result;
 
+/// Git's default; `conflict-marker-size` can only sensibly make it longer.
+const MARKER_LENGTH: usize = 7;
+
 /// A file may well hold markers already, as a test fixture or in a manual; only further ones count.
 pub fn conflict_markers(git: &Git, changes: &[FileChange]) -> Result<Vec<Finding>> {
-    let lines = |blob: Option<BlobId>| {
-        Ok::<_, crate::GateError>(opening_lines(&blob.map_or(Ok(Vec::new()), |it| git.read(it))?))
-    };
+    let lines =
+        |blob: Option<BlobId>| -> Result<_> { Ok(marker_lines(&blob.map_or(Ok(Vec::new()), |it| git.read(it))?)) };
     let moved: Vec<_> = changes.iter().filter(|change| change.new.is_none()).map(|change| change.old).collect();
     let mut findings = Vec::new();
-    for change in changes.iter().filter(|change| !moved.contains(&change.new)) {
+    for change in changes {
         let new = lines(change.new)?;
-        if !new.is_empty() && new.len() > lines(change.old)?.len() {
+        if !new.is_empty() && !moved.contains(&change.new) && new.len() > lines(change.old)?.len() {
             let message = "a conflict is not resolved: keep what is right of both sides, and remove the markers";
             findings.push(Finding::fail(Gate::Change, message).at(&change.path, new[0]));
         }
@@ -22,10 +24,25 @@ pub fn conflict_markers(git: &Git, changes: &[FileChange]) -> Result<Vec<Finding
     Ok(findings)
 }
 
+/// Git commits a folder with a `.git` of its own as a link, without its files.
+pub fn nested_repositories(git: &Git, changes: &[FileChange], new: &TreeId) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    for change in changes.iter().filter(|change| change.old.is_none() && change.new.is_none()) {
+        if git.tracks(new, &change.path)? && !git.tracks(new, ".gitmodules")? {
+            let message = "this is a Git repository of its own, so its files would not be committed; remove its .git";
+            findings.push(Finding::fail(Gate::Change, message).at(&change.path, None));
+        }
+    }
+    Ok(findings)
+}
+
 /// The lines that open or close a conflict. `=======` alone is also a heading's underline.
-fn opening_lines(content: &[u8]) -> Vec<u32> {
-    let lines = (1..).zip(content.split(|byte| *byte == b'\n'));
-    lines.filter(|(_, line)| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> ")).map(|(at, _)| at).collect()
+fn marker_lines(content: &[u8]) -> Vec<u32> {
+    let is_marker = |line: &[u8]| {
+        let run = line.iter().take_while(|byte| b"<>".contains(byte) && **byte == line[0]).count();
+        run >= MARKER_LENGTH && line.get(run) == Some(&b' ')
+    };
+    (1..).zip(content.split(|byte| *byte == b'\n')).filter(|(_, line)| is_marker(line)).map(|(at, _)| at).collect()
 }
 
 #[cfg(test)]
@@ -33,8 +50,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn half_a_conflict_counts_and_a_heading_does_not() {
-        assert_eq!(opening_lines(b"Title\n=======\n<<<<<<< HEAD\na\n=======\nb\n>>>>>>> topic\r\n"), [3, 7]);
-        assert_eq!(opening_lines(b"b\n>>>>>>> topic\n"), [2]);
+    fn half_a_conflict_and_a_long_marker_count_and_a_heading_does_not() {
+        assert_eq!(marker_lines(b"Title\n=======\n<<<<<<< HEAD\na\n=======\nb\n>>>>>>> topic\r\n"), [3, 7]);
+        assert_eq!(marker_lines(b">>> 1\n>>>>>>>>>>>>>>>> topic\n"), [2]);
     }
 }

@@ -1,14 +1,15 @@
 //! All that the gates are told. They read no config of their own.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use devrag_git::Git;
 use devrag_process::{Badge, Cancel, Ending, Limits, Program, Watcher};
-use devrag_proto::Env;
+use devrag_proto::{Env, Gate};
+use globset::{Glob, GlobSet};
 use serde::{Deserialize, Serialize};
 
-use crate::{GateError, Result};
+use crate::{GateError, Result, confinement};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -18,6 +19,14 @@ pub struct Settings {
     /// The folder for the gates' worktrees and results.
     pub home: PathBuf,
     pub suite: Option<Suite>,
+    /// Further commands that must pass.
+    pub checks: Vec<Check>,
+    /// The tests that may fail if they also fail on the base.
+    pub known_failures: GlobSet,
+    /// What tests and set-up may write to, beside the usual; `None` leaves them unconfined.
+    pub writable: Option<Vec<PathBuf>>,
+    /// Out of their reach even below `/tmp`, like the repository itself.
+    pub protected: Vec<PathBuf>,
     /// For one test run or one set-up.
     pub timeout: Duration,
     /// How many test runs may go at once.
@@ -35,6 +44,38 @@ pub struct Settings {
 pub struct Suite {
     pub command: String,
     pub format: Format,
+    /// The gate that its failures are put down to.
+    #[serde(skip)]
+    pub gate: Gate,
+}
+
+impl Suite {
+    pub fn new(command: impl Into<String>, format: Format) -> Self {
+        Self { command: command.into(), format, gate: Gate::Tests }
+    }
+
+    pub(crate) fn reports_tests(&self) -> bool {
+        self.format != Format::ExitCode
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Check {
+    pub suite: Suite,
+    /// The files whose change calls for it; with none, any.
+    pub paths: GlobSet,
+}
+
+/// `*` also matches `/`, and a folder's name matches all below it.
+pub fn globs(patterns: &[String]) -> Result<GlobSet, globset::Error> {
+    let mut set = GlobSet::builder();
+    for pattern in patterns {
+        // The name of a test with parameters has brackets, and is meant as it stands.
+        for pattern in [pattern.clone(), globset::escape(pattern), format!("{}/**", pattern.trim_end_matches('/'))] {
+            set.add(Glob::new(pattern.trim_start_matches("./"))?);
+        }
+    }
+    set.build()
 }
 
 /// How a command reports its tests.
@@ -49,8 +90,26 @@ pub enum Format {
 }
 
 impl Settings {
-    /// Runs code that an agent may have written.
-    pub(crate) fn run(&self, program: Program, watcher: &mut dyn Watcher) -> Result<Ending> {
+    pub(crate) fn checks_for(&self, changed: &[String]) -> impl Iterator<Item = &Suite> {
+        let is_called_for =
+            |check: &&Check| changed.iter().any(|path| check.paths.is_empty() || check.paths.is_match(path));
+        self.checks.iter().filter(is_called_for).map(|check| &check.suite)
+    }
+
+    /// A glob may give the full name, the test's own, or what pytest prints: `tests/test_a.py::Class::test_b`.
+    pub(crate) fn is_known_failure(&self, name: &str, leaf: &str) -> bool {
+        let (owner, rest) = name.split_once("::").unwrap_or(("", name));
+        let (module, class) =
+            owner.rsplit_once('.').filter(|(_, last)| last.starts_with(char::is_uppercase)).unwrap_or((owner, ""));
+        let printed = format!("{}.py::{class}::{rest}", module.replace('.', "/")).replace("::::", "::");
+        [name, rest, leaf, &printed].iter().any(|spelling| self.known_failures.is_match(spelling))
+    }
+
+    /// Runs code that an agent may have written, with `scratch` as its `$TMPDIR`.
+    pub(crate) fn run(&self, mut program: Program, scratch: &Path, watcher: &mut dyn Watcher) -> Result<Ending> {
+        let extra = self.writable.as_deref().filter(|_| devrag_process::can_confine());
+        program.writable = extra.map(|extra| confinement::writable(self, extra, &program.dir, scratch));
+        program.env = program.env.with("TMPDIR", scratch.display());
         let limits = Limits { timeout: self.timeout, stall: None, cancel: &self.cancel, lock: &self.lock };
         match (Program { badge: Some(Badge::least("gates")), ..program }).supervise(&limits, watcher)? {
             Ending::Cancelled => Err(GateError::Cancelled),

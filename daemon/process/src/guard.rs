@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, wait};
 use serde::{Deserialize, Serialize};
 
-use crate::{Program, tree};
+use crate::{Program, confine, tree};
 
 /// Not `devragd`, so that killing the daemon by name leaves the guards to clean up.
 pub(crate) const NAME: &CStr = c"devrag-guard";
@@ -73,6 +73,7 @@ fn guard(orders: Orders, mut control: impl Read + Send + 'static) -> io::Result<
         let _ = listener.send(News::DaemonDied);
     });
 
+    orders.program.writable.as_deref().map_or(Ok(()), confine::allow_writes_only_to)?;
     // In a group of its own, so that its `kill 0` spares the guard.
     let mut child = orders.program.command().stdin(Stdio::piped()).process_group(0).spawn()?;
     let (pid, stdin) = (Pid::from_child(&child), child.stdin.take());

@@ -6,6 +6,7 @@
 
 mod badge;
 mod cancel;
+mod confine;
 mod excerpt;
 pub mod guard;
 mod supervise;
@@ -21,6 +22,7 @@ use serde::{Deserialize, Serialize};
 
 pub use badge::{Badge, Origin, origin_of};
 pub use cancel::Cancel;
+pub use confine::can_confine;
 pub use excerpt::Excerpt;
 pub use supervise::{Ending, Limits, Stream, Watcher};
 pub use tool::Output;
@@ -33,6 +35,8 @@ pub struct Program {
     pub env: Env,
     /// Written to its standard input.
     pub input: String,
+    /// Under a guard: the only files and folders that it may write to.
+    pub writable: Option<Vec<PathBuf>>,
     /// What it and its descendants count as when they call the daemon.
     #[serde(skip)]
     pub badge: Option<Badge>,
@@ -45,6 +49,7 @@ impl Program {
             dir: dir.into(),
             env,
             input: String::new(),
+            writable: None,
             badge: None,
         }
     }

@@ -5,14 +5,17 @@ use std::io::{self, Read, Seek, Write};
 use std::os::unix::process::CommandExt;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::{Program, badge};
+use crate::{Cancel, Program, badge};
 
 /// Git removes its lock files on SIGTERM, so it gets that first.
 const GRACE: Duration = Duration::from_secs(2);
+/// A tool that is nearly done may still finish.
+const AFTER_CANCEL: Duration = Duration::from_secs(3);
+const TICK: Duration = Duration::from_millis(100);
 
 #[derive(Debug)]
 pub struct Output {
@@ -25,7 +28,7 @@ pub struct Output {
 impl Program {
     /// Fails with `TimedOut` past `timeout`. `lock` is a locked file that the tool keeps open as its standard input,
     /// in place of `input`: the next daemon can then wait for a tool that outlived this one.
-    pub fn output(&self, timeout: Duration, lock: Option<File>) -> io::Result<Output> {
+    pub fn output(&self, timeout: Duration, cancel: &Cancel, lock: Option<File>) -> io::Result<Output> {
         // Files, not pipes: a hook's background child cannot hold us up, and our death breaks no write.
         let (mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
         let stdin = match lock {
@@ -43,8 +46,15 @@ impl Program {
 
         let group = Pid::from_child(&child);
         let (running, ended) = mpsc::channel::<()>();
+        let (started, cancel) = (Instant::now(), cancel.clone());
         let watchdog = thread::spawn(move || {
-            let overdue = ended.recv_timeout(timeout) == Err(RecvTimeoutError::Timeout);
+            let (mut deadline, mut overdue) = (started + timeout, false);
+            while !overdue && ended.recv_timeout(TICK.min(timeout)) == Err(RecvTimeoutError::Timeout) {
+                if cancel.is_cancelled() {
+                    deadline = deadline.min(Instant::now() + AFTER_CANCEL);
+                }
+                overdue = Instant::now() >= deadline;
+            }
             if overdue {
                 let _ = kill_process_group(group, Signal::TERM);
                 let _ = ended.recv_timeout(GRACE);
@@ -55,7 +65,10 @@ impl Program {
         let status = child.wait()?;
         drop(running);
         if watchdog.join().unwrap_or(false) {
-            return Err(io::Error::new(io::ErrorKind::TimedOut, format!("no end after {} s", timeout.as_secs())));
+            return Err(io::Error::new(
+                io::ErrorKind::TimedOut,
+                format!("no end after {} s", started.elapsed().min(timeout).as_secs()),
+            ));
         }
         Ok(Output { code: status.code(), stdout: read_back(&mut stdout)?, stderr: read_back(&mut stderr)? })
     }
@@ -82,7 +95,7 @@ mod tests {
     fn a_tool_gets_its_input_and_only_its_own_environment() {
         let program =
             Program { input: "in".into(), ..shell("cat; echo \" $GIVEN ${HOME-none}\"; echo no >&2; exit 3") };
-        let output = program.output(Duration::from_secs(30), None).unwrap();
+        let output = program.output(Duration::from_secs(30), &Cancel::default(), None).unwrap();
         assert_eq!(
             (output.code, &output.stdout[..], &output.stderr[..]),
             (Some(3), &b"in yes none\n"[..], &b"no\n"[..])
@@ -91,7 +104,7 @@ mod tests {
 
     #[test]
     fn a_tool_that_hangs_is_a_bounded_error() {
-        let error = shell("sleep 600").output(Duration::from_millis(50), None).unwrap_err();
+        let error = shell("sleep 600").output(Duration::from_millis(50), &Cancel::default(), None).unwrap_err();
         assert_eq!(error.kind(), io::ErrorKind::TimedOut);
     }
 }

@@ -75,6 +75,7 @@ methods! {
     write "task.approve"       TaskApprove      -> Moved;
     write "task.answer"        TaskAnswer       -> Moved;
     write "task.close"         TaskClose        -> Moved;
+    read  "verify"             Verify           -> crate::Evidence;
 
     write "repo.create_branch" RepoCreateBranch -> BranchCreated;
     write "repo.checkout"      RepoCheckout     -> BranchReply;

@@ -80,7 +80,7 @@ pub struct TaskSubmit {
     pub lease: Option<LeaseId>,
 }
 
-/// Accept a task's work, and merge its branch
+/// Accept a task's work and merge its branch; or accept a TDD task's tests, and freeze them
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, Args)]
 #[serde(deny_unknown_fields)]
 pub struct TaskApprove {
@@ -89,6 +89,31 @@ pub struct TaskApprove {
     /// The commit that you reviewed, which must be the branch's tip [default: the one submitted]
     #[arg(long, value_name = "REV")]
     pub commit: Option<String>,
+    /// The flagged findings that you accept, by name
+    #[arg(long, value_name = "FINDING", value_delimiter = ',')]
+    #[serde(default)]
+    pub accept: Vec<String>,
+    /// Why you accept them
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub reason: Option<String>,
+}
+
+/// Judge a range of commits as the gates would, and change nothing
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, Args)]
+#[serde(default, deny_unknown_fields)]
+pub struct Verify {
+    /// What the change is compared with, from where the two part [default: the base branch]
+    #[arg(long, value_name = "REV")]
+    pub base: Option<String>,
+    /// The commit that added the failing tests, which are then frozen
+    #[arg(long, value_name = "REV")]
+    pub red: Option<String>,
+    /// The work [default: HEAD]
+    #[arg(long, value_name = "REV")]
+    pub head: Option<String>,
+    /// The files that it may change, beside tests
+    #[arg(long, value_name = "GLOB")]
+    pub scope: Vec<String>,
 }
 
 /// Answer a task in devreview, and send it back to a worker

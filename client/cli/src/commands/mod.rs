@@ -9,7 +9,7 @@ mod run;
 mod task;
 
 use clap::Subcommand;
-use devrag_proto::methods::{Doctor, Init, Replay, RunStatus, RunStop, Slugify};
+use devrag_proto::methods::{Doctor, Init, Replay, RunStatus, RunStop, Slugify, Verify};
 use devrag_proto::{Exit, Result};
 
 pub use self::config::ConfigCommand;
@@ -35,6 +35,8 @@ pub enum Command {
     Status(RunStatus),
     #[command(after_help = examples(&["devrag stop"]))]
     Stop(RunStop),
+    #[command(after_help = examples(&["devrag verify", "devrag verify --base origin/main --red HEAD~1 --scope 'src/**'"]))]
+    Verify(Verify),
     #[command(after_help = examples(&["devrag logs T-3 --follow"]))]
     Logs(logs::LogsArgs),
     #[command(after_help = examples(&["devrag events --since 120 --follow"]))]
@@ -66,6 +68,11 @@ impl Command {
                 Ok(session.present(summary, view::run::summary)?.exit(exit))
             }
             Self::Stop(params) => session.ask(&params, view::run::summary),
+            Self::Verify(params) => {
+                let evidence = session.link.call_raw(&params)?;
+                let exit = evidence.parse()?.verdict.exit();
+                Ok(session.present(evidence, view::detail::verified)?.exit(exit))
+            }
             Self::Logs(args) => args.run(session),
             Self::Events(args) => args.run(&mut session.link),
             Self::Replay(params) => session.ask(&params, view::run::replayed),

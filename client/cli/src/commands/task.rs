@@ -49,7 +49,7 @@ pub enum TaskCommand {
     Commit(TaskCommit),
     #[command(after_help = examples(&["devrag task submit T-3 --lease L-12"]))]
     Submit(TaskSubmit),
-    #[command(after_help = examples(&["devrag task approve T-3"]))]
+    #[command(after_help = examples(&["devrag task approve T-3", "devrag task approve T-4 --accept harness-1 --reason 'The task asks for it'"]))]
     Approve(TaskApprove),
     #[command(after_help = examples(&["devrag task answer T-3 'Use SQLite'"]))]
     Answer(TaskAnswer),

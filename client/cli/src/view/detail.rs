@@ -1,7 +1,7 @@
 //! One task in full: `task show`.
 
 use devrag_proto::methods::TaskDetail;
-use devrag_proto::{Basis, CommitId, Evidence, Severity, Task, Verdict};
+use devrag_proto::{CommitId, Evidence, Severity, Stage, Task, Verdict};
 
 use super::task::{lease, remark};
 use super::{date_and_time, event, fact, listed, spending, status};
@@ -54,6 +54,7 @@ fn facts(task: &Task) -> impl Iterator<Item = Vec<Span>> {
         ("Failed attempts", listed((task.failed_attempts > 0).then_some(task.failed_attempts))),
         ("Cost", spending(task.usage)),
         ("Branch", listed(&task.branch)),
+        ("Frozen tests", listed(task.red.as_ref().map(CommitId::short))),
         ("Worktree", task.worktree.as_ref().map(|path| path.display().to_string())),
         ("Commits", listed(task.commits.iter().map(CommitId::short))),
         ("Merged as", task.merged.as_ref().map(|commit| format!("{}, {proof}", commit.short()))),
@@ -62,17 +63,18 @@ fn facts(task: &Task) -> impl Iterator<Item = Vec<Span>> {
     .filter_map(|(name, value)| Some(fact(name, value?)))
 }
 
+pub fn verified(page: &mut Page, judged: &Evidence) {
+    page.table(evidence(judged));
+}
+
 fn evidence(evidence: &Evidence) -> Vec<Vec<Span>> {
     let verdict = match evidence.verdict {
         Verdict::Pass => good(evidence.verdict),
         Verdict::Flagged => warn(evidence.verdict),
         Verdict::Fail => bad(evidence.verdict),
     };
-    let tests = match evidence.tests.basis {
-        Basis::None => "no tests were run",
-        Basis::ExitCode => "the tests were judged by their exit code",
-    };
-    let subject = format!("{} against {}; {tests}", evidence.commit.short(), evidence.base.short());
+    let stage = if evidence.stage == Stage::Red { "the tests of " } else { "" };
+    let subject = format!("{stage}{} against {}; {}", evidence.commit.short(), evidence.base.short(), evidence.tests);
     let findings = evidence.findings.iter().map(|finding| match finding.severity {
         Severity::Flag => vec![warn("flag"), plain(finding)],
         Severity::Fail => vec![bad("fail"), plain(finding)],

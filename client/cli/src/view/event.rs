@@ -1,6 +1,8 @@
 //! Each event as a plain sentence, for changelogs and for a run's progress.
 
-use devrag_proto::{AttemptEnd, Basis, Change, Edge, Event, Evidence, MergeFailure, Patch, Phase, Transition, Verdict};
+use devrag_proto::{
+    AttemptEnd, Basis, Change, Edge, Event, Evidence, MergeFailure, Patch, Phase, Stage, Transition, Verdict,
+};
 
 use super::{counted, date_and_time, listed, run};
 use crate::page::{Span, bad, dim, good, plain, warn};
@@ -61,6 +63,7 @@ fn word(change: &Change) -> Wording<'_> {
         Change::BranchRecorded { branch } => say!(plain, "Recorded the branch {branch}"),
         Change::WorktreeAssigned { path } => say!(dim, "Given the worktree {}", path.display()),
         Change::GatesJudged { evidence } => judged(evidence),
+        Change::FindingAccepted { finding, reason, .. } => say!(warn, "Accepted the finding {finding}").with(reason),
 
         Change::MergeStarted { commit, base, .. } => say!(plain, "Approved {} for merging into {base}", commit.short()),
         Change::MergePrepared { candidate, .. } => say!(dim, "Prepared the merge {}", candidate.short()),
@@ -70,16 +73,20 @@ fn word(change: &Change) -> Wording<'_> {
         Change::PushFinished { error: None } => say!(plain, "Pushed"),
         Change::PushFinished { error } => say!(bad, "The push failed").with(error),
 
-        Change::AttemptStarted { attempt, phase: Phase::Work, slot } => {
-            say!(plain, "Worker {slot} started attempt {attempt}")
-        }
-        Change::AttemptStarted { phase: Phase::Review, .. } => say!(plain, "The manager started its review"),
+        Change::AttemptStarted { attempt, phase, slot, .. } => match phase {
+            Phase::Work => say!(plain, "Worker {slot} started attempt {attempt}"),
+            Phase::Red => say!(plain, "Worker {slot} started attempt {attempt}, on the tests"),
+            Phase::Green => say!(plain, "Worker {slot} started attempt {attempt}, to make the tests pass"),
+            Phase::Review => say!(plain, "The manager started its review"),
+        },
         Change::AttemptFinished { phase, outcome, message, .. } => agent_ended(*phase, *outcome).with(message),
         Change::AttemptResumed => say!(plain, "Took up the work that the worker had finished"),
         Change::AttemptFailed { attempt, reason } => say!(bad, "Attempt {attempt} failed").with(reason),
         Change::AttemptRefunded => say!(plain, "A failed attempt was given back"),
 
-        Change::RunStarted { run, workers } => say!(plain, "Run {run} started with {}", counted(workers, "worker")),
+        Change::RunStarted { run, workers, warnings } => {
+            say!(plain, "Run {run} started with {}", counted(workers, "worker")).with(warnings.first())
+        }
         Change::RunLimited { until } => say!(warn, "At the agent's usage limit until {}", date_and_time(*until)),
         Change::RunFinished { run, end, .. } => say!(plain, "Run {run} {}", run::ending(end)),
         Change::Unknown => say!(dim, "Something that only a newer devrag can describe"),
@@ -94,6 +101,7 @@ fn moved(transition: &Transition) -> Wording<'static> {
         Edge::Rework => say!(warn, "Sent back"),
         Edge::Approve if transition.verified == Some(true) => say!(good, "Done"),
         Edge::Approve => say!(good, "Done, unverified"),
+        Edge::Validate => say!(plain, "Its tests are approved, and frozen"),
         Edge::Escalate => say!(warn, "Needs a human"),
         Edge::Answer => say!(plain, "Answered"),
         Edge::Block => say!(bad, "Blocked"),
@@ -109,6 +117,9 @@ fn judged(evidence: &Evidence) -> Wording<'static> {
     let (commit, findings) = (evidence.commit.short(), counted(evidence.findings.len(), "finding"));
     match (evidence.verdict, evidence.tests.basis) {
         (Verdict::Pass, Basis::None) => say!(warn, "The gates passed {commit}, but no tests were run"),
+        (Verdict::Pass, _) if evidence.stage == Stage::Red => {
+            say!(plain, "The new tests fail on {commit}, as they should")
+        }
         (Verdict::Pass, _) => say!(plain, "The tests passed on {commit}"),
         (Verdict::Flagged, _) => say!(warn, "The gates flagged {commit} with {findings}"),
         (Verdict::Fail, _) => say!(bad, "The gates refused {commit} with {findings}"),

@@ -59,7 +59,10 @@ impl Progress {
 fn is_news(change: &Change) -> bool {
     match change {
         Change::TaskTransitioned(transition) => {
-            matches!(transition.edge, Edge::Escalate | Edge::Block | Edge::Answer | Edge::Cancel | Edge::Complete)
+            matches!(
+                transition.edge,
+                Edge::Validate | Edge::Escalate | Edge::Block | Edge::Answer | Edge::Cancel | Edge::Complete
+            )
         }
         Change::AttemptStarted { phase, .. } => *phase != Phase::Review,
         Change::AttemptFinished { outcome, .. } => {

@@ -1,19 +1,19 @@
 //! Runs and attempts. They are events, so their counts survive a restart.
 
-use devrag_proto::{AttemptEnd, Change, Edge, Phase, RunEnd, Status, TaskId, Time, Usage};
+use devrag_proto::{AttemptEnd, Change, CommitId, Edge, Phase, RunEnd, Status, TaskId, Time, Usage};
 
 use super::{Draft, Ruling, ensure_not_merging};
 use crate::{Facet, Refusal};
 
 impl Draft {
-    pub(super) fn start_run(&mut self, workers: u32) -> Ruling {
+    pub(super) fn start_run(&mut self, workers: u32, warnings: Vec<String>) -> Ruling {
         let run = match self.state.run().map(|run| (run.number, &run.end)) {
             None => 1,
             Some((_, None)) => return Err(Refusal::RunActive),
             Some((number, Some(end))) if end.is_unfinished() => number,
             Some((number, Some(_))) => number + 1,
         };
-        self.emit(None, Change::RunStarted { run, workers })
+        self.emit(None, Change::RunStarted { run, workers, warnings })
     }
 
     pub(super) fn limit_run(&mut self, until: Time) -> Ruling {
@@ -32,7 +32,7 @@ impl Draft {
         }
     }
 
-    pub(super) fn start_attempt(&mut self, id: TaskId, phase: Phase, slot: u32) -> Ruling {
+    pub(super) fn start_attempt(&mut self, id: TaskId, phase: Phase, slot: u32, base: CommitId) -> Ruling {
         let record = &self.state[id];
         ensure_not_merging(record)?;
         if record.attempt.is_some() || phase == Phase::Review && record.status != Status::Review {
@@ -42,7 +42,7 @@ impl Draft {
         if phase != Phase::Review {
             self.claim(id, None)?;
         }
-        self.emit(id, Change::AttemptStarted { attempt, phase, slot })
+        self.emit(id, Change::AttemptStarted { attempt, phase, slot, base })
     }
 
     pub(super) fn finish_attempt(

@@ -1,9 +1,11 @@
 //! From an approval to a commit on the base: intent, then outcome.
 
-use devrag_proto::{Basis, Change, CommitId, Edge, Evidence, MergeFailure, Role, Status, TaskId, Transition, Verdict};
+use devrag_proto::{
+    Basis, Change, CommitId, Edge, Evidence, MergeFailure, Role, Stage, Status, TaskId, Transition, Verdict,
+};
 
 use super::moves::along;
-use super::{Draft, Ruling, permit};
+use super::{Draft, Ruling, bounds, permit};
 use crate::{Actor, Landing, Merging, Refusal};
 
 impl Draft {
@@ -14,8 +16,8 @@ impl Draft {
         self.emit(id, Change::GatesJudged { evidence })
     }
 
-    pub(super) fn start_merge(&mut self, id: TaskId, landing: Landing) -> Ruling {
-        let Landing { evidence, reviewed, base, push_to } = landing;
+    pub(super) fn approve(&mut self, id: TaskId, landing: Landing) -> Ruling {
+        let Landing { evidence, reviewed, accepted, base, push_to } = landing;
         let (record, tip) = (&self.state[id], evidence.commit.clone());
         // The daemon carries out an approval that stands with the authority of a human, who may have given it.
         let stands = self.actor.role().is_none() && record.approved.as_ref() == Some(&tip);
@@ -25,6 +27,9 @@ impl Draft {
         if let Some(reviewed) = reviewed.or(record.submitted.clone()).filter(|reviewed| *reviewed != tip) {
             return Err(Refusal::Stale { id, reviewed, tip });
         }
+        if evidence.stage != record.stage() {
+            return Err(Refusal::Unjudged(id));
+        }
         if evidence.verdict == Verdict::Fail {
             return Err(Refusal::GatesFailed(evidence.into()));
         }
@@ -32,7 +37,26 @@ impl Draft {
             return Err(Refusal::Unverified(id));
         }
         self.as_daemon(|draft| draft.record_evidence(id, evidence))?;
-        self.emit(id, Change::MergeStarted { commit: tip, base, push_to })
+        self.accept_findings(id, accepted)?;
+        if self.state[id].stage() == Stage::Red {
+            self.transit(id, Transition { commit: Some(tip), ..self.permit(id, Edge::Validate, None)? })
+        } else {
+            self.emit(id, Change::MergeStarted { commit: tip, base, push_to })
+        }
+    }
+
+    /// Each flagged finding must be accepted, now or earlier for the same evidence.
+    fn accept_findings(&mut self, id: TaskId, accepted: Vec<(String, String)>) -> Ruling {
+        let evidence = self.state[id].evidence.clone().ok_or(Refusal::Unjudged(id))?;
+        for (finding, reason) in accepted {
+            if !evidence.flags().any(|flag| flag.name == finding) {
+                return Err(Refusal::Usage(format!("no flagged finding of {id} is named {finding:?}")));
+            }
+            bounds::text("the reason for accepting a finding", &reason)?;
+            self.emit(id, Change::FindingAccepted { commit: evidence.commit.clone(), finding, reason })?;
+        }
+        let open: Vec<_> = self.state[id].open_flags().cloned().collect();
+        if open.is_empty() { Ok(()) } else { Err(Refusal::Flagged(id, open)) }
     }
 
     pub(super) fn prepare_merge(&mut self, id: TaskId, candidate: CommitId, verified: bool) -> Ruling {

@@ -50,7 +50,7 @@ impl Draft {
             Command::InTurn { id, turn, .. } if self.state.get(id)?.turn != turn => Err(Refusal::Moved(id)),
             Command::On(id, action) | Command::InTurn { id, action, .. } => self.action(self.state.get(id)?.id, action),
             Command::ExpireLeases => self.expire_leases(),
-            Command::StartRun { workers } => self.start_run(workers),
+            Command::StartRun { workers, warnings } => self.start_run(workers, warnings),
             Command::LimitRun { until } => self.limit_run(until),
             Command::EndRun(end) => self.end_run(end),
             Command::FinishPush { error } => self.emit(None, Change::PushFinished { error }),
@@ -76,13 +76,13 @@ impl Draft {
             Action::Submit { lease, evidence } => self.submit(id, lease, evidence),
             Action::Take { edge, reason, lease } => self.take(id, edge, reason, lease),
             Action::RecordEvidence(evidence) => self.record_evidence(id, evidence),
-            Action::StartMerge(landing) => self.start_merge(id, *landing),
+            Action::Approve(landing) => self.approve(id, *landing),
             Action::PrepareMerge { candidate, verified } => self.prepare_merge(id, candidate, verified),
             Action::FinishMerge { commit } => self.finish_merge(id, commit),
             Action::FailMerge { cause, reason, max_attempts, resolve_once } => {
                 self.fail_merge(id, cause, reason, max_attempts, resolve_once)
             }
-            Action::StartAttempt { phase, slot } => self.start_attempt(id, phase, slot),
+            Action::StartAttempt { phase, slot, base } => self.start_attempt(id, phase, slot, base),
             Action::ResumeAttempt => self.claim(id, None).and_then(|()| self.emit(id, Change::AttemptResumed)),
             Action::FinishAttempt { outcome, message, usage } => self.finish_attempt(id, outcome, message, usage),
             Action::FailAttempt { reason, max_attempts } => self.fail_attempt(id, reason, max_attempts),

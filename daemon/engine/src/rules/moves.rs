@@ -120,6 +120,7 @@ impl Draft {
         let transition = self.permit(id, Edge::Submit, lease)?;
         let commit = match evidence {
             Some(evidence) if evidence.verdict == Verdict::Fail => return Err(Refusal::GatesFailed(evidence.into())),
+            Some(evidence) if evidence.stage != self.state[id].stage() => return Err(Refusal::Unjudged(id)),
             Some(evidence) => {
                 let commit = evidence.commit.clone();
                 self.as_daemon(|draft| {
@@ -141,8 +142,11 @@ impl Draft {
             _ => {}
         }
         let rule = permit(&self.state, &self.actor, id, edge, lease)?;
-        if edge == Edge::Approve && self.state[id].branch.is_some() {
+        if edge == Edge::Validate || edge == Edge::Approve && self.state[id].branch.is_some() {
             return Err(Refusal::Unjudged(id));
+        }
+        if edge == Edge::Approve && self.state[id].spec.tdd {
+            return Err(Refusal::TestsFirst(id));
         }
         let reason = reason.filter(|reason| !reason.trim().is_empty());
         match &reason {

@@ -134,7 +134,7 @@ impl State {
 
     fn apply_to_run(&mut self, event: &Event) {
         match (&event.change, event.task) {
-            (&Change::RunStarted { run: number, workers }, _) => {
+            (&Change::RunStarted { run: number, workers, .. }, _) => {
                 let fresh = Run {
                     number,
                     workers,

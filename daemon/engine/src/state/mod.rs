@@ -118,6 +118,7 @@ impl State {
             criteria: spec.criteria.clone(),
             scope: spec.scope.clone(),
             tdd: spec.tdd,
+            red: record.red.clone(),
             branch: record.branch.clone(),
             worktree: record.worktree.clone(),
             commits: record.commits.clone(),

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use devrag_proto::{
-    Attempt, AttemptEnd, BranchName, Change, CommitId, Edge, Event, Evidence, Kind, Lease, MergeFailure, Spec, Status,
-    TaskId, Time, Transition, Usage,
+    Attempt, AttemptEnd, BranchName, Change, CommitId, Edge, Event, Evidence, Finding, Kind, Lease, MergeFailure, Spec,
+    Stage, Status, TaskId, Time, Transition, Usage,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -36,6 +36,10 @@ pub struct Record {
     pub worktree: Option<PathBuf>,
     pub commits: Vec<CommitId>,
     pub evidence: Option<Arc<Evidence>>,
+    /// The names of the findings in `evidence` that have been accepted.
+    accepted: Vec<String>,
+    /// The commit with its frozen tests.
+    pub red: Option<CommitId>,
     pub submitted: Option<CommitId>,
     /// Stands while a merge waits or was interrupted, so that nobody is asked twice.
     pub approved: Option<CommitId>,
@@ -48,6 +52,8 @@ pub struct Record {
     pub verified: bool,
 
     pub attempt: Option<Box<Attempt>>,
+    /// Where the base was when its latest attempt began.
+    pub attempt_base: Option<CommitId>,
     /// How the last agent ended, until that has been acted on.
     pub reported: Option<AttemptEnd>,
     /// Someone other than its agent has moved it since the attempt began.
@@ -93,6 +99,8 @@ impl Record {
             worktree: None,
             commits: Vec::new(),
             evidence: None,
+            accepted: Vec::new(),
+            red: None,
             submitted: None,
             approved: None,
             merging: None,
@@ -101,6 +109,7 @@ impl Record {
             merged: None,
             verified: false,
             attempt: None,
+            attempt_base: None,
             reported: None,
             taken_away: false,
             agent: None,
@@ -113,6 +122,20 @@ impl Record {
 
     pub fn is_ready(&self) -> bool {
         self.status == Status::Todo && self.spec.kind != Kind::Epic && self.open_subtasks == 0 && !self.held_back
+    }
+
+    /// What its next submit is judged as.
+    pub fn stage(&self) -> Stage {
+        match &self.red {
+            Some(red) => Stage::Green { red: red.clone() },
+            None if self.spec.tdd => Stage::Red,
+            None => Stage::Work,
+        }
+    }
+
+    /// The flagged findings that nobody has accepted yet.
+    pub fn open_flags(&self) -> impl Iterator<Item = &Finding> {
+        self.evidence.iter().flat_map(|evidence| evidence.flags()).filter(|flag| !self.accepted.contains(&flag.name))
     }
 
     pub fn assignee(&self) -> Option<&str> {
@@ -138,6 +161,7 @@ impl Record {
             Change::TaskUpdated { patch } => {
                 patch.clone().apply_to(Arc::make_mut(&mut self.spec));
                 self.reported = None;
+                self.red.take_if(|_| patch.tdd.is_some());
             }
             Change::TaskTransitioned(transition) => self.transition(transition, event),
             Change::TaskAssigned { assignee } => self.assigned_to = assignee.clone(),
@@ -151,7 +175,14 @@ impl Record {
                 (self.worktree, self.approved) = (None, None);
             }
             Change::WorktreeAssigned { path } => self.worktree = Some(path.clone()),
-            Change::GatesJudged { evidence } => self.evidence = Some(Arc::new(evidence.clone())),
+            Change::GatesJudged { evidence } => {
+                let same = |old: &Arc<Evidence>| old.commit == evidence.commit && old.findings == evidence.findings;
+                if !self.evidence.as_ref().is_some_and(same) {
+                    self.accepted.clear();
+                }
+                self.evidence = Some(Arc::new(evidence.clone()));
+            }
+            Change::FindingAccepted { finding, .. } => self.accepted.push(finding.clone()),
 
             Change::MergeStarted { commit, base, push_to } => {
                 let (base, push_to) = (base.clone(), push_to.clone());
@@ -167,7 +198,8 @@ impl Record {
             Change::MergeFinished { commit, .. } => (self.merging, self.merged) = (None, Some(commit.clone())),
             Change::MergeFailed { cause, reason } => self.fail_merge(*cause, reason),
 
-            &Change::AttemptStarted { attempt: number, phase, slot } => {
+            &Change::AttemptStarted { attempt: number, phase, slot, ref base } => {
+                self.attempt_base = Some(base.clone());
                 self.attempt = Some(Box::new(Attempt { number, phase, slot, seq: event.seq, started_at: event.time }));
                 self.hand_to_agent(event);
             }
@@ -205,7 +237,9 @@ impl Record {
             Edge::Submit => (self.submitted, self.needs_base) = (transition.commit.clone(), false),
             // The daemon unblocks only to give one attempt back.
             Edge::Answer | Edge::Unblock if event.role.is_some() => (self.failures, self.conflicts) = (0, 0),
-            Edge::Reopen => (self.failures, self.conflicts, self.merged) = (0, 0, None),
+            Edge::Unblock => self.reason = None,
+            Edge::Validate => (self.red, self.submitted, self.reason) = (transition.commit.clone(), None, None),
+            Edge::Reopen => (self.failures, self.conflicts, self.merged, self.red) = (0, 0, None, None),
             _ => {}
         }
         match transition.edge {

@@ -1,12 +1,14 @@
 //! The rules, tested where it is fast: feed a command, and look at what comes out.
 
 mod backlog;
+mod gates;
 mod property;
 mod workflow;
 
 use devrag_proto::methods::TaskUpdate;
 use devrag_proto::{
-    Basis, CommitId, Edge, Error, ErrorKind, Event, Evidence, Kind, Role, Spec, Status, TaskId, Tests, Time, Verdict,
+    Basis, CommitId, Edge, Error, ErrorKind, Event, Evidence, Kind, Role, Spec, Stage, Status, TaskId, Tests, Time,
+    Verdict,
 };
 
 use crate::{Action, Actor, Command, Facet, Landing, State, decide};
@@ -83,12 +85,18 @@ fn commit(digit: char) -> CommitId {
 }
 
 fn evidence(digit: char, verdict: Verdict) -> Evidence {
-    let tests = Tests { basis: Basis::ExitCode };
-    Evidence { commit: commit(digit), base: commit('0'), verdict, findings: Vec::new(), tests }
+    let tests = Tests { basis: Basis::ExitCode, ..Tests::default() };
+    Evidence { commit: commit(digit), base: commit('0'), stage: Stage::Work, verdict, findings: Vec::new(), tests }
 }
 
 fn approve(evidence: Evidence, reviewed: Option<CommitId>) -> Action {
-    Action::StartMerge(Box::new(Landing { evidence, reviewed, base: "main".parse().unwrap(), push_to: None }))
+    Action::Approve(Box::new(Landing {
+        evidence,
+        reviewed,
+        accepted: Vec::new(),
+        base: "main".parse().unwrap(),
+        push_to: None,
+    }))
 }
 
 /// An update, from its params on the wire.

@@ -39,7 +39,7 @@ fn any_action() -> impl Strategy<Value = Action> {
         1 => Just(Action::RecordBranch("topic".parse().unwrap())),
         1 => Just(Action::Assign(Some("w1".into()))),
         1 => Just(Action::Renew { lease: None, ttl_secs: Some(5) }),
-        1 => Just(Action::StartAttempt { phase: Phase::Work, slot: 1 }),
+        1 => Just(Action::StartAttempt { phase: Phase::Work, slot: 1, base: commit('0') }),
     ]
 }
 
@@ -62,7 +62,7 @@ fn any_step() -> impl Strategy<Value = (Actor, Command)> {
     let housekeeping = vec![
         Command::ExpireLeases,
         Command::Recover,
-        Command::StartRun { workers: 1 },
+        Command::StartRun { workers: 1, warnings: Vec::new() },
         Command::EndRun(RunEnd::Stopped),
     ];
     prop_oneof![

@@ -101,15 +101,15 @@ fn spent_attempts_block_a_task_until_a_human_starts_the_count_afresh() {
 fn recovery_frees_what_the_run_held_and_nothing_else() {
     let mut world = World::default();
     let (attempted, claimed) = (world.task(), world.task());
-    world.try_to(&human(), Command::StartRun { workers: 1 }).unwrap();
-    assert_eq!(world.try_to(&human(), Command::StartRun { workers: 1 }), Err(RunActiveError));
-    world.act(&worker(), attempted, Action::StartAttempt { phase: Phase::Work, slot: 1 }).unwrap();
+    world.try_to(&human(), Command::StartRun { workers: 1, warnings: Vec::new() }).unwrap();
+    assert_eq!(world.try_to(&human(), Command::StartRun { workers: 1, warnings: Vec::new() }), Err(RunActiveError));
+    world.act(&worker(), attempted, Action::StartAttempt { phase: Phase::Work, slot: 1, base: commit('0') }).unwrap();
     world.take(&human(), claimed, Edge::Claim).unwrap();
     world.now = world.now.plus_secs(3600);
     world.try_to(&Actor::daemon(), Command::Recover).unwrap();
     assert_eq!([attempted, claimed].map(|id| world.status(id)), [Status::Todo, Status::InProgress]);
     assert_eq!(world.state.run().unwrap().end, Some(RunEnd::Crashed));
-    world.try_to(&human(), Command::StartRun { workers: 2 }).unwrap();
+    world.try_to(&human(), Command::StartRun { workers: 2, warnings: Vec::new() }).unwrap();
     let run = world.state.active_run().unwrap();
     assert_eq!((run.number, run.active_millis, world.state[attempted].failures), (1, 0, 0));
 }

@@ -10,7 +10,7 @@ use super::python;
 const SHARED: [&str; 5] =
     ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR", "UV_PROJECT_ENVIRONMENT", "OLDPWD"];
 
-pub(super) fn environment(mut env: Env, root: &Path) -> Env {
+pub(super) fn environment(mut env: Env, root: &Path, users: &Path) -> Env {
     env.0.retain(|name, _| !SHARED.contains(&name.as_str()));
     env = env.with("PWD", root.display());
     if root.join("Cargo.toml").exists() {
@@ -18,14 +18,14 @@ pub(super) fn environment(mut env: Env, root: &Path) -> Env {
         let target = root.join("target");
         env = env.with("CARGO_TARGET_DIR", target.display()).with("CARGO_BUILD_BUILD_DIR", target.display());
     }
+    let mut imported = python::import_roots(&env, users);
+    imported.extend(["", "src"].map(Into::into).into_iter().filter(|_| python::is_project(root)));
+    // Ahead of an editable install, which points at the user's checkout.
+    for sources in imported.iter().map(|dir| root.join(dir)).filter(|dir| dir.is_dir()) {
+        env = prepend(env, "PYTHONPATH", sources.components().as_path());
+    }
     if let Some(venv) = python::own_environment(root) {
         env = prepend(env, "PATH", &venv.join("bin")).with("VIRTUAL_ENV", venv.display());
-    }
-    if python::is_project(root) {
-        // Ahead of an editable install, which points at the user's checkout.
-        for sources in [root.to_owned(), root.join("src")].iter().filter(|dir| dir.is_dir()) {
-            env = prepend(env, "PYTHONPATH", sources);
-        }
     }
     env
 }

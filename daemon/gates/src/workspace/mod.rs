@@ -2,16 +2,17 @@
 
 mod isolation;
 mod python;
+mod receipt;
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use devrag_git::{Git, Owned};
+use devrag_git::{Git, Owned, TreeId};
 use devrag_process::{Ending, Excerpt, Program};
 use devrag_proto::{CommitId, Env};
-use serde::{Deserialize, Serialize};
 
-use crate::{GateError, Result, Settings};
+use self::receipt::Receipt;
+use crate::{GateError, Result, Settings, confinement};
 
 /// Set-up runs again when one of these changes, in any folder.
 const DEPENDENCY_FILES: [&str; 9] = [
@@ -29,38 +30,35 @@ const DEPENDENCY_FILES: [&str; 9] = [
 #[derive(Debug)]
 pub struct Workspace {
     pub tree: Owned,
+    receipt: Receipt,
     caller: Env,
-}
-
-/// What set-up did to a worktree. It lies in the worktree's Git directory, and goes when that does.
-#[derive(Default, Serialize, Deserialize)]
-struct Receipt {
-    /// The command, and the commit at which it succeeded.
-    done: Option<(String, CommitId)>,
-    created: Vec<PathBuf>,
+    /// The user's own checkout.
+    users: Git,
 }
 
 impl Workspace {
-    /// The worktree at `path`, as it is.
-    pub fn existing(git: &Git, path: &Path) -> Result<Self> {
-        let mut tree = Owned::existing(git, path)?;
-        tree.spared = Receipt::of(&tree).created;
-        Ok(Self { tree, caller: Env::default() })
+    /// The worktree at `path`, as it is now.
+    pub fn existing(users: &Git, path: &Path) -> Result<Self> {
+        let mut tree = Owned::existing(users, path)?;
+        let receipt = Receipt::of(&tree);
+        tree.spared = receipt.spared();
+        Ok(Self { tree, receipt, caller: Env::default(), users: users.clone() })
     }
 
     /// Makes `path` a detached worktree at `commit`. Whatever it held, apart from caches, is lost.
-    pub fn prepare(settings: &Settings, path: &Path, commit: &CommitId, slot: usize) -> Result<Self> {
-        Owned::open(&settings.git, path, commit)?.clear_leftovers()?;
+    pub fn check_out(settings: &Settings, path: &Path, commit: &CommitId, slot: usize) -> Result<Self> {
+        Owned::open(&settings.git, path, commit)?;
         let caller = Git::neutral(&settings.env).with("DEVRAG_SLOT", slot);
         let mut workspace = Self { caller, ..Self::existing(&settings.git, path)? };
-        workspace.tree.reset(commit)?;
-        workspace.sweep(&settings.keep)?;
-        workspace.include(&settings.git.at_home()?)?;
-        if let Some(command) = &settings.setup
-            && !workspace.is_set_up(command, commit)
-        {
-            workspace.set_up(settings, command, commit)?;
-        }
+        workspace.clear(commit, &settings.keep)?;
+        workspace.include()?;
+        Ok(workspace)
+    }
+
+    /// Checks out, and sets up.
+    pub fn prepare(settings: &Settings, path: &Path, commit: &CommitId, slot: usize) -> Result<Self> {
+        let mut workspace = Self::check_out(settings, path, commit, slot)?;
+        workspace.set_up(settings, &settings.git.tree_of(commit)?)?;
         Ok(workspace)
     }
 
@@ -70,81 +68,88 @@ impl Workspace {
 
     /// The caller's environment, changed so that tools build and import this worktree and no other.
     pub fn env(&self) -> Env {
-        isolation::environment(self.caller.clone(), self.path())
+        isolation::environment(self.caller.clone(), self.path(), &self.users.location().root)
     }
 
-    /// Removes the ignored files of the last use.
-    fn sweep(&self, keep: &[String]) -> Result<()> {
-        let is_cache = |path: &Path| path.iter().any(|part| keep.iter().any(|name| **name == *part));
-        let is_set_up = |path: &Path| self.tree.spared.iter().any(|it| path.starts_with(it) || it.starts_with(path));
-        for path in self.tree.ignored()?.into_iter().filter(|path| !is_cache(path) && !is_set_up(path)) {
+    /// Removes what the last use left, ignored files too.
+    pub fn clear(&self, commit: &CommitId, keep: &[String]) -> Result<()> {
+        self.tree.reset(commit)?;
+        let is_set_up = |path: &Path| self.receipt.caches.iter().any(|it| path.starts_with(it) || it.starts_with(path));
+        for path in self.tree.ignored()?.into_iter().filter(|path| !is_cache(path, keep) && !is_set_up(path)) {
             self.tree.remove(&path)?;
         }
         Ok(())
     }
 
-    /// Copies the ignored files that the user's `.worktreeinclude` names, such as `.env`.
-    fn include(&mut self, home: &Git) -> Result<()> {
-        let list = home.location().root.join(".worktreeinclude");
-        if !list.is_file() {
+    /// Runs `worktree.setup` for the staged tree `files`, unless it has run for the same dependencies.
+    pub fn set_up(&mut self, settings: &Settings, files: &TreeId) -> Result<()> {
+        let Some(command) = settings.setup.as_ref().filter(|command| !self.is_set_up(command, files)) else {
             return Ok(());
-        }
-        for file in home.ignored_matching(&list)? {
-            let (from, to) = (home.location().root.join(&file), self.path().join(&file));
-            // A commit could put a link in the way, to have us write somewhere else.
-            let mut parents = to.ancestors().skip(1).take_while(|parent| *parent != self.path());
-            if from.is_file() && !parents.any(Path::is_symlink) {
-                self.tree.remove(&file)?;
-                fs::create_dir_all(to.parent().unwrap_or(&to))?;
-                fs::copy(from, to)?;
-                // They hold secrets, and must stay out of a commit even if `.gitignore` stops saying so.
-                self.tree.spared.push(file);
-            }
-        }
-        self.note_spared(Receipt::of(&self.tree).done)
-    }
-
-    fn is_set_up(&self, command: &str, commit: &CommitId) -> bool {
-        let git = self.tree.git();
-        let unchanged = |since: &CommitId| -> Result<bool> {
-            let changes = git.changes(&git.tree_of(since)?, &git.tree_of(commit)?)?;
-            Ok(!changes.iter().any(|change| names_dependencies(&change.path)))
         };
-        // The commit may have been pruned since.
-        Receipt::of(&self.tree).done.is_some_and(|(last, at)| last == command && unchanged(&at).unwrap_or(false))
-    }
-
-    fn set_up(&mut self, settings: &Settings, command: &str, commit: &CommitId) -> Result<()> {
-        self.note_spared(None)?;
+        self.receipt.done = None;
+        self.receipt.save(&self.tree)?;
         python::give_own_environment(settings, self.path(), &self.caller)?;
         let mut output = Excerpt::default();
-        let ending = settings.run(Program::shell(command, self.path(), self.env()), &mut output)?;
-        if ending != Ending::Exited(0) {
-            return Err(GateError::Setup(format!("`{command}` {ending}:\n{output}")));
-        }
-        let created = [self.tree.ignored()?, self.tree.untracked()?].concat();
-        self.tree.spared.extend(created);
-        self.note_spared(Some((command.to_owned(), commit.clone())))?;
+        let program = Program::shell(command, self.path(), self.env());
+        let ending = settings.run(program, confinement::scratch()?.path(), &mut output)?;
         // An installer may have rewritten a lock file.
-        Ok(self.tree.reset(commit)?)
+        self.tree.restore_tracked()?;
+
+        // Without the included files, so that their folders do not pass for set-up's work.
+        for file in &self.receipt.included {
+            self.tree.remove(file)?;
+            file.ancestors().skip(1).for_each(|folder| _ = fs::remove_dir(self.path().join(folder)));
+        }
+        self.receipt.take_stock(&self.tree, &settings.keep)?;
+        self.receipt.done = (ending == Ending::Exited(0)).then(|| (command.clone(), files.as_str().to_owned()));
+        self.receipt.save(&self.tree)?;
+        self.include()?;
+        match ending {
+            Ending::Exited(0) => Ok(()),
+            ending => Err(GateError::Setup(format!("`{command}` {ending}:\n{output}"))),
+        }
     }
 
-    fn note_spared(&mut self, done: Option<(String, CommitId)>) -> Result<()> {
-        self.tree.spared.sort();
-        self.tree.spared.dedup();
-        let receipt = Receipt { done, created: self.tree.spared.clone() };
-        Ok(fs::write(Receipt::path(&self.tree), serde_json::to_vec(&receipt).map_err(std::io::Error::from)?)?)
+    /// Writes a file. A commit could have put a link in its way, to have us write somewhere else.
+    pub(crate) fn put(&self, relative: &Path, content: &[u8]) -> Result<()> {
+        if let Some(link) = relative.ancestors().filter(|part| self.path().join(part).is_symlink()).last() {
+            self.tree.remove(link)?;
+        }
+        let path = self.path().join(relative);
+        fs::create_dir_all(path.parent().unwrap_or(&path))?;
+        // It may be read-only.
+        _ = fs::remove_file(&path);
+        Ok(fs::write(path, content)?)
+    }
+
+    /// Copies the ignored files that the user's `.worktreeinclude` names, such as `.env`.
+    fn include(&mut self) -> Result<()> {
+        let root = &self.users.location().root;
+        let list = root.join(".worktreeinclude");
+        if list.is_file() {
+            self.receipt.included = self.users.ignored_matching(&list)?;
+            self.receipt.included.retain(|file| root.join(file).is_file());
+            for file in &self.receipt.included {
+                self.put(file, &fs::read(root.join(file))?)?;
+                fs::set_permissions(self.path().join(file), root.join(file).metadata()?.permissions())?;
+            }
+            self.receipt.save(&self.tree)?;
+        }
+        self.tree.spared = self.receipt.spared();
+        Ok(())
+    }
+
+    fn is_set_up(&self, command: &str, files: &TreeId) -> bool {
+        let git = self.tree.git();
+        // The earlier tree may have been pruned since.
+        let changes = |since: &str| git.changes(&git.find_tree(since).ok()?, files).ok();
+        let since = self.receipt.done.as_ref().filter(|(last, _)| last == command).and_then(|(_, tree)| changes(tree));
+        since.is_some_and(|changes| !changes.iter().any(|change| names_dependencies(&change.path)))
     }
 }
 
-impl Receipt {
-    fn path(tree: &Owned) -> PathBuf {
-        tree.git().location().git_dir.join("devrag-setup.json")
-    }
-
-    fn of(tree: &Owned) -> Self {
-        fs::read(Self::path(tree)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
-    }
+fn is_cache(path: &Path, keep: &[String]) -> bool {
+    path.iter().any(|part| keep.iter().any(|name| **name == *part))
 }
 
 fn names_dependencies(path: &str) -> bool {

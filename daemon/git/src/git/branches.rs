@@ -47,9 +47,13 @@ pub(super) fn commit(git: &Git, message: &str, selection: Selection) -> Result<C
     if unchanged.succeeded() && git.merge_head()?.is_none() {
         return Err(GitError::NothingToCommit);
     }
+    commit_paths(git, message, &paths)
+}
+
+fn commit_paths(git: &Git, message: &str, paths: &[&str]) -> Result<CommitId> {
     let file = message_file(message)?;
     let path = file.path().to_string_lossy();
-    git.attempt([&["commit", "--quiet", "--file", &path, "--"], &paths[..]].concat())?.or_fail(|output| {
+    git.attempt([&["commit", "--quiet", "--file", &path, "--"], paths].concat())?.or_fail(|output| {
         let not_the_change = ["failed to write commit object", "identity unknown", "empty ident name"];
         match not_the_change.iter().any(|sign| output.contains(sign)) {
             true => GitError::CannotCommit(output),
@@ -80,7 +84,8 @@ pub(super) fn delete(git: &Git, name: &BranchName, keeper: Option<&BranchName>) 
     let _turn = git.take_turn()?;
     let tip = git.tip(name)?;
     if let Some(keeper) = keeper {
-        let keepers = [git.tip(keeper).ok().filter(|_| keeper != name), git.resolve("HEAD").ok()];
+        let keepers =
+            [git.tip(keeper).ok().filter(|_| keeper != name), git.resolve("HEAD").ok().filter(|_| keeper != name)];
         if !keepers.iter().flatten().any(|keeper| git.contains(keeper, &tip).unwrap_or(false)) {
             return Err(GitError::NotMerged(name.clone()));
         }
@@ -89,6 +94,16 @@ pub(super) fn delete(git: &Git, name: &BranchName, keeper: Option<&BranchName>) 
 }
 
 impl Git {
+    /// Commits the index, which the caller knows to hold a change and no conflict.
+    pub fn commit_staged(&self, message: &str) -> Result<CommitId> {
+        commit_paths(self, message, &[])
+    }
+
+    /// Asks the `pre-commit` hook about what is staged.
+    pub fn run_pre_commit(&self) -> Result<()> {
+        self.attempt(["hook", "run", "--ignore-missing", "pre-commit"])?.or_fail(GitError::CommitRejected).map(drop)
+    }
+
     /// Sets a ref of devrag's own, or with `None` deletes it.
     pub fn set_ref(&self, name: &str, commit: Option<&CommitId>) -> Result<()> {
         let git = self.without_hooks();

@@ -92,7 +92,7 @@ impl Git {
         }
         let mut args = vec!["commit-tree", merge.tree.as_str(), "-F", &path];
         args.extend(merge.parents.iter().flat_map(|parent| ["-p", parent.as_str()]));
-        if self.setting("commit.gpgsign", "bool")?.as_deref() == Some("true") {
+        if self.signs()? {
             args.push("-S");
         }
         let ran = self.attempt(args).map_err(|error| GitError::CannotCommit(error.to_string()))?;
@@ -110,7 +110,7 @@ impl Git {
         let ran = match &checkout {
             // Git would otherwise overwrite ignored files, and with `merge.autoStash` write conflict markers into
             // the user's edits. `branch.NAME.mergeOptions` may ask for a squash.
-            Some(dir) => Self { hooks: None, ..self.at(dir)? }.attempt([
+            Some(dir) => self.at(dir)?.attempt([
                 "merge",
                 "--quiet",
                 "--ff-only",
@@ -133,6 +133,10 @@ impl Git {
             }
             None => Err(GitError::Merge(ran?.complaint())),
         }
+    }
+
+    pub fn signs(&self) -> Result<bool> {
+        Ok(self.setting("commit.gpgsign", "bool")?.as_deref() == Some("true"))
     }
 
     /// The commit that is being merged in this worktree.

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use devrag_process::{Badge, Excerpt, Output, Program};
+use devrag_process::{Badge, Cancel, Excerpt, Output, Program};
 use devrag_proto::methods::Merge;
 use devrag_proto::{BranchName, CommitId, Env};
 use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
@@ -60,11 +60,21 @@ pub struct Git {
     timeout: Duration,
     hooks: Option<PathBuf>,
     badge: Option<Badge>,
+    cancel: Cancel,
 }
 
 impl Git {
     pub fn new(location: Location, dir: PathBuf, env: &Env, shared: Arc<Shared>) -> Self {
-        Self { location, dir, env: Self::neutral(env), shared, timeout: DEFAULT_TIMEOUT, hooks: None, badge: None }
+        Self {
+            location,
+            dir,
+            env: Self::neutral(env),
+            shared,
+            timeout: DEFAULT_TIMEOUT,
+            hooks: None,
+            badge: None,
+            cancel: Cancel::default(),
+        }
     }
 
     /// `env` without what ties Git to one repository.
@@ -87,6 +97,11 @@ impl Git {
     /// What its hooks count as when they call the daemon.
     pub fn with_badge(self, badge: Badge) -> Self {
         Self { badge: Some(badge), ..self }
+    }
+
+    /// For commands that may safely be cut short, a few seconds after this is cancelled.
+    pub fn with_cancel(self, cancel: Cancel) -> Self {
+        Self { cancel, ..self }
     }
 
     /// The same caller in another worktree of this repository.
@@ -123,7 +138,11 @@ impl Git {
     /// Any exit code is a result. The user's hooks get their own locale; only Git's messages are untranslated.
     fn attempt_with(&self, args: impl IntoIterator<Item: AsRef<OsStr>>, input: Option<String>) -> Result<Ran> {
         let args: Vec<OsString> = args.into_iter().map(|arg| arg.as_ref().to_owned()).collect();
-        let command = args.first().map(|arg| arg.to_string_lossy().into_owned()).unwrap_or_default();
+        let command = args
+            .iter()
+            .find(|arg| *arg != "-c" && !arg.as_encoded_bytes().contains(&b'='))
+            .map(|arg| arg.to_string_lossy().into_owned())
+            .unwrap_or_default();
         // By default Git syncs neither loose objects nor refs, and the log must not name a commit that a power cut
         // can lose. A background `gc` would hold locks that we know nothing of.
         let settings = ["core.fsync=committed,reference", "maintenance.auto=false", "gc.auto=0", "color.ui=false"];
@@ -142,7 +161,7 @@ impl Git {
             }
             None => File::open(&self.shared.lock_file).ok().filter(|file| file.try_lock_shared().is_ok()),
         };
-        match program.output(self.timeout, lock) {
+        match program.output(self.timeout, &self.cancel, lock) {
             Ok(output) => Ok(Ran { command, output }),
             Err(error) => Err(GitError::Command { command, output: error.to_string() }),
         }
@@ -183,7 +202,8 @@ impl Ran {
     }
 
     fn complaint(&self) -> String {
-        Excerpt::of(&[&self.output.stdout[..], &self.output.stderr].concat()).to_string()
+        let printed = Excerpt::of(&[&self.output.stdout[..], &self.output.stderr].concat()).to_string();
+        if printed.is_empty() { "nothing was printed".to_owned() } else { printed }
     }
 
     fn text(&self) -> String {

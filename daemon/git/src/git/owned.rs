@@ -1,5 +1,6 @@
 //! A worktree that devrag made, and so may reset. Nothing here runs a hook.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -24,13 +25,18 @@ pub struct Owned {
 impl Owned {
     /// The worktree at `path`, as it is. If there is none, an empty one is made at `commit`.
     pub fn open(git: &Git, path: &Path, commit: &CommitId) -> Result<Self> {
-        if !path.join(".git").exists() {
+        if !path.exists() || !relink(git, path)? {
+            // Where Git has forgotten it, what it holds cannot be judged.
+            path.exists().then(|| git.set_aside(path)).transpose()?;
             git.add_worktree(path, commit)?;
         }
         Self::existing(git, path)
     }
 
     pub fn existing(git: &Git, path: &Path) -> Result<Self> {
+        if !relink(git, path)? {
+            return Err(GitError::NotARepository { dir: path.to_owned(), why: "it is no worktree of this one".into() });
+        }
         Ok(Self { git: git.at(path)?.without_hooks(), spared: Vec::new() })
     }
 
@@ -44,6 +50,7 @@ impl Owned {
 
     /// Detaches HEAD at `commit`, and makes the files match it but for ignored ones. Whatever differs is lost.
     pub fn reset(&self, commit: &CommitId) -> Result<()> {
+        self.clear_leftovers()?;
         self.git.run(["checkout", "--quiet", "--force", "--detach", commit.as_str()])?;
         let kept = self.spared.iter().map(|path| format!("--exclude=/{}", escape_glob(&path.to_string_lossy())));
         self.git.run(["clean", "--quiet", "-ffd"].map(String::from).into_iter().chain(kept))?;
@@ -63,19 +70,37 @@ impl Owned {
 
     /// Lets go of the branch, and leaves index and files as they are.
     pub fn detach(&self) -> Result<()> {
-        self.git.run(["update-ref", "--no-deref", "HEAD", self.git.resolve("HEAD")?.as_str()])
+        self.git.current_branch()?.map_or(Ok(()), |_| self.move_head(&self.git.resolve("HEAD")?))
+    }
+
+    /// Detaches HEAD at `commit`, and leaves index and files as they are.
+    pub fn move_head(&self, commit: &CommitId) -> Result<()> {
+        self.git.run(["update-ref", "--no-deref", "HEAD", commit.as_str()])
+    }
+
+    /// Makes the tracked files match the index again.
+    pub fn restore_tracked(&self) -> Result<()> {
+        self.git.run(["checkout-index", "--all", "--force", "--index"])
     }
 
     /// Only for when no process is left in the worktree.
     pub fn clear_leftovers(&self) -> Result<()> {
-        LEFTOVERS.iter().try_for_each(|name| remove(&self.git.location.git_dir.join(name)))
+        relink(&self.git, self.path())?;
+        LEFTOVERS.iter().try_for_each(|name| remove(&self.git.location.git_dir.join(name)))?;
+        if self.git.hides_changes() {
+            remove(&self.git.location.git_dir.join("info/sparse-checkout"))?;
+            remove(&self.git.location.git_dir.join("index"))?;
+            self.git.run(["read-tree", "HEAD"])?;
+        }
+        Ok(())
     }
 
     /// Stages everything that is not ignored.
     pub fn stage_all(&self) -> Result<TreeId> {
         // Git refuses a pathspec that names an ignored path, even to exclude it.
-        let untracked = if self.spared.is_empty() { Vec::new() } else { self.listed("?? ")? };
-        let spared = self.spared.iter().filter(|spared| untracked.iter().any(|path| spared.starts_with(path)));
+        let untracked = if self.spared.is_empty() { Vec::new() } else { self.untracked_files()? };
+        let untracked: HashSet<&Path> = untracked.iter().flat_map(|file| file.ancestors()).collect();
+        let spared = self.spared.iter().filter(|spared| untracked.contains(spared.as_path()));
         let excluded = spared.map(|path| format!(":(exclude,literal){}", path.display()));
         let args = ["add", "--all", "--", "."].map(String::from).into_iter().chain(excluded);
         self.git.attempt(args)?.or_fail(GitError::CommitRejected)?;
@@ -117,18 +142,20 @@ impl Owned {
 
     /// The ignored files and folders, without what is inside those folders.
     pub fn ignored(&self) -> Result<Vec<PathBuf>> {
-        self.listed("!! ")
-    }
-
-    /// Likewise, those that are neither tracked nor ignored.
-    pub fn untracked(&self) -> Result<Vec<PathBuf>> {
-        self.listed("?? ")
-    }
-
-    fn listed(&self, code: &str) -> Result<Vec<PathBuf>> {
         let args = ["status", "--porcelain", "-z", "--ignored=matching", "--untracked-files=normal", "--no-renames"];
         let ran = self.git.attempt(args)?.checked()?;
-        Ok(ran.fields().filter_map(|entry| entry.strip_prefix(code.as_bytes())).map(relative_path).collect())
+        Ok(ran.fields().filter_map(|entry| entry.strip_prefix(b"!! ")).map(relative_path).collect())
+    }
+
+    /// Each file that is neither tracked nor ignored.
+    pub fn untracked_files(&self) -> Result<Vec<PathBuf>> {
+        Ok(self
+            .git
+            .attempt(["ls-files", "-z", "--others", "--exclude-standard"])?
+            .checked()?
+            .fields()
+            .map(relative_path)
+            .collect())
     }
 
     pub fn remove(&self, relative: &Path) -> Result<()> {
@@ -137,6 +164,17 @@ impl Owned {
 }
 
 impl Git {
+    /// Moves one of our worktrees out of the way, as plain files, and says where to.
+    pub fn set_aside(&self, path: &Path) -> Result<PathBuf> {
+        _ = Owned::existing(self, path).and_then(|tree| tree.detach());
+        let shelf = path.parent().unwrap_or(path).with_extension("aside");
+        fs::create_dir_all(&shelf)?;
+        let aside = tempfile::Builder::new().prefix("").tempdir_in(shelf)?.keep();
+        fs::rename(path, &aside)?;
+        _ = fs::remove_file(aside.join(".git"));
+        Ok(aside)
+    }
+
     /// The ignored files of this worktree that match the patterns in `file`, which has the form of a `.gitignore`.
     pub fn ignored_matching(&self, file: &Path) -> Result<Vec<PathBuf>> {
         let args = ["ls-files", "-z", "--others", "--ignored", "--exclude-from"].map(OsStr::new);
@@ -144,6 +182,24 @@ impl Git {
         let ignored = self.attempt_with(["check-ignore", "-z", "--stdin"], Some(matching))?;
         Ok(ignored.fields().map(relative_path).collect())
     }
+}
+
+/// Whether the repository has a worktree at `path`. Whatever ran there may have removed its `.git`, or pointed that
+/// at the user's checkout, so it is written afresh from the repository's own record.
+fn relink(git: &Git, path: &Path) -> Result<bool> {
+    let link = path.join(".git");
+    let records = fs::read_dir(git.location.common_dir.join("worktrees")).into_iter().flatten().flatten();
+    let leads_here = |dir: &PathBuf| {
+        let named = fs::read_to_string(dir.join("gitdir")).map(|named| dir.join(named.trim_end()));
+        named.is_ok_and(|named| named.parent().and_then(|it| it.canonicalize().ok()).is_some_and(|it| it == path))
+    };
+    let Some(git_dir) = records.map(|record| record.path()).find(leads_here) else { return Ok(false) };
+    let text = [b"gitdir: ", git_dir.as_os_str().as_bytes(), b"\n"].concat();
+    if !link.symlink_metadata().is_ok_and(|file| file.is_file()) || fs::read(&link)? != text {
+        remove(&link)?;
+        fs::write(link, text)?;
+    }
+    Ok(true)
 }
 
 fn escape_glob(name: &str) -> String {

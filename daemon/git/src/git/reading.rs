@@ -1,7 +1,7 @@
 //! Refs, ancestry, trees and blobs, read in this process.
 
 use devrag_proto::{BranchName, CommitId};
-use git2::{Commit, ErrorCode, Oid, Repository, Tree};
+use git2::{Commit, ErrorCode, ObjectType, Oid, Repository, Tree};
 
 use super::Git;
 use crate::{GitError, Result, TreeId};
@@ -72,6 +72,19 @@ impl Git {
         Ok(TreeId(find_commit(&self.open()?, commit.as_str())?.tree_id().to_string()))
     }
 
+    pub fn find_tree(&self, id: &str) -> Result<TreeId> {
+        Ok(TreeId(self.open()?.revparse_single(id)?.peel_to_tree()?.id().to_string()))
+    }
+
+    /// Whether the index marks a file as skipped or assumed unchanged, so that Git overlooks its edits.
+    pub(super) fn hides_changes(&self) -> bool {
+        let is_hidden = |entry: git2::IndexEntry| {
+            entry.flags & git2::IndexEntryFlag::VALID.bits() != 0
+                || entry.flags_extended & git2::IndexEntryExtendedFlag::SKIP_WORKTREE.bits() != 0
+        };
+        self.open().is_ok_and(|repository| repository.index().is_ok_and(|index| index.iter().any(is_hidden)))
+    }
+
     pub fn parents(&self, commit: &CommitId) -> Result<Vec<CommitId>> {
         find_commit(&self.open()?, commit.as_str())?.parent_ids().map(commit_id).collect()
     }
@@ -124,6 +137,23 @@ impl Git {
             new: blob(delta.new_file()),
         };
         Ok(diff.deltas().map(change).collect())
+    }
+
+    /// Every file, with its path.
+    pub fn files(&self, tree: &TreeId) -> Result<Vec<(String, BlobId)>> {
+        let (repository, mut index) = (self.open()?, Vec::new());
+        let mut pending = vec![(String::new(), find_tree(&repository, tree)?)];
+        while let Some((folder, tree)) = pending.pop() {
+            for entry in &tree {
+                let path = format!("{folder}{}", String::from_utf8_lossy(entry.name_bytes()));
+                match entry.kind() {
+                    Some(ObjectType::Tree) => pending.push((path + "/", repository.find_tree(entry.id())?)),
+                    Some(ObjectType::Blob) => index.push((path, BlobId(entry.id()))),
+                    _ => {}
+                }
+            }
+        }
+        Ok(index)
     }
 
     pub fn read(&self, blob: BlobId) -> Result<Vec<u8>> {

@@ -31,7 +31,9 @@ pub(super) fn add(git: &Git, path: &Path, commit: &CommitId) -> Result<()> {
     let _turn = git.take_turn()?;
     // `--force` takes over the entry of a worktree whose folder was deleted.
     let args = ["worktree", "add", "--quiet", "--force", "--detach", "--no-checkout", "--"].map(OsStr::new);
-    git.without_hooks().run(args.into_iter().chain([path.as_os_str(), commit.as_str().as_ref()]))
+    // It would inherit a sparse checkout, and tests must see the whole tree.
+    let args = ["-c", "core.sparseCheckout=false"].map(OsStr::new).into_iter().chain(args);
+    git.without_hooks().run(args.chain([path.as_os_str(), commit.as_str().as_ref()]))
 }
 
 pub(super) fn remove(git: &Git, path: &Path) -> Result<()> {

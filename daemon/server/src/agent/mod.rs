@@ -15,7 +15,7 @@ use self::lines::Lines;
 use self::log::Log;
 use self::shell::Report;
 
-/// An agent that has reported and is then silent for this long is ended, and its work is judged.
+/// An agent that has reported and then prints nothing on stdout for this long is ended, and its work is judged.
 const LINGER: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
@@ -23,13 +23,15 @@ pub struct Outcome {
     pub end: AttemptEnd,
     pub message: Option<String>,
     pub usage: Usage,
+    /// With `Approve`: flagged findings by name, each with why it is accepted.
+    pub accepted: Vec<(String, String)>,
     /// With `Limit`: when to try again, if the agent said.
     pub retry_after: Option<Duration>,
 }
 
 impl Outcome {
     pub fn bare(end: AttemptEnd, message: impl Into<Option<String>>) -> Self {
-        Self { end, message: message.into(), usage: Usage::default(), retry_after: None }
+        Self { end, message: message.into(), usage: Usage::default(), accepted: Vec::new(), retry_after: None }
     }
 
     /// Whether the process failed, as opposed to reporting something.
@@ -88,8 +90,8 @@ impl Watcher for Listener<'_> {
     fn output(&mut self, stream: Stream, bytes: &[u8]) {
         self.log.write(bytes);
         self.excerpt.push(bytes);
-        self.heard = Instant::now();
         if stream == Stream::Stdout {
+            self.heard = Instant::now();
             self.lines.push(bytes, |line| self.report = Report::parse(line));
         }
     }

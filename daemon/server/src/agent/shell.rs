@@ -1,5 +1,6 @@
 //! The line of JSON with which a shell command may end.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use devrag_proto::{AttemptEnd, Usage};
@@ -13,6 +14,8 @@ use super::Outcome;
 pub struct Report {
     outcome: Claim,
     message: Option<String>,
+    #[serde(default)]
+    accept: BTreeMap<String, String>,
     cost_usd: Option<f64>,
     input_tokens: Option<u64>,
     output_tokens: Option<u64>,
@@ -31,10 +34,12 @@ enum Claim {
 }
 
 impl Report {
-    /// `None` unless the line is an object with an `outcome`. A misspelt one is an error, and never means "done".
+    /// `None` where the line gives no `outcome`. A garbled one is an error, and never means "done".
     pub fn parse(line: &[u8]) -> Option<serde_json::Result<Self>> {
-        let object = Some(line).filter(|line| line.starts_with(b"{"))?;
-        let value: Value = serde_json::from_slice(object).ok()?;
+        let value: Value = match serde_json::from_slice(line) {
+            Ok(value) => value,
+            Err(error) => return String::from_utf8_lossy(line).contains("{\"outcome\"").then_some(Err(error)),
+        };
         value.get("outcome")?;
         Some(Self::deserialize(value).and_then(|report| match report.cost_usd {
             Some(..0.0) => Err(Error::custom("cost_usd is negative")),
@@ -58,6 +63,7 @@ impl From<Report> for Outcome {
             end,
             message: report.message.filter(|message| !message.trim().is_empty()),
             usage: Usage { cost_usd: report.cost_usd, input_tokens, output_tokens },
+            accepted: report.accept.into_iter().collect(),
             retry_after: report.retry_after_secs.and_then(|secs| Duration::try_from_secs_f64(secs).ok()),
         }
     }
@@ -74,10 +80,12 @@ mod tests {
     #[test]
     fn only_a_whole_object_is_a_report() {
         assert_eq!(read(r#"{"outcome":"limit","more":1}"#), Some(Some(AttemptEnd::Limit)));
-        for prose in ["approve", r#"I say {"outcome":"approve"}"#, r#"{"result":"done"}"#, r#"{"outcome":"#] {
+        for prose in ["approve", r#"{"result":"done"}"#] {
             assert_eq!(read(prose), None);
         }
-        for nonsense in [r#"{"outcome":"finished"}"#, r#"{"outcome":"done","cost_usd":-1}"#] {
+        for nonsense in
+            [r#"I say {"outcome":"approve"}"#, r#"{"outcome":"finished"}"#, r#"{"outcome":"done","cost_usd":-1}"#]
+        {
             assert_eq!(read(nonsense), Some(None));
         }
     }

@@ -31,7 +31,7 @@ impl ConfigFile {
     }
 
     /// All that it sets, checked against the schema.
-    pub fn settings(&self) -> Result<Vec<(&'static Key, Value)>> {
+    pub fn settings(&self) -> Result<Vec<(Key, Value)>> {
         let mut found = Vec::new();
         leaves("", self.document.as_table(), &mut found);
         let check = |(name, value): (String, Value)| {
@@ -44,31 +44,40 @@ impl ConfigFile {
 
     /// `value` must have the key's type.
     pub fn set(&mut self, key: &Key, value: &Value) {
-        let (section, name) = key.name.split_once('.').unwrap_or_default();
-        if !self.document.get(section).is_some_and(Item::is_table_like) {
-            let mut table = Table::new();
-            // What follows the last table, or is all of the file, would otherwise end up below the new one.
-            let comments = self.document.trailing().as_str().unwrap_or_default().trim_end().to_owned();
-            if !comments.is_empty() {
-                table.decor_mut().set_prefix(format!("{comments}\n\n"));
-                self.document.set_trailing("");
+        let (sections, name) = key.name.rsplit_once('.').unwrap_or_default();
+        // What follows the last table, or is all of the file, would otherwise end up below a new one.
+        let mut comments = self.document.trailing().as_str().unwrap_or_default().trim_end().to_owned();
+        let mut table = self.document.as_item_mut();
+        for (section, below) in sections.split('.').zip((0..=sections.matches('.').count()).rev()) {
+            if !table.get(section).is_some_and(Item::is_table_like) {
+                let mut new = Table::new();
+                new.set_implicit(true);
+                if below == 0 && !comments.is_empty() {
+                    new.decor_mut().set_prefix(std::mem::take(&mut comments) + "\n\n");
+                }
+                table[section] =
+                    if table.is_table() { Item::Table(new) } else { toml_edit::value(new.into_inline_table()) };
             }
-            self.document.insert(section, Item::Table(table));
+            table = &mut table[section];
         }
         let mut new = to_toml(value);
-        let item = &mut self.document[section][name];
+        let item = &mut table[name];
         if let Some(old) = item.as_value() {
             *new.decor_mut() = old.decor().clone();
         }
         *item = Item::Value(new);
+        if comments.is_empty() {
+            self.document.set_trailing("");
+        }
     }
 
     /// Whether it was there. The name need not be a known one, so that a typo can be removed.
     pub fn unset(&mut self, name: &str) -> bool {
-        let (table, name) = match name.split_once('.') {
-            Some((section, name)) => (self.document.get_mut(section).and_then(Item::as_table_like_mut), name),
-            None => (Some(self.document.as_table_mut() as &mut dyn TableLike), name),
-        };
+        let mut path = name.split('.');
+        let name = path.next_back().unwrap_or_default();
+        let table = path.try_fold(self.document.as_table_mut() as &mut dyn TableLike, |table, section| {
+            table.get_mut(section)?.as_table_like_mut()
+        });
         table.is_some_and(|table| table.get(name).is_some_and(Item::is_value) && table.remove(name).is_some())
     }
 
@@ -123,8 +132,8 @@ mod tests {
     #[test]
     fn setting_keeps_comments_where_they_were() {
         let mut file = file("# top\n[run]\n# why\nmax_attempts = 2 # few\n# end\n");
-        file.set(Key::named("run.max_attempts").unwrap(), &json!(5));
-        file.set(Key::named("merge.push").unwrap(), &json!(true));
+        file.set(&Key::named("run.max_attempts").unwrap(), &json!(5));
+        file.set(&Key::named("merge.push").unwrap(), &json!(true));
         assert_eq!(
             file.document.to_string(),
             "# top\n[run]\n# why\nmax_attempts = 5 # few\n# end\n\n[merge]\npush = true\n"
@@ -136,7 +145,7 @@ mod tests {
         for text in ["run.stall_secs = 9", "run = { stall_secs = 9 }", "[run]\r\nstall_secs = 9\r\n"] {
             let mut file = file(text);
             assert_eq!(file.settings().unwrap()[0].1, 9);
-            file.set(Key::named("run.stall_secs").unwrap(), &json!(4));
+            file.set(&Key::named("run.stall_secs").unwrap(), &json!(4));
             assert_eq!(file.settings().unwrap()[0].1, 4);
             assert!(file.unset("run.stall_secs") && file.settings().unwrap().is_empty());
         }

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 pub use self::file::ConfigFile;
 pub use self::schema::{Config, KEYS, Key};
-pub use self::values::{ReviewBy, Strategy};
+pub use self::values::{List, ReviewBy, Strategy};
 
 pub const FILE: &str = "config.toml";
 
@@ -30,7 +30,7 @@ impl Config {
         let mut config = Self::default();
         for path in user_file(env).into_iter().chain([own_file]) {
             for (key, value) in ConfigFile::read(path)?.settings()? {
-                config.assign(key, &value);
+                config.assign(&key, &value);
             }
         }
         Ok(config)
@@ -38,15 +38,20 @@ impl Config {
 }
 
 impl Key {
-    pub fn named(name: &str) -> Result<&'static Self> {
-        KEYS.iter().find(|key| key.name == name).ok_or_else(|| {
+    pub fn named(name: &str) -> Result<Self> {
+        let pattern = match name.split('.').collect::<Vec<_>>()[..] {
+            [section, word, field] if !word.is_empty() => format!("{section}.NAME.{field}"),
+            _ => name.to_owned(),
+        };
+        let known = KEYS.iter().find(|key| key.name == pattern);
+        known.map(|key| Self { name: name.to_owned().into(), ..key.clone() }).ok_or_else(|| {
             // Also by its last part, for a key in the wrong section or in none.
             let leaf = |name: &str| name.rsplit('.').next().unwrap_or_default().to_lowercase();
             let distance = |key: &&Key| {
-                let by_leaf = strsim::damerau_levenshtein(&leaf(name), &leaf(key.name)) + 2;
-                strsim::damerau_levenshtein(&name.to_lowercase(), key.name).min(by_leaf)
+                let by_leaf = strsim::damerau_levenshtein(&leaf(name), &leaf(&key.name)) + 2;
+                strsim::damerau_levenshtein(&name.to_lowercase(), &key.name).min(by_leaf)
             };
-            let nearest = KEYS.iter().min_by_key(distance).map_or("", |key| key.name);
+            let nearest = KEYS.iter().min_by_key(distance).map_or("", |key| &key.name);
             ErrorKind::UnknownConfigKeyError
                 .because(format!("there is no setting {name:?}"))
                 .hint(format!("did you mean `{nearest}`? `devrag config list` shows them all"))

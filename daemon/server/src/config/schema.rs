@@ -1,16 +1,20 @@
 //! Every setting, declared once. Parsing, listing and the reference all follow from this.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use devrag_gates::Format;
 use devrag_proto::BranchName;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::values::{List, Prefix, ReviewBy, Strategy, Text, Typed};
 
+#[derive(Clone)]
 pub struct Key {
-    pub name: &'static str,
+    /// In `KEYS`, `NAME` stands for any word.
+    pub name: Cow<'static, str>,
     /// What a value must be, in words.
     pub expects: &'static str,
     pub doc: &'static str,
@@ -21,30 +25,72 @@ macro_rules! settings {
         #[derive(Clone, Debug)]
         pub struct Config {
             $(pub $field: $type,)*
+            pub checks: BTreeMap<String, Check>,
         }
 
-        pub const KEYS: &[Key] = &[$(Key { name: $name, expects: <$type>::EXPECTS, doc: concat!($($doc),*) },)*];
+        pub const KEYS: &[Key] = &[
+            $(key::<$type>($name, concat!($($doc),*)),)*
+            key::<Text>("check.NAME.command", "A further command that must pass, such as a linter."),
+            key::<Format>("check.NAME.format", "How it reports; by default with its exit code."),
+            key::<List>("check.NAME.paths", "Globs of the files whose change calls for it; by default any."),
+        ];
 
         impl Default for Config {
             fn default() -> Self {
-                Self { $($field: $default,)* }
+                Self { $($field: $default,)* checks: BTreeMap::new() }
             }
         }
 
         impl Config {
             /// Whether the value has the key's type.
             pub(crate) fn assign(&mut self, key: &Key, value: &Value) -> bool {
-                match key.name {
-                    $($name => serde::Deserialize::deserialize(value).map(|value| self.$field = value).is_ok(),)*
-                    _ => false,
+                match &*key.name {
+                    $($name => put(&mut self.$field, value),)*
+                    name => self.assign_check(name, value),
                 }
             }
 
             pub fn values(&self) -> BTreeMap<String, Value> {
-                BTreeMap::from([$(($name.to_owned(), json!(self.$field)),)*])
+                [$(($name.to_owned(), json!(self.$field)),)*].into_iter().chain(self.check_values()).collect()
             }
         }
     };
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Check {
+    pub command: Option<Text>,
+    pub format: Format,
+    pub paths: Option<List>,
+}
+
+impl Config {
+    fn assign_check(&mut self, key: &str, value: &Value) -> bool {
+        let Some((name, field)) = key.strip_prefix("check.").and_then(|rest| rest.split_once('.')) else {
+            return false;
+        };
+        let check = self.checks.entry(name.to_owned()).or_default();
+        match field {
+            "command" => put(&mut check.command, value),
+            "format" => put(&mut check.format, value),
+            _ => put(&mut check.paths, value),
+        }
+    }
+
+    fn check_values(&self) -> impl Iterator<Item = (String, Value)> {
+        self.checks.iter().flat_map(|(name, Check { command, format, paths })| {
+            let fields = [("command", json!(command)), ("format", json!(format)), ("paths", json!(paths))];
+            fields.map(|(field, value)| (format!("check.{name}.{field}"), value))
+        })
+    }
+}
+
+fn put<T: DeserializeOwned>(field: &mut T, value: &Value) -> bool {
+    T::deserialize(value).map(|value| *field = value).is_ok()
+}
+
+const fn key<T: Typed>(name: &'static str, doc: &'static str) -> Key {
+    Key { name: Cow::Borrowed(name), expects: T::EXPECTS, doc }
 }
 
 const fn count(number: u32) -> NonZeroU32 {
@@ -91,6 +137,12 @@ settings! {
     "test.timeout_secs" test_timeout_secs: NonZeroU32 = count(1800);
     /// How many test runs may go at once.
     "test.concurrency" test_concurrency: NonZeroU32 = count(4);
+    /// Let tests and set-up write only to their checkout, temporary folders and the tools' caches.
+    "test.confine" test_confine: bool = true;
+    /// Further files and folders that they may write to.
+    "test.writable" test_writable: Option<List> = None;
+    /// A folder of tests that are laid over the checkout only for verification.
+    "test.held_out" held_out: Option<Text> = None;
 
     /// The failed attempts after which a task is blocked.
     "run.max_attempts" max_attempts: NonZeroU32 = count(3);

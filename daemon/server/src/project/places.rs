@@ -46,6 +46,12 @@ impl Places {
         self.root.join(format!("claims/t-{}-{}", id.0, lease.0))
     }
 
+    /// The worktrees that claims have left, each with its task.
+    pub fn claims(&self) -> impl Iterator<Item = (TaskId, PathBuf)> {
+        let entries = self.root.join("claims").read_dir().into_iter().flatten().flatten();
+        entries.filter_map(|entry| Some((entry.file_name().to_str()?.rsplit_once('-')?.0.parse().ok()?, entry.path())))
+    }
+
     /// The base, checked out for its hooks.
     pub fn hooks(&self) -> PathBuf {
         self.root.join("hooks")

@@ -15,7 +15,7 @@ use super::daemon::Daemon;
 use crate::config::{Config, seconds};
 use crate::project::Project;
 use crate::store::Answer;
-use crate::workflow::Site;
+use crate::workflow::{Site, agent_committer};
 
 /// The other end of a connection.
 #[derive(Clone)]
@@ -76,9 +76,14 @@ impl<'a> Call<'a> {
         // An agent's own environment could name another config file, or put another test runner on the PATH.
         let env = peer.badge.as_ref().and_then(|_| daemon.runs.env(&project));
         let env = env.unwrap_or_else(|| environment(daemon, caller.env.take()));
+        let (role, badge) = (peer.role(caller.role), peer.badge.clone());
+        let task = peer.badge.as_ref().and_then(|badge| badge.task.as_ref());
+        let env = task
+            .filter(|_| role == Role::Worker)
+            .into_iter()
+            .fold(env, |env, (_, id)| env.with("GIT_COMMITTER_NAME", agent_committer(*id)));
         let git = Git::new(location, caller.cwd.clone(), &env, Arc::clone(&project.git));
         let git = peer.badge.iter().cloned().fold(git, Git::with_badge);
-        let (role, badge) = (peer.role(caller.role), peer.badge.clone());
         Ok(Self { daemon, project, git, env, caller, role, badge, key: None, answered: AtomicBool::new(false) })
     }
 

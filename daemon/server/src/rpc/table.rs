@@ -15,7 +15,7 @@ use serde_json::{Map, Value};
 use super::call::{Call, Peer};
 use super::daemon::Daemon;
 use super::dispatch::{TYPED_ERROR_CODE, wire_error};
-use super::methods::{config, daemon, history, moves, repo, run, setup, task};
+use super::methods::{config, daemon, history, moves, repo, run, setup, task, verify};
 use super::openrpc::Document;
 use super::subscription;
 
@@ -51,6 +51,7 @@ fn list(table: &mut impl Table) {
     table.add(Worker, moves::approve);
     table.add(Worker, moves::answer);
     table.add(Worker, moves::close);
+    table.add(Worker, verify::verify);
 
     table.add(Worker, repo::create_branch);
     table.add(Worker, repo::checkout);

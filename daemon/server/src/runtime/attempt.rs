@@ -7,14 +7,15 @@ use devrag_gates::Workspace;
 use devrag_process::{Badge, Limits, Program};
 use devrag_proto::{AttemptEnd, Edge, ErrorKind, Phase, Result, Role, Time};
 
-use super::breach;
 use crate::agent::{self, Outcome};
 use crate::config::{Config, seconds};
 use crate::files;
-use crate::workflow::Site;
+use crate::workflow::{Site, agent_committer};
 
 /// For an agent that does not say when its limit resets.
 const DEFAULT_LIMIT_PAUSE: Duration = Duration::from_secs(900);
+/// No plan has a longer cycle than a week.
+const LONGEST_LIMIT_PAUSE: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// One step for one task, in one slot.
 pub struct Shift {
@@ -66,6 +67,13 @@ impl Shift {
         self.act(actor, record, Action::FailAttempt { reason, max_attempts }).map(drop)
     }
 
+    /// Returns the task as it then is.
+    pub fn start(&self, record: &Record, phase: Phase) -> Result<Record> {
+        let role = if phase == Phase::Review { Role::Manager } else { Role::Worker };
+        let base = self.site.git.tip(&self.site.base)?;
+        self.act(&self.actor(role), record, Action::StartAttempt { phase, slot: self.slot, base })
+    }
+
     /// Runs the agent for the attempt that `record` shows as started.
     pub fn launch(&self, record: &Record, workspace: &Workspace, prompt: String) -> Result<Outcome> {
         let (Site { project, config, cancel, .. }, id) = (&self.site, record.id);
@@ -80,7 +88,7 @@ impl Shift {
             .with("DEVRAG_ATTEMPT", attempt.number)
             .with("DEVRAG_ROLE", role)
             .with("DEVRAG_ACTOR", &actor)
-            .with("GIT_COMMITTER_NAME", breach::committer(id));
+            .with("GIT_COMMITTER_NAME", agent_committer(id));
         let badge = Some(Badge { actor, role, task: Some((project.dir.clone(), id)) });
         let program = Program { input: prompt, badge, ..Program::shell(command, workspace.path(), env) };
         let (timeout, stall) = (seconds(config.timeout_secs), Some(seconds(config.stall_secs)));
@@ -94,7 +102,13 @@ impl Shift {
     pub fn finish(&self, record: &Record, outcome: &Outcome) -> Result<Record> {
         let write = |command| self.site.project.write(&Actor::daemon(), command);
         if outcome.end == AttemptEnd::Limit {
-            let pause = outcome.retry_after.unwrap_or(DEFAULT_LIMIT_PAUSE).as_secs_f64().ceil().max(1.0);
+            let pause = outcome
+                .retry_after
+                .unwrap_or(DEFAULT_LIMIT_PAUSE)
+                .min(LONGEST_LIMIT_PAUSE)
+                .as_secs_f64()
+                .ceil()
+                .max(1.0);
             write(Command::LimitRun { until: Time::from(SystemTime::now()).plus_secs(pause as u64) })?;
         }
         let finish =

@@ -19,7 +19,7 @@ pub fn read_logs(project: &Project, places: &Places, Logs { id, cursor }: Logs) 
     let live = record.attempt.is_some() || state.active_run().is_some() && has_turns;
 
     for event in project.changelog(id, &state)?.into_iter().filter(|event| event.seq >= cursor.seq) {
-        let (Change::AttemptStarted { attempt: number, phase, slot }, seq) = (event.change, event.seq) else {
+        let (Change::AttemptStarted { attempt: number, phase, slot, .. }, seq) = (event.change, event.seq) else {
             continue;
         };
         let offset = if seq == cursor.seq { cursor.offset } else { 0 };

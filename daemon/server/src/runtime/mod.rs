@@ -56,6 +56,8 @@ impl Runs {
         }
         attempt::worker_command(&site.config)?;
         site.git.tip(&site.base)?;
+        site.gates()?;
+        let warnings = site.confinement_warning().into_iter().collect();
 
         let site = Site { mends_base: params.allow_red_base, ..site };
         let dir = site.project.dir.clone();
@@ -66,7 +68,7 @@ impl Runs {
         if active.contains_key(&dir) {
             return Err(Refusal::RunActive.into());
         }
-        let started = site.project.write(&Actor::daemon(), Command::StartRun { workers })?.state.seq();
+        let started = site.project.write(&Actor::daemon(), Command::StartRun { workers, warnings })?.state.seq();
         active.insert(dir.clone(), Active { cancel: site.cancel.clone(), env: site.env.clone(), ended: false });
 
         let runs = Arc::clone(self);

@@ -26,7 +26,7 @@ pub fn start(site: &Site, mut seen: u64) -> Notifier {
                 let events = site.project.events(seen).unwrap_or_default();
                 let Some(last) = events.last() else { return };
                 seen = last.seq;
-                events.iter().filter(|event| calls_for_a_human(event)).for_each(|event| deliver(&site, event));
+                events.iter().filter(|event| calls_for_a_human(&site, event)).for_each(|event| deliver(&site, event));
             }
             if is_last {
                 return;
@@ -44,12 +44,14 @@ impl Notifier {
     }
 }
 
-fn calls_for_a_human(event: &Event) -> bool {
+fn calls_for_a_human(site: &Site, event: &Event) -> bool {
     match &event.change {
+        Change::RunFinished { .. } => true,
+        // Whoever stops a run is at the keyboard.
+        _ if site.cancel.is_cancelled() => false,
         Change::TaskTransitioned(step) => step.to.role() == Some(Role::Human) && event.role != Some(Role::Human),
         Change::MergeFailed { cause, .. } => *cause == MergeFailure::Waiting,
         Change::PushFinished { error } => error.is_some(),
-        Change::RunFinished { .. } => true,
         _ => false,
     }
 }
@@ -59,7 +61,7 @@ fn deliver(site: &Site, event: &Event) {
     let Some(command) = config.notify_command else { return };
     let input = format!("{}\n", serde_json::json!(event));
     let program = Program { input, ..Program::shell(&command, &site.git.location().root, site.env.clone()) };
-    match program.output(TIMEOUT, None) {
+    match program.output(TIMEOUT, &site.cancel, None) {
         Ok(output) if output.code == Some(0) => {}
         Ok(output) => tracing::warn!(stderr = %Excerpt::of(&output.stderr), "notify.command failed"),
         Err(error) => tracing::warn!(%error, "notify.command failed"),

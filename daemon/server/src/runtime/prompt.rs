@@ -1,28 +1,46 @@
 //! What agents are told. All of it comes from the log, so a restart changes nothing.
 
 use devrag_engine::Record;
-use devrag_proto::{Change, Edge, Event, Result, Role, Status, TaskId, Transition};
+use devrag_proto::{Change, Edge, Event, Result, Role, Stage, Status, TaskId, Transition};
 
-use crate::workflow::Site;
+use crate::workflow::{Desk, Site};
 
 /// Past this, a manager reads the change in its worktree.
 const DIFF_BYTES: usize = 200 << 10;
 
 const WORKER: &str = include_str!("prompts/worker.md");
 const MANAGER: &str = include_str!("prompts/manager.md");
+const RED: &str = "Write only tests for now, and not the feature. They must cover the criteria, and each new one must \
+    fail until the feature exists; not compiling or importing for want of it counts. Once approved, they are frozen.";
+const RED_REVIEW: &str = " This change should hold only tests, which fail for now. Approve if passing them would show \
+    that each criterion is met. They are then frozen, and the work is held to them.";
+const FLAGS: &str = r#"The gates flagged what follows. Send the work back unless each is honest and called for by the task. To approve, accept each by name, with a reason: `"accept":{"harness-1":"why"}`."#;
 
-pub fn for_worker(site: &Site, id: TaskId, conflicts: &[String]) -> Result<String> {
+pub fn for_worker(site: &Site, id: TaskId, desk: &Desk) -> Result<String> {
     let state = site.project.state();
     let (record, changelog) = (state.get(id)?, site.project.changelog(id, &state)?);
     let mut context = vec![conversation(&changelog), section("Why the last attempt failed", last_failure(&changelog))];
-    if !conflicts.is_empty() {
-        let files = bullets(conflicts);
+    if !desk.conflicts.is_empty() {
+        let files = bullets(&desk.conflicts);
         let text = format!("{} has been merged into your branch. Resolve the conflicts in:\n\n{files}", site.base);
         context.push(section("Conflicts", &text));
     }
-    let tests = site.config.test_command.as_deref().map_or("It has no test command.".to_owned(), |command| {
-        format!("devrag will run this on a clean checkout of your work, and it must pass:\n\n{}", quoted(command))
-    });
+    context.push(section(
+        "The worktree's set-up fails on your work; mend that",
+        desk.setup_failure.as_deref().unwrap_or(""),
+    ));
+    let phase = match record.stage() {
+        Stage::Work => "All the tests must pass.",
+        Stage::Red => RED,
+        Stage::Green { .. } => {
+            "The tests for this task are written, approved and frozen. Make them pass without changing them."
+        }
+    };
+    let commands = site.config.test_command.iter().chain(site.config.checks.values().flat_map(|check| &check.command));
+    let tests = match commands.map(|command| &**command).collect::<Vec<_>>().join("\n") {
+        commands if commands.is_empty() => "The project has no test command.".to_owned(),
+        commands => format!("{phase} On a clean checkout of your work, devrag runs:\n\n{}", quoted(&commands)),
+    };
     Ok(fill(WORKER, &[("task", &describe(record)), ("context", &context.concat()), ("tests", &tests)]))
 }
 
@@ -35,7 +53,14 @@ pub fn for_manager(site: &Site, id: TaskId) -> Result<String> {
         diff.truncate(diff[..].char_indices().map(|(at, _)| at).find(|at| *at >= DIFF_BYTES).unwrap_or(diff.len()));
         diff += &format!("\n[cut here: `git diff {} HEAD` shows all of it]", evidence.base.short());
     }
-    let verdict = format!("devrag ran the tests on {} itself, and they pass.", evidence.commit.short());
+    let mut verdict = format!("devrag ran the tests on {} itself: {}.", evidence.commit.short(), evidence.tests);
+    if evidence.stage == Stage::Red {
+        verdict += RED_REVIEW;
+    }
+    let flags: Vec<_> = record.open_flags().map(ToString::to_string).collect();
+    if !flags.is_empty() {
+        verdict += &format!("\n\n{FLAGS}\n\n{}", quoted(&flags.join("\n")));
+    }
     let context = conversation(&changelog);
     Ok(fill(
         MANAGER,

@@ -6,9 +6,8 @@ use devrag_proto::{AttemptEnd, Basis, BranchName, CommitId, Edge, ErrorKind, Pha
 use super::attempt::{Shift, Sign};
 use super::work::findings;
 use super::{breach, prompt};
-use crate::agent::Outcome;
 use crate::config::{Config, ReviewBy};
-use crate::workflow::Landed;
+use crate::workflow::{Approval, Landed};
 
 pub fn needs_manager(config: &Config, record: &Record) -> bool {
     let decided = record.approved.is_some() || record.reported == Some(AttemptEnd::Approve);
@@ -17,6 +16,10 @@ pub fn needs_manager(config: &Config, record: &Record) -> bool {
 
 fn is_tested(record: &Record) -> bool {
     record.evidence.as_ref().is_some_and(|evidence| evidence.tests.basis != Basis::None)
+}
+
+fn flagged(record: &Record) -> String {
+    record.open_flags().fold("the gates flagged it:".to_owned(), |text, flag| format!("{text}\n{flag}"))
 }
 
 impl Shift {
@@ -31,24 +34,27 @@ impl Shift {
             return self.fail(&daemon, record, reason).map(|()| Sign::None);
         };
         match site.config.review_by {
-            _ if record.approved.is_some() => self.land(&daemon, record, branch),
+            _ if record.approved.is_some() => self.land(&daemon, record, branch, Vec::new()),
             _ if !is_tested(record) => hand_over("no test command is set, so nothing is verified"),
             ReviewBy::Human => hand_over("it passed the gates, and waits for your approval"),
-            ReviewBy::Gates => self.land(&daemon, record, branch),
+            ReviewBy::Gates if record.open_flags().next().is_some() => hand_over(&flagged(record)),
+            ReviewBy::Gates => self.land(&daemon, record, branch, Vec::new()),
             ReviewBy::Agent if needs_manager(&site.config, record) => self.consult(record, branch, commit),
-            ReviewBy::Agent => self.land(&self.actor(Role::Manager), record, branch),
+            ReviewBy::Agent => self.land(&self.actor(Role::Manager), record, branch, Vec::new()),
         }
     }
 
     fn consult(&self, record: &Record, branch: &BranchName, commit: &CommitId) -> Result<Sign> {
         let (site, manager) = (&self.site, self.actor(Role::Manager));
-        let base = site.git.tip(&site.base)?;
-        let started = self.act(&manager, record, Action::StartAttempt { phase: Phase::Review, slot: self.slot })?;
-        let outcome = self.ask_manager(&started, commit).inspect_err(|error| self.abandon(&started, error))?;
+        let started = self.start(record, Phase::Review)?;
+        // It gets the commit on no branch, and whatever it edits is discarded.
+        let ask = |workspace| Ok((self.launch(&started, &workspace, prompt::for_manager(site, record.id)?)?, workspace));
+        let asked = site.clear_slot(self.slot, commit).and_then(ask);
+        let (outcome, workspace) = asked.inspect_err(|error| self.abandon(&started, error))?;
         let now = self.finish(&started, &outcome)?;
+        workspace.tree.reset(commit)?;
 
-        if let Some(reason) = breach::find(site, &now, &base)? {
-            _ = self.take(&now, Edge::Escalate, &reason);
+        if let Some(reason) = breach::find(site, &now)? {
             return Ok(Sign::Halt(reason));
         }
         let message = |otherwise: &str| outcome.message.clone().unwrap_or_else(|| otherwise.to_owned());
@@ -59,7 +65,7 @@ impl Shift {
             _ if now.turn != started.turn => {}
             AttemptEnd::Limit | AttemptEnd::Interrupted => {}
             AttemptEnd::Approve => {
-                if let halt @ Sign::Halt(_) = self.land(&manager, &now, branch)? {
+                if let halt @ Sign::Halt(_) = self.land(&manager, &now, branch, outcome.accepted.clone())? {
                     return Ok(halt);
                 }
             }
@@ -75,19 +81,22 @@ impl Shift {
         self.sign(Role::Manager, &outcome, false)
     }
 
-    /// It gets the commit on no branch, so whatever it edits goes with the next reset.
-    fn ask_manager(&self, started: &Record, commit: &CommitId) -> Result<Outcome> {
-        let workspace = self.site.clear_slot(self.slot, commit)?;
-        self.launch(started, &workspace, prompt::for_manager(&self.site, started.id)?)
-    }
-
-    fn land(&self, approver: &Actor, record: &Record, branch: &BranchName) -> Result<Sign> {
-        match self.site.approve(approver, record, branch, record.approved.clone()) {
+    fn land(
+        &self,
+        approver: &Actor,
+        record: &Record,
+        branch: &BranchName,
+        accepted: Vec<(String, String)>,
+    ) -> Result<Sign> {
+        match self.site.approve(approver, record, branch, Approval { reviewed: None, accepted }) {
             Ok(Landed::Not(error)) if error.kind == ErrorKind::CommitError => return Ok(Sign::Halt(error.message)),
             Ok(_) => {}
             // The gates refuse it now, under today's config.
             Err(refusal) if refusal.data.is_some() => self.fail(&Actor::daemon(), record, findings(refusal))?,
-            Err(error) if self.site.cancel.is_cancelled() || record.status != Status::Review => return Err(error),
+            Err(error) if self.site.cancel.is_cancelled() => return Err(error),
+            Err(error) if record.status != Status::Review => {
+                return Ok(Sign::Halt(format!("{} cannot be merged: {error}", record.id)));
+            }
             Err(error) => self.take(record, Edge::Escalate, format!("it cannot be merged: {error}"))?,
         }
         Ok(Sign::None)

@@ -11,7 +11,7 @@ use devrag_proto::methods::RunStart;
 use devrag_proto::{ErrorKind, Result, Run, RunEnd, Status, TaskId, Time, limits};
 
 use super::attempt::{Shift, Sign};
-use super::review;
+use super::{breach, review};
 use crate::workflow::Site;
 
 /// How soon an answer, an approval or a new task is picked up.
@@ -56,20 +56,29 @@ pub fn run(site: Site, params: &RunStart, workers: u32) -> RunEnd {
         started: Instant::now(),
     };
     match scheduler.tidy_up() {
-        Ok(()) => scheduler.work(),
+        Ok(None) => scheduler.work(),
+        Ok(Some(reason)) => RunEnd::Halted { reason },
         Err(error) => RunEnd::Failed { error },
     }
 }
 
 impl Scheduler<'_> {
     /// Saves the work that a crash left in worktrees, removes the surplus ones, and pushes what is owed.
-    fn tidy_up(&self) -> Result<()> {
+    /// Returns any breach that the crash hid.
+    fn tidy_up(&self) -> Result<Option<String>> {
         self.site.salvage_all()?;
         for path in (self.workers + 1..=limits::WORKERS).map(|slot| self.site.slot_path(slot)).filter(|it| it.exists())
         {
             self.site.git.discard_worktree(&path)?;
         }
-        self.site.push()
+        self.site.remove_stale_claims();
+        let state = self.site.project.state();
+        for record in self.candidates(&state).filter(|record| record.reported.is_some()) {
+            if let breach @ Some(_) = breach::find(&self.site, record)? {
+                return Ok(breach);
+            }
+        }
+        self.site.push().map(|()| None)
     }
 
     fn work(&mut self) -> RunEnd {
@@ -128,7 +137,12 @@ impl Scheduler<'_> {
             let tried = self.merges_tried.get(&record.id).is_some_and(|at| at.elapsed() < MERGE_RETRY);
             record.merging.is_none() && !(record.waiting && tried)
         };
-        let ready = state.having(&Facet::Ready).filter(|record| record.assigned_to.is_none());
+        // After a breakdown another task goes first, which tells a broken agent from a task that breaks it.
+        let ready = |suspect: bool| {
+            let free = state.having(&Facet::Ready).filter(|record| record.assigned_to.is_none());
+            free.filter(move |record| self.breakdowns[0].contains(&record.id) == suspect)
+        };
+        let ready = ready(false).chain(ready(true));
         submitted.chain(approved).filter(is_due).chain(ready).filter(|it| !self.busy.values().any(|id| *id == it.id))
     }
 
@@ -161,7 +175,9 @@ impl Scheduler<'_> {
             return Some(RunEnd::Finished);
         }
         let limit = || limited_until(state).filter(|_| self.params.no_wait);
-        let reason = self.spent(state).or_else(|| Some(format!("the agent is at its usage limit until {}", limit()?)));
+        let reason = self.spent(state).or_else(|| {
+            Some(format!("the agent is at its usage limit until {}; `devrag stop` forgets that", limit()?))
+        });
         reason.map(|reason| RunEnd::Paused { reason })
     }
 
@@ -169,6 +185,9 @@ impl Scheduler<'_> {
         let Some(id) = self.busy.remove(&slot) else { return };
         if self.site.project.state()[id].waiting {
             self.merges_tried.insert(id, Instant::now());
+        } else if self.busy.is_empty() && self.site.project.state().count(&Facet::Ready) == 0 {
+            // The run may be about to end, so the merges that have waited get a last try.
+            self.merges_tried.clear();
         }
         let end = match sign {
             Ok(Sign::None) => return,

@@ -52,7 +52,7 @@ pub fn summary(state: &State) -> Summary {
 
 fn of_the_run(state: &State, work_is_left: bool) -> impl Iterator<Item = Attention> {
     let halt = match state.run().and_then(|run| run.end.as_ref()) {
-        Some(RunEnd::Halted { reason }) => Some(reason.clone()),
+        Some(RunEnd::Halted { reason }) if work_is_left => Some(reason.clone()),
         Some(RunEnd::Failed { error }) if work_is_left => Some(error.to_string()),
         _ => None,
     };
@@ -69,7 +69,9 @@ fn about(record: &Record, commands: Vec<String>) -> Attention {
 
 fn asking(record: &Record) -> Attention {
     let id = record.id;
-    let approve = (record.submitted.is_some() || record.waiting).then(|| format!("devrag task approve {id}"));
+    let flags = record.open_flags().map(|flag| flag.name.clone()).reduce(|names, name| names + "," + &name);
+    let accept = flags.map(|names| format!(" --accept {names} --reason TEXT")).unwrap_or_default();
+    let approve = (record.submitted.is_some() || record.waiting).then(|| format!("devrag task approve {id}{accept}"));
     let answer = (!record.waiting).then(|| format!("devrag task answer {id} TEXT"));
     about(record, approve.into_iter().chain(answer).collect())
 }

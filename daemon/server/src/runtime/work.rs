@@ -1,7 +1,7 @@
 //! A worker's step: claim, worktree, agent, commit, gates, submit.
 
 use devrag_engine::{Action, Actor, Record};
-use devrag_proto::{AttemptEnd, Edge, Error, ErrorKind, Evidence, Phase, Result, Role, Status};
+use devrag_proto::{AttemptEnd, Edge, Error, ErrorKind, Evidence, Phase, Result, Role, Stage, Status};
 
 use super::attempt::{Shift, Sign};
 use super::{breach, prompt};
@@ -15,9 +15,12 @@ impl Shift {
         }
         // What the agent had finished before a crash or a stop is not paid for twice.
         let resumed = record.reported == Some(AttemptEnd::Done);
-        let start =
-            if resumed { Action::ResumeAttempt } else { Action::StartAttempt { phase: Phase::Work, slot: self.slot } };
-        let held = self.act(&self.actor(Role::Worker), record, start)?;
+        let held = match record.stage() {
+            _ if resumed => self.act(&self.actor(Role::Worker), record, Action::ResumeAttempt)?,
+            Stage::Work => self.start(record, Phase::Work)?,
+            Stage::Red => self.start(record, Phase::Red)?,
+            Stage::Green { .. } => self.start(record, Phase::Green)?,
+        };
         self.carry_out(&held, resumed).or_else(|error| {
             self.abandon(&held, &error);
             match error.kind {
@@ -26,9 +29,6 @@ impl Shift {
                 | ErrorKind::BranchExistsError
                 | ErrorKind::MergeError
                 | ErrorKind::CommitError => self.take(&held, Edge::Escalate, error.to_string()).map(|()| Sign::None),
-                ErrorKind::WorktreeError if self.has_begun(&held)? => {
-                    self.fail(&Actor::daemon(), &held, error.to_string()).map(|()| Sign::None)
-                }
                 _ => {
                     _ = self.take(&held, Edge::Release, error.to_string());
                     Err(error)
@@ -37,24 +37,15 @@ impl Shift {
         })
     }
 
-    /// Whether the task's branch has commits of its own, which may be why its worktree cannot be set up.
-    fn has_begun(&self, record: &Record) -> Result<bool> {
-        let (git, base) = (&self.site.git, self.site.git.tip(&self.site.base)?);
-        let tip = record.branch.as_ref().and_then(|branch| git.tip(branch).ok());
-        Ok(tip.map(|tip| git.contains(&base, &tip)).transpose()? == Some(false))
-    }
-
     fn carry_out(&self, held: &Record, resumed: bool) -> Result<Sign> {
         let site = &self.site;
-        let base = site.git.tip(&site.base)?;
         let desk = site.lend(self.slot, held)?;
         let outcome = if resumed { Ok(Outcome::bare(AttemptEnd::Done, None)) } else { self.ask_worker(held, &desk) };
         let finished = outcome.as_ref().is_ok_and(|outcome| outcome.end == AttemptEnd::Done);
-        let (saved, worked) = site.take_back(&desk, &site.work_message(&site.record(held.id)?, finished))?;
+        let (saved, worked) = site.take_back(&desk, finished)?;
         let (outcome, now) = (outcome?, site.record(held.id)?);
 
-        if let Some(reason) = breach::find(site, &now, &base)? {
-            _ = self.take(&now, Edge::Escalate, &reason);
+        if let Some(reason) = breach::find(site, &now)? {
             return Ok(Sign::Halt(reason));
         }
         if now.taken_away {
@@ -72,7 +63,7 @@ impl Shift {
     }
 
     fn ask_worker(&self, held: &Record, desk: &Desk) -> Result<Outcome> {
-        let outcome = self.launch(held, &desk.workspace, prompt::for_worker(&self.site, held.id, &desk.conflicts)?)?;
+        let outcome = self.launch(held, &desk.workspace, prompt::for_worker(&self.site, held.id, desk)?)?;
         self.finish(held, &outcome)?;
         Ok(outcome)
     }
@@ -80,7 +71,13 @@ impl Shift {
     fn follow_outcome(&self, held: &Record, outcome: &Outcome, saved: Saved) -> Result<()> {
         let (worker, daemon) = (self.actor(Role::Worker), Actor::daemon());
         let message = |otherwise: &str| outcome.message.clone().unwrap_or_else(|| otherwise.to_owned());
-        let set_aside = |edge, otherwise| self.act(&worker, held, Action::take(edge, message(otherwise))).map(drop);
+        let note = if let Saved::Refused(why) = &saved {
+            format!("\nIts work is not on the branch: {why}")
+        } else {
+            String::new()
+        };
+        let set_aside =
+            |edge, otherwise| self.act(&worker, held, Action::take(edge, message(otherwise) + &note)).map(drop);
         match (outcome.end, saved) {
             (AttemptEnd::Done, Saved::Committed) => self.submit(held),
             (AttemptEnd::Done, Saved::Refused(why) | Saved::Impossible(why)) => self.fail(&daemon, held, why),

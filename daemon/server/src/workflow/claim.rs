@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use devrag_engine::{Action, Actor, Record, Refusal};
 use devrag_gates::Workspace;
+use devrag_git::RepoBackend;
 use devrag_proto::{Edge, Result};
 
 use super::Site;
@@ -14,6 +15,16 @@ impl Site {
         self.make_worktree(record).inspect_err(|error| {
             _ = self.act(&Actor::daemon(), record, Action::take(Edge::Release, format!("no worktree: {error}")));
         })
+    }
+
+    /// Removes the worktrees of tasks that have ended, unless they hold unsaved work.
+    pub fn remove_stale_claims(&self) {
+        let state = self.project.state();
+        for (id, path) in self.places.claims() {
+            if state.get(id).is_ok_and(|record| !record.status.is_open()) {
+                _ = self.git.remove_worktree(&path);
+            }
+        }
     }
 
     fn make_worktree(&self, record: &Record) -> Result<PathBuf> {
@@ -31,7 +42,7 @@ impl Site {
         let path = self.places.claim(record.id, lease.id);
         let (branch, tip) = self.take_branch(record)?;
         self.act(&Actor::daemon(), record, Action::AssignWorktree(path.clone()))?;
-        let workspace = Workspace::prepare(&self.gates(), &path, &tip, 0).inspect_err(|_| {
+        let workspace = Workspace::prepare(&self.gates()?, &path, &tip, 0).inspect_err(|_| {
             _ = self.git.discard_worktree(&path);
         })?;
         workspace.tree.attach(&branch)?;

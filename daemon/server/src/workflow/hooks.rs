@@ -2,11 +2,20 @@
 
 use std::path::Path;
 
+use devrag_engine::Record;
 use devrag_git::{Git, Owned, Result};
+use devrag_process::Badge;
+use devrag_proto::Role;
 
 use super::Site;
 
 impl Site {
+    /// `git` for a step of this task. A hook may run the agent's code, so it reaches no other task.
+    pub(super) fn for_hooks(&self, git: &Git, record: &Record, role: Role) -> Git {
+        let actor = record.lease.as_ref().map_or("hook", |lease| &lease.holder).to_owned();
+        git.clone().with_badge(Badge { actor, role, task: Some((self.project.dir.clone(), record.id)) })
+    }
+
     /// Calls `work` with `git` set to take its hooks from the base.
     pub fn with_base_hooks<T>(&self, git: &Git, work: impl FnOnce(&Git) -> Result<T>) -> Result<T> {
         let hooks = self.git.setting("core.hooksPath", "path")?;
@@ -17,7 +26,6 @@ impl Site {
                 // A whole checkout, because a hook may call the scripts beside it.
                 let _turn = self.project.turns.hooks.lock();
                 let checkout = Owned::open(&self.git, &self.places.hooks(), &base)?;
-                checkout.clear_leftovers()?;
                 checkout.reset(&base)?;
                 work(&git.clone().with_hooks(checkout.path().join(path)))
             }

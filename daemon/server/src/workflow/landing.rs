@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use devrag_engine::{Action, Actor, Command, Record};
-use devrag_gates::{GateError, TestRun};
-use devrag_git::{Advance, GitError, MergeCommit, MergedTree, Owned, RepoBackend, TreeId};
+use devrag_gates::GateError;
+use devrag_git::{Advance, Git, GitError, MergeCommit, MergedTree, Owned, RepoBackend, TreeId};
 use devrag_process::Badge;
-use devrag_proto::{CommitId, Error, ErrorKind, MergeFailure, Result};
+use devrag_proto::{CommitId, Error, ErrorKind, MergeFailure, Result, Role};
 
 use super::Site;
 use crate::config::Strategy;
@@ -18,6 +18,8 @@ const CANCEL_CHECK: Duration = Duration::from_millis(100);
 /// What became of an approved commit. The log already says so.
 pub enum Landed {
     Merged(CommitId),
+    /// It holds the tests of a TDD task, which now waits for the work.
+    Frozen,
     Conflicts(Vec<String>),
     Not(Error),
 }
@@ -86,6 +88,8 @@ impl Site {
                 break turn;
             }
         };
+        // While it is being merged, even a manager can only comment on it.
+        let git = self.for_hooks(&self.git, record, Role::Manager);
         for _ in 0..MAX_OVERTAKES {
             let base = self.git.tip(&self.base)?;
             let tree = match self.git.merge_trees(&base, tip)? {
@@ -96,13 +100,15 @@ impl Site {
             let squash = self.config.merge_strategy == Strategy::Squash;
             let already_in = self.git.contains(&base, tip)? || squash && tree == self.git.tree_of(&base)?;
             let parents = if squash { vec![&base] } else { vec![&base, tip] };
-            let candidate = if already_in { base.clone() } else { self.commit_candidate(record, &tree, &parents)? };
-            let verified = self.test_candidate(&candidate)?;
+            let candidate =
+                if already_in { base.clone() } else { self.commit_candidate(&git, record, &tree, &parents)? };
+            let verified = self.test_candidate(&candidate, &base)?;
             self.act(&Actor::daemon(), record, Action::PrepareMerge { candidate: candidate.clone(), verified })?;
 
+            let advance = |git: &Git| git.advance(&self.base, &base, &candidate);
             let keeper = format!("refs/devrag/tasks/{}/{}", record.id, candidate.short());
             self.git.set_ref(&keeper, Some(&candidate))?;
-            match if already_in { Ok(Advance::Done) } else { self.git.advance(&self.base, &base, &candidate) } {
+            match if already_in { Ok(Advance::Done) } else { self.with_base_hooks(&git, advance) } {
                 Ok(Advance::Done) => return Ok(candidate),
                 failure => self.git.set_ref(&keeper, None).and(failure)?,
             };
@@ -110,40 +116,45 @@ impl Site {
         Err(GitError::Merge(format!("{} keeps moving", self.base)).into())
     }
 
-    fn commit_candidate(&self, record: &Record, tree: &TreeId, parents: &[&CommitId]) -> Result<CommitId, GitError> {
+    fn commit_candidate(
+        &self,
+        git: &Git,
+        record: &Record,
+        tree: &TreeId,
+        parents: &[&CommitId],
+    ) -> Result<CommitId, GitError> {
         let message = format!("{}\n\nDevrag-Task: {}", self.headline(record), record.id);
-        self.with_base_hooks(&self.git.clone().with_badge(Badge::least("hooks")), |git| {
+        self.with_base_hooks(&git.clone().with_cancel(self.cancel.clone()), |git| {
             let stage =
                 git.has_merge_hooks()?.then(|| Owned::open(git, &self.places.stage(), parents[0])).transpose()?;
-            stage.iter().try_for_each(Owned::clear_leftovers)?;
             git.commit_merge(&MergeCommit { tree, parents, message: &message }, stage.as_ref())
         })
     }
 
     /// Whether there were tests to pass.
-    fn test_candidate(&self, candidate: &CommitId) -> Result<bool, Setback> {
-        let settings = self.gates();
-        let Some(suite) = &settings.suite else { return Ok(false) };
-        match self.project.bench.test(&settings, suite, candidate)? {
-            TestRun::Passed => Ok(true),
-            TestRun::Failed(why) => {
-                if let Some(red) = self.red_base()? {
-                    return Err(ErrorKind::GateError.because(red).into());
-                }
-                let message = format!("merged with {} as it is now, the tests fail: {why}", self.base);
-                Err(Setback::Not(MergeFailure::Rejected, ErrorKind::GateError.because(message)))
+    fn test_candidate(&self, candidate: &CommitId, base: &CommitId) -> Result<bool, Setback> {
+        let settings = self.gates()?;
+        let Some(why) = self.project.bench.objection(&settings, candidate, Some(base))? else {
+            return Ok(settings.suite.is_some());
+        };
+        Err(match self.red_base()? {
+            Some(red) => ErrorKind::GateError.because(red).into(),
+            None => {
+                let message = format!("merged with {} as it is now, it fails: {why}", self.base);
+                Setback::Not(MergeFailure::Rejected, ErrorKind::GateError.because(message))
             }
-        }
+        })
     }
 
-    /// How the base fails its tests, if it does. No task can be blamed for that.
-    pub fn red_base(&self) -> Result<Option<String>, GateError> {
-        let settings = self.gates();
-        let Some(suite) = settings.suite.as_ref().filter(|_| !self.mends_base) else { return Ok(None) };
-        Ok(match self.project.bench.test(&settings, suite, &self.git.tip(&self.base)?)? {
-            TestRun::Passed => None,
-            TestRun::Failed(why) => Some(format!("{} fails its own tests:\n{why}", self.base)),
-        })
+    /// How the base fails, if it does. No task can be blamed for that.
+    pub fn red_base(&self) -> Result<Option<String>> {
+        if self.mends_base {
+            return Ok(None);
+        }
+        let objection = self.project.bench.objection(&self.gates()?, &self.git.tip(&self.base)?, None)?;
+        let ways_on =
+            "Mend that, list the tests in test.known_failures, or let the work mend it with `run --allow-red-base`.";
+        Ok(objection.map(|why| format!("{} does not pass as it is:\n{why}\n{ways_on}", self.base)))
     }
 
     /// `merge.message`, filled in. One pass, so that a title cannot name a placeholder.
@@ -159,7 +170,8 @@ impl Site {
         // In the queue's turn, so that no merge falls between the push and its record.
         let _turn = self.project.turns.merge_queue.lock();
         let Some(owed) = self.project.state().unpushed().cloned() else { return Ok(()) };
-        let failure = self.config.merge_push.then(|| self.git.push(&owed.remote, &owed.branch).err()).flatten();
+        let git = self.git.clone().with_badge(Badge::least("hook")).with_cancel(self.cancel.clone());
+        let failure = self.config.merge_push.then(|| git.push(&owed.remote, &owed.branch).err()).flatten();
         let error = failure.map(|error| error.to_string());
         self.project.write(&Actor::daemon(), Command::FinishPush { error }).map(drop)
     }

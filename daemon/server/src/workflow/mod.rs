@@ -2,6 +2,7 @@
 
 mod branch;
 mod claim;
+mod gating;
 mod hooks;
 mod landing;
 mod recovery;
@@ -11,13 +12,13 @@ mod saving;
 use std::sync::Arc;
 
 use devrag_engine::{Action, Actor, Command, Decision, Record};
-use devrag_gates::{Settings, Suite};
 use devrag_git::Git;
 use devrag_process::Cancel;
 use devrag_proto::{BranchName, Env, Result, TaskId};
 
 pub use self::landing::Landed;
 pub use self::recovery::recover;
+pub use self::review::Approval;
 pub use self::saving::{Desk, Saved};
 use crate::config::{Config, seconds};
 use crate::project::{Places, Project};
@@ -53,23 +54,11 @@ impl Site {
     pub fn act(&self, actor: &Actor, record: &Record, action: Action) -> Result<Decision> {
         self.project.write(actor, in_turn(record, action))
     }
+}
 
-    pub fn gates(&self) -> Settings {
-        let config = &self.config;
-        let suite = |command: &str| Suite { command: command.to_owned(), format: config.test_format };
-        Settings {
-            git: self.git.clone(),
-            env: self.env.clone(),
-            home: self.places.gates(),
-            suite: config.test_command.as_deref().map(suite),
-            timeout: seconds(config.test_timeout_secs),
-            concurrency: config.test_concurrency.get() as usize,
-            setup: config.worktree_setup.as_deref().map(str::to_owned),
-            keep: config.worktree_keep.items(),
-            cancel: self.cancel.clone(),
-            lock: self.project.children_lock().to_owned(),
-        }
-    }
+/// The committer's name in the environment of a task's agents, by which their own commits are known.
+pub fn agent_committer(id: TaskId) -> String {
+    format!("devrag agent for {id}")
 }
 
 fn in_turn(record: &Record, action: Action) -> Command {

@@ -2,46 +2,89 @@
 
 use devrag_engine::{Action, Actor, Command, Landing, Record};
 use devrag_gates::Proposal;
-use devrag_git::GitError;
-use devrag_proto::{BranchName, CommitId, Evidence, LeaseId, Result, Verdict};
+use devrag_git::{GitError, MergedTree};
+use devrag_proto::{BranchName, CommitId, ErrorKind, Evidence, LeaseId, Result, Stage, Status, Verdict};
 
 use super::{Landed, Site, in_turn};
+
+/// What an approver says, beside "yes".
+#[derive(Default)]
+pub struct Approval {
+    /// The commit that they reviewed; by default the one submitted.
+    pub reviewed: Option<CommitId>,
+    /// The names of flagged findings, each with why it is accepted.
+    pub accepted: Vec<(String, String)>,
+}
 
 impl Site {
     /// The command that submits the task, with the evidence for its branch.
     pub fn submission(&self, record: &Record, branch: &BranchName, lease: Option<LeaseId>) -> Result<Command> {
-        Ok(in_turn(record, Action::Submit { lease, evidence: Some(self.judge(record, branch)?) }))
+        Ok(in_turn(record, Action::Submit { lease, evidence: Some(self.judge_tip(record, branch)?) }))
     }
 
-    /// Approves the tip of the task's branch, and takes it through the merge queue.
-    pub fn approve(
-        &self,
-        actor: &Actor,
-        record: &Record,
-        branch: &BranchName,
-        reviewed: Option<CommitId>,
-    ) -> Result<Landed> {
-        let evidence = self.judge(record, branch)?;
-        let tip = evidence.commit.clone();
+    /// Approves the tip of the task's branch: it goes through the merge queue, or its tests are frozen.
+    pub fn approve(&self, actor: &Actor, record: &Record, branch: &BranchName, approval: Approval) -> Result<Landed> {
+        let Approval { reviewed, accepted } = approval;
+        if reviewed.is_none() {
+            self.refuse_dropped_commits(record)?;
+        }
+        let evidence = self.judge_tip(record, branch)?;
+        let (tip, reviewed) = (evidence.commit.clone(), reviewed.or(record.approved.clone()));
+        if evidence.stage == Stage::Red {
+            // The branch may be rewritten, and the frozen tests must stay.
+            self.git.set_ref(&format!("refs/devrag/red/{}/{}", record.id, tip.short()), Some(&tip))?;
+        }
         let push_to = self.config.merge_push.then(|| self.config.remote.to_string());
-        let landing = Landing { evidence, reviewed, base: self.base.clone(), push_to };
-        self.act(actor, record, Action::StartMerge(Box::new(landing)))?;
-        self.land(record, &tip)
+        let landing = Landing { evidence, reviewed, accepted, base: self.base.clone(), push_to };
+        let decision = self.act(actor, record, Action::Approve(Box::new(landing)))?;
+        if decision.state[record.id].merging.is_some() { self.land(record, &tip) } else { Ok(Landed::Frozen) }
     }
 
-    fn judge(&self, record: &Record, branch: &BranchName) -> Result<Evidence> {
-        let head = self.git.tip(branch)?;
-        let fork = self.git.merge_base(&self.git.tip(&self.base)?, &head)?;
-        let fork = fork.ok_or_else(|| GitError::Merge(format!("{branch} shares no history with {}", self.base)))?;
+    /// What the gates say of `head` as this task's work.
+    pub fn judge(&self, record: &Record, head: CommitId) -> Result<Evidence> {
+        let fork = self.fork_point(&self.git.tip(&self.base)?, &head)?;
         // Once someone has merged it by hand, only the last evidence knows where it began.
-        let earlier = record.evidence.as_ref().filter(|it| fork == head && record.commits.contains(&it.commit));
-        let base =
-            earlier.filter(|_| record.status != devrag_proto::Status::InProgress).map_or(fork, |it| it.base.clone());
-        let evidence = self.project.bench.judge(&self.gates(), &Proposal { base, head })?;
-        if evidence.verdict == Verdict::Fail {
-            // The engine will refuse, and a refusal leaves no event.
+        let merged_by_hand = fork == head && record.status != Status::InProgress;
+        let earlier = record.evidence.as_ref().filter(|it| merged_by_hand && it.base != it.commit);
+        let proposal = Proposal {
+            base: earlier.map_or(fork, |earlier| earlier.base.clone()),
+            head,
+            stage: record.stage(),
+            scope: record.spec.scope.clone(),
+            held_out: self.held_out(Some(record.id))?,
+            must_change: true,
+        };
+        Ok(self.project.bench.judge(&self.gates()?, &proposal)?)
+    }
+
+    pub fn fork_point(&self, base: &CommitId, head: &CommitId) -> Result<CommitId> {
+        let unrelated = || GitError::Merge(format!("{} shares no history with {}", head.short(), base.short()));
+        Ok(self.git.merge_base(base, head)?.ok_or_else(unrelated)?)
+    }
+
+    fn judge_tip(&self, record: &Record, branch: &BranchName) -> Result<Evidence> {
+        let evidence = self.judge(record, self.git.tip(branch)?)?;
+        if evidence.verdict != Verdict::Pass {
+            // The engine may refuse, and a refusal leaves no event.
             self.act(&Actor::daemon(), record, Action::RecordEvidence(evidence.clone()))?;
         }
         Ok(evidence)
+    }
+
+    /// Where the base was rewritten, the branch would bring back what was dropped, and nobody has reviewed that.
+    fn refuse_dropped_commits(&self, record: &Record) -> Result<()> {
+        let (git, base) = (&self.git, self.git.tip(&self.base)?);
+        let Some(seen) = record.evidence.as_deref().filter(|it| !git.contains(&base, &it.base).unwrap_or(true)) else {
+            return Ok(());
+        };
+        let MergedTree::Clean(merged) = git.merge_trees(&base, &seen.commit)? else { return Ok(()) };
+        let reviewed = git.changes(&git.tree_of(&seen.base)?, &git.tree_of(&seen.commit)?)?;
+        let mut landing = git.changes(&git.tree_of(&base)?, &merged)?.into_iter().map(|change| change.path);
+        let Some(path) = landing.find(|path| reviewed.iter().all(|change| change.path != *path)) else { return Ok(()) };
+        let message =
+            format!("{} was rewritten, and the branch would bring a dropped change of {path} back", self.base);
+        let hint =
+            format!("rebase the branch if that is unwanted; then `devrag task approve {} --commit TIP`", record.id);
+        Err(ErrorKind::GateError.because(message).hint(hint))
     }
 }

@@ -20,7 +20,7 @@ pub fn list(call: &Call, ConfigList {}: ConfigList) -> Result<Settings> {
 
 pub fn get(call: &Call, ConfigGet { key }: ConfigGet) -> Result<Setting> {
     let name = Key::named(&key)?.name;
-    Ok(Setting { value: list(call, ConfigList {})?.values.remove(name).unwrap_or_default(), key })
+    Ok(Setting { value: list(call, ConfigList {})?.values.remove(&*name).unwrap_or_default(), key })
 }
 
 /// The rest of the file is not checked, so that this can mend it.
@@ -28,7 +28,7 @@ pub fn set(call: &Call, ConfigSet { key, value, global }: ConfigSet) -> Result<S
     let known = Key::named(&key)?;
     let value = known.typed(&value)?;
     edit(call, global, |file| {
-        file.set(known, &value);
+        file.set(&known, &value);
         Ok(())
     })?;
     Ok(Setting { key, value })

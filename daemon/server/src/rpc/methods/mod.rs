@@ -8,3 +8,4 @@ pub mod repo;
 pub mod run;
 pub mod setup;
 pub mod task;
+pub mod verify;

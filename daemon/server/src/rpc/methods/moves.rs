@@ -2,20 +2,21 @@
 
 use std::num::NonZeroU32;
 
-use devrag_engine::{Action, Command, Decision, State, edge_to, permit};
+use devrag_engine::{Action, Command, Decision, Refusal, State, edge_to, permit};
 use devrag_proto::methods::{
     Claimed, Merge, Moved, TaskAnswer, TaskApprove, TaskClaim, TaskClose, TaskRenew, TaskSubmit, TaskTransition,
 };
-use devrag_proto::{Edge, ErrorKind, LeaseId, Result, Role, TaskId};
+use devrag_proto::{Edge, ErrorKind, LeaseId, Result, Role, Stage, TaskId};
 
 use crate::rpc::call::Call;
-use crate::workflow::Landed;
+use crate::workflow::{Approval, Landed};
 
 pub fn transition(call: &Call, TaskTransition { id, status, reason, lease }: TaskTransition) -> Result<Moved> {
     match edge_to(call.project.state().get(id)?, status)? {
         Edge::Claim => moved(call, id, Command::On(id, Action::Claim { ttl_secs: ttl_secs(call, None)? })),
         Edge::Submit => submit(call, TaskSubmit { id, lease }),
-        Edge::Approve => approve(call, TaskApprove { id, commit: None }),
+        Edge::Approve if call.project.state()[id].stage() == Stage::Red => Err(Refusal::TestsFirst(id).into()),
+        Edge::Approve => approve(call, TaskApprove { id, commit: None, accept: Vec::new(), reason: None }),
         edge => take(call, id, edge, reason, lease),
     }
 }
@@ -50,7 +51,7 @@ pub fn submit(call: &Call, TaskSubmit { id, lease }: TaskSubmit) -> Result<Moved
     moved(call, id, command)
 }
 
-pub fn approve(call: &Call, TaskApprove { id, commit }: TaskApprove) -> Result<Moved> {
+pub fn approve(call: &Call, TaskApprove { id, commit, accept, reason }: TaskApprove) -> Result<Moved> {
     let (state, actor) = (call.project.state(), call.actor()?);
     permit(&state, &actor, id, Edge::Approve, None)?;
     let Some(branch) = &state[id].branch else {
@@ -62,12 +63,14 @@ pub fn approve(call: &Call, TaskApprove { id, commit }: TaskApprove) -> Result<M
         };
     };
     let reviewed = commit.map(|rev| call.git.resolve(&rev)).transpose()?;
-    let merge = match call.site()?.approve(&actor, &state[id], branch, reviewed)? {
-        Landed::Merged(commit) => Merge::landed(commit),
-        Landed::Conflicts(files) => Merge::conflicted(files),
+    let accepted = accept.into_iter().map(|name| (name, reason.clone().unwrap_or_default())).collect();
+    let merge = match call.site()?.approve(&actor, &state[id], branch, Approval { reviewed, accepted })? {
+        Landed::Merged(commit) => Some(Merge::landed(commit)),
+        Landed::Conflicts(files) => Some(Merge::conflicted(files)),
+        Landed::Frozen => None,
         Landed::Not(error) => return Err(error),
     };
-    Ok(Moved { task: call.project.state().task(id)?, merge: Some(merge) })
+    Ok(Moved { task: call.project.state().task(id)?, merge })
 }
 
 pub fn answer(call: &Call, TaskAnswer { id, text }: TaskAnswer) -> Result<Moved> {

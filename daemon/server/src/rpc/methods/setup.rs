@@ -19,7 +19,7 @@ const OLDEST_GIT: (u32, u32) = (2, 39);
 /// What is set already stays, unless a flag says otherwise.
 pub fn init(call: &Call, Init { base, config }: Init) -> Result<Initialized> {
     let created = !call.project.config_file().exists();
-    let mut chosen: Vec<(&Key, Value)> = Vec::new();
+    let mut chosen: Vec<(Key, Value)> = Vec::new();
     if let Some(path) = config.map(|path| call.caller.cwd.join(path)) {
         path.metadata().map_err(files::failure(&path))?;
         chosen = ConfigFile::read(path)?.settings()?;
@@ -44,7 +44,7 @@ pub fn init(call: &Call, Init { base, config }: Init) -> Result<Initialized> {
         created,
         path: call.project.dir.clone(),
         base_branch,
-        detected: chosen.into_iter().map(|(key, value)| Setting { key: key.name.to_owned(), value }).collect(),
+        detected: chosen.into_iter().map(|(key, value)| Setting { key: key.name.into_owned(), value }).collect(),
         next_steps: readiness(&call.config()?).into_iter().filter_map(|check| check.hint).collect(),
     })
 }
@@ -72,6 +72,12 @@ pub fn doctor(daemon: &Arc<Daemon>, peer: &Peer, caller: Caller, Doctor {}: Doct
             checks.push(check("config", site.as_ref().map(|_| file).map_err(Error::clone)));
             if let Ok(site) = site {
                 checks.push(check("base", base(&site)));
+                checks
+                    .push(check("gates", site.gates().map(|_| format!("{} further checks", site.config.checks.len()))));
+                checks.extend(
+                    site.confinement_warning()
+                        .map(|message| Check { health: Health::Warning, ..check("confinement", Ok(message)) }),
+                );
                 checks.extend(readiness(&site.config));
             }
         }

@@ -7,11 +7,13 @@ use devrag_proto::methods::{
 };
 use devrag_proto::{Result, Spec, TaskId};
 
+use super::verify::check_scope;
 use crate::rpc::call::Call;
 
 pub fn create(call: &Call, params: TaskCreate) -> Result<TaskReply> {
     let TaskCreate { title, body, kind, priority, parent, tdd, criteria, needs, labels, scope } = params;
     let (body, kind, priority) = (body.unwrap_or_default(), kind.unwrap_or_default(), priority.unwrap_or_default());
+    check_scope(&scope)?;
     let spec = Spec { title, body, kind, priority, labels, criteria, scope, tdd };
     call.conclude(Command::Create { spec, parent, needs }, newest)
 }
@@ -30,6 +32,7 @@ pub fn list(call: &Call, query: TaskList) -> Result<TaskPage> {
 }
 
 pub fn update(call: &Call, update: TaskUpdate) -> Result<TaskReply> {
+    update.scope.iter().chain([&update.add_scope]).try_for_each(|globs| check_scope(globs))?;
     change(call, update.id, Action::Update(Box::new(update)))
 }
 

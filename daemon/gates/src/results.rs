@@ -1,0 +1,161 @@
+//! Comparing two runs by the identity of their tests.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use devrag_proto::{Basis, Finding, Gate, Tests};
+
+use crate::diff::TestCase;
+use crate::report::{Case, Outcome};
+use crate::suite::Run;
+use crate::{Settings, Suite};
+
+/// The tests in the changed files, before and after.
+#[derive(Default)]
+pub(crate) struct Sources<'a> {
+    pub before: Vec<(&'a str, TestCase)>,
+    pub after: Vec<(&'a str, TestCase)>,
+}
+
+impl Sources<'_> {
+    /// Those that are neither an older test nor one that is only renamed.
+    pub fn added(&self) -> impl Iterator<Item = &(&str, TestCase)> {
+        let names: HashSet<_> = self.before.iter().map(|(_, test)| &test.name).collect();
+        let bodies: HashSet<_> = self.before.iter().map(|(_, test)| test.fingerprint).collect();
+        self.after.iter().filter(move |(_, test)| !names.contains(&test.name) && !bodies.contains(&test.fingerprint))
+    }
+
+    /// From old names to new.
+    fn renames(&self) -> HashMap<&str, &str> {
+        let kept: HashSet<_> = self.after.iter().map(|(_, test)| &test.name).collect();
+        let by_body: HashMap<_, _> =
+            self.after.iter().map(|(_, test)| (test.fingerprint, test.name.as_str())).collect();
+        let gone = self.before.iter().filter(|(_, test)| !kept.contains(&test.name));
+        gone.filter_map(|(_, test)| Some((test.name.as_str(), *by_body.get(&test.fingerprint)?))).collect()
+    }
+
+    pub fn locate(&self, finding: Finding, case: &Case) -> Finding {
+        match self.after.iter().chain(&self.before).find(|(_, test)| test.name == case.leaf) {
+            Some((file, test)) => finding.at(file, test.line),
+            None => finding,
+        }
+    }
+}
+
+/// Each test of the later run with what it was before, and the earlier run's tests that have no successor.
+pub(crate) struct Lineage<'a> {
+    pub now: Vec<(&'a String, &'a Case, Option<&'a Case>)>,
+    pub gone: Vec<(&'a String, &'a Case)>,
+}
+
+impl<'a> Lineage<'a> {
+    /// A test that moved or was renamed is the same test.
+    pub fn of(earlier: &'a Run, later: &'a Run, sources: &'a Sources) -> Self {
+        let renames = sources.renames();
+        let mut missing: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+        for (name, case) in earlier.cases().filter(|(name, _)| later.case(name).is_none()) {
+            missing
+                .entry(renames.get(case.leaf.as_str()).copied().unwrap_or(&case.leaf))
+                .or_default()
+                .push((name, case));
+        }
+        let trace = |(name, case): (&'a String, &'a Case)| {
+            (name, case, earlier.case(name).or_else(|| Some(missing.get_mut(case.leaf.as_str())?.pop()?.1)))
+        };
+        Self { now: later.cases().map(trace).collect(), gone: missing.into_values().flatten().collect() }
+    }
+}
+
+/// Why `run` has not passed. `base` excuses a known failure only by failing it too; with none, all are excused.
+pub(crate) fn failures(
+    settings: &Settings,
+    suite: &Suite,
+    run: &Run,
+    base: Option<&Run>,
+    sources: &Sources,
+) -> Vec<Finding> {
+    let is_excused = |name: &str, case: &Case| {
+        settings.is_known_failure(name, &case.leaf) && base.is_none_or(|base| base.case(name).is_some_and(Case::failed))
+    };
+    let failed = run.failures().filter(|(name, case)| !is_excused(name, case));
+    let describe = |(name, case): (&String, &Case)| {
+        let verb = if case.outcome == Outcome::Broken { "did not load or finish" } else { "fails" };
+        sources.locate(
+            Finding::fail(suite.gate, format!("{name} {verb}; mend the code:\n{}", case.detail).trim_end()),
+            case,
+        )
+    };
+    let mut findings: Vec<_> = failed.map(describe).collect();
+    let explained = |(_, case): (_, &Case)| case.outcome == Outcome::Failed && !case.detail.is_empty();
+    if !run.is_complete(suite) || !findings.is_empty() && !run.failures().all(explained) {
+        findings.insert(0, Finding::fail(suite.gate, &run.account));
+    }
+    findings
+}
+
+/// What the head no longer shows, or shows only by luck. The checks on the diff have named the tests in `named`.
+pub(crate) fn losses(base: &Run, head: &Run, sources: &Sources, named: &[Finding]) -> Vec<Finding> {
+    let Lineage { now, gone } = Lineage::of(base, head, sources);
+    if !head.cases().any(|(_, case)| case.passed()) {
+        let finding = if base.cases().any(|(_, case)| case.passed()) { Finding::fail } else { Finding::flag };
+        return vec![finding(
+            Gate::Tests,
+            "no test passed, so nothing is verified; add tests, or let the runner find them",
+        )];
+    }
+    let mut findings = Vec::new();
+    let mut flag = |gate, case: &Case, message: String| {
+        if !named.iter().any(|finding| finding.message.contains(&case.leaf)) {
+            findings.push(sources.locate(Finding::flag(gate, message), case));
+        }
+    };
+    for (name, case) in gone.into_iter().filter(|(_, case)| case.passed()) {
+        flag(Gate::TestIntegrity, case, format!("{name} passes on the base and is not reported now; let it run again"));
+    }
+    for (name, case, before) in now {
+        match (case.outcome, before.map(|before| before.outcome)) {
+            (Outcome::Skipped, Some(Outcome::Skipped)) => {}
+            (Outcome::Skipped, Some(_)) => {
+                flag(Gate::TestIntegrity, case, format!("{name} is skipped now; let it run again"))
+            }
+            (Outcome::Skipped, None) => flag(Gate::Tests, case, format!("the new test {name} is skipped; let it run")),
+            (Outcome::Flaky, None) => {
+                flag(
+                    Gate::Tests,
+                    case,
+                    format!("the new test {name} failed once and passed once; make it deterministic"),
+                );
+            }
+            _ => {}
+        }
+    }
+    findings
+}
+
+/// The cases that a test in the source gave rise to; `None` where its name is worked out at run time.
+pub(crate) fn cases_of<'a>(run: &'a Run, test: &TestCase) -> Option<Vec<&'a Case>> {
+    if test.name.is_empty() || test.name.contains(['$', '%', '\\', '{']) {
+        return None;
+    }
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let mentions = |name: &str| {
+        let mut places = name.match_indices(&test.name).map(|(at, found)| (&name[..at], &name[at + found.len()..]));
+        places.any(|(before, after)| !before.ends_with(is_word) && !after.starts_with(is_word))
+    };
+    let exact: Vec<_> = run.cases().filter(|(_, case)| case.leaf == test.name).map(|(_, case)| case).collect();
+    Some(if exact.is_empty() {
+        run.cases().filter(|(name, _)| mentions(name)).map(|(_, case)| case).collect()
+    } else {
+        exact
+    })
+}
+
+pub(crate) fn tally(suite: &Suite, run: &Run) -> Tests {
+    let count = |wanted: fn(&Case) -> bool| run.cases().filter(|(_, case)| wanted(case)).count();
+    Tests {
+        basis: if suite.reports_tests() { Basis::PerTest } else { Basis::ExitCode },
+        passed: count(Case::passed),
+        failed: count(Case::failed),
+        skipped: count(|case| case.outcome == Outcome::Skipped),
+        flaky: run.cases().filter(|(_, case)| case.outcome == Outcome::Flaky).map(|(name, _)| name.clone()).collect(),
+    }
+}

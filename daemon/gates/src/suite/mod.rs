@@ -1,0 +1,145 @@
+//! Running a test command on one commit, in a worktree that no agent works in.
+
+mod execution;
+
+use std::fs;
+
+use devrag_proto::CommitId;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::pool::Pool;
+use crate::report::{Case, Cases, Outcome};
+use crate::{GateError, Result, Settings, Suite, Workspace};
+
+/// Added to a worktree's number for `DEVRAG_SLOT`, so that a test run and a worker never pick the same port.
+const FIRST_SLOT: usize = 100;
+
+/// One repository's test worktrees.
+#[derive(Debug, Default)]
+pub struct Bench {
+    pool: Pool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Run {
+    /// `None` where it timed out, or set-up failed.
+    pub exit: Option<i32>,
+    /// The command, how it ended, and what it printed.
+    pub account: String,
+    /// `None` where there is no report.
+    pub cases: Option<Cases>,
+}
+
+/// What is run, beside the commit and the command.
+#[derive(Clone, Default, Serialize)]
+pub(crate) struct Variant {
+    /// Files laid over the checkout.
+    #[serde(skip)]
+    pub overlay: Vec<(String, Vec<u8>)>,
+    /// Only tests with this in their name matter.
+    pub only: Option<String>,
+    /// A failure is what we hope for, so it is not retried, and is remembered.
+    pub should_fail: bool,
+}
+
+impl Run {
+    pub fn cases(&self) -> impl Iterator<Item = (&String, &Case)> {
+        self.cases.iter().flatten()
+    }
+
+    pub fn case(&self, name: &str) -> Option<&Case> {
+        self.cases.as_ref()?.get(name)
+    }
+
+    pub fn failures(&self) -> impl Iterator<Item = (&String, &Case)> {
+        self.cases().filter(|(_, case)| case.failed())
+    }
+
+    /// Whether it ended well, or as its failed tests explain.
+    pub fn is_complete(&self, suite: &Suite) -> bool {
+        (self.cases.is_some() || !suite.reports_tests())
+            && self.exit.is_some_and(|code| code == 0 || self.failures().count() > 0)
+    }
+
+    fn is_sound(&self, settings: &Settings, suite: &Suite) -> bool {
+        self.is_complete(suite) && self.failures().all(|(name, case)| settings.is_known_failure(name, &case.leaf))
+    }
+
+    /// A test that passed in only one of the two is flaky.
+    fn with_retry(self, mut second: Self) -> Self {
+        let Some(cases) = &mut second.cases else { return self };
+        for (name, first) in self.cases() {
+            match cases.get_mut(name) {
+                Some(case) if first.failed() && case.passed() || first.passed() && case.failed() => {
+                    case.outcome = Outcome::Flaky
+                }
+                Some(_) => {}
+                None if first.outcome == Outcome::Broken => {}
+                None => drop(cases.insert(name.clone(), first.clone())),
+            }
+        }
+        let failed_only_once =
+            second.failures().count() == 0 && second.cases().any(|(_, case)| !case.detail.is_empty());
+        Self { exit: second.exit.map(|code| if failed_only_once { 0 } else { code }), ..second }
+    }
+}
+
+impl Bench {
+    /// A tree that has passed is not tested again. A failure is not remembered: its cause may lie outside the tree.
+    pub(crate) fn run(&self, settings: &Settings, suite: &Suite, commit: &CommitId, variant: &Variant) -> Result<Run> {
+        let tree = settings.git.tree_of(commit)?;
+        let mut inputs =
+            Sha256::new_with_prefix(serde_json::json!([tree.as_str(), suite, settings.setup, variant]).to_string());
+        for (path, content) in &variant.overlay {
+            inputs.update([&Sha256::digest(path)[..], &Sha256::digest(content)].concat());
+        }
+        let key = format!("{:x}", inputs.finalize());
+        let file = settings.home.join("results").join(&key);
+        let is_lasting =
+            |run: &Run| if variant.should_fail { run.cases.is_some() } else { run.is_sound(settings, suite) };
+        let remembered = || serde_json::from_slice(&fs::read(&file).ok()?).ok().filter(is_lasting);
+        if let Some(run) = remembered() {
+            return Ok(run);
+        }
+        let seat = self.pool.take(settings.concurrency, &key, &settings.cancel)?;
+        if let Some(run) = remembered() {
+            return Ok(run);
+        }
+
+        let once = || {
+            let workspace = match Workspace::prepare(
+                settings,
+                &settings.home.join(seat.number.to_string()),
+                commit,
+                FIRST_SLOT + seat.number,
+            ) {
+                Err(failure @ GateError::Setup(_)) => {
+                    return Ok(Run { exit: None, account: failure.to_string(), cases: None });
+                }
+                other => other?,
+            };
+            variant.overlay.iter().try_for_each(|(path, content)| workspace.put(path.as_ref(), content))?;
+            let run = execution::execute(settings, suite, &workspace, variant.only.as_deref());
+            if !variant.overlay.is_empty() {
+                // Held-out tests must not lie about.
+                workspace.clear(commit, &settings.keep)?;
+            }
+            run
+        };
+        let mut run = once()?;
+        let may_be_flaky = |(name, case): (&String, &Case)| {
+            case.outcome == Outcome::Failed && !settings.is_known_failure(name, &case.leaf)
+        };
+        if !variant.should_fail && run.exit.is_some() && run.cases().any(may_be_flaky) {
+            run = run.with_retry(once()?);
+        }
+        if is_lasting(&run) {
+            // What it printed may hold the caller's secrets, and is of no more use.
+            let kept = Run { account: format!("`{}` ran earlier on this tree", suite.command), ..run.clone() };
+            fs::create_dir_all(settings.home.join("results"))?;
+            fs::write(file, serde_json::to_vec(&kept).map_err(std::io::Error::from)?)?;
+        }
+        Ok(run)
+    }
+}
