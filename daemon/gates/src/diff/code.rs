@@ -79,10 +79,6 @@ pub fn words(code: &str) -> impl Iterator<Item = &str> {
     code.split(' ').filter(|token| is_word(token))
 }
 
-pub fn literals(code: &str) -> impl Iterator<Item = &str> {
-    code.split(' ').filter(|token| is_literal(token))
-}
-
 /// Whether it is made of literals alone.
 pub fn is_constant(code: &str) -> bool {
     let wrapper =

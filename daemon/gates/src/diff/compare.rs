@@ -116,6 +116,8 @@ pub struct Comparison<'a> {
     by_shape: HashMap<u64, Vec<Test<'a>>>,
     /// Tests that did not exist under that name before, by file: an extended test may have been renamed to one.
     arrivals: HashMap<&'a str, Vec<Test<'a>>>,
+    /// The path and name of each old test.
+    known: HashSet<(&'a str, &'a str)>,
     /// Functions that kept their bodies under new names.
     renames: HashMap<&'a str, &'a str>,
 }
@@ -124,14 +126,14 @@ impl<'a> Comparison<'a> {
     pub fn new(old: &'a Files, new: &'a Files, latitude: Latitude) -> Self {
         let renames = if latitude == Latitude::Older { renames(old, new) } else { HashMap::new() };
         let (by_name, by_place, by_shape, arrivals) = Default::default();
-        let mut this = Self { old, new, latitude, by_name, by_place, by_shape, arrivals, renames };
-        let known: HashSet<_> = old.tests().map(|test| (&test.file.path, test.name())).collect();
+        let known = old.tests().map(|test| (test.file.path.as_str(), test.name())).collect();
+        let mut this = Self { known, old, new, latitude, by_name, by_place, by_shape, arrivals, renames };
         for test in new.tests() {
             this.by_name.entry(test.name()).or_default().push(test);
             this.by_place.entry((&test.file.path, test.name())).or_default().push(test);
             let shape = this.shape(test.file, &test.parts());
             this.by_shape.entry(shape).or_default().push(test);
-            if !known.contains(&(&test.file.path, test.name())) {
+            if !this.known.contains(&(test.file.path.as_str(), test.name())) {
                 this.arrivals.entry(&test.file.path).or_default().push(test);
             }
         }
@@ -178,8 +180,17 @@ impl<'a> Comparison<'a> {
         let mut remaining = old.iter().peekable();
         let subverts =
             tokens!(r"skip\w*|Skip\w*|xfail|todo|should_panic|_?[eE]xit|recover|patch|setattr|mock\w*|spyOn");
+        let mut addition: Option<Node> = None;
         for step in &new {
+            if addition.is_some_and(|it| it.holds(step.node)) {
+                continue;
+            }
             if remaining.next_if(|old| old.code == step.code && old.context == step.context).is_some() {
+                continue;
+            }
+            // What a further subtest does is its own affair.
+            if text!(r#"^(await )?\w*t\d? \. (Run|test) \("#).is_in(&step.code) {
+                addition = Some(step.node);
                 continue;
             }
             let is_case = step.is_row || text!(r"^# \[ (case|test_case) ").is_in(&step.code);
@@ -218,9 +229,7 @@ impl<'a> Comparison<'a> {
         let mut same: Vec<Test> = here.iter().copied().filter(|it| it.fingerprint() == test.fingerprint()).collect();
         if same.is_empty() {
             // A twin that was already there is not this test.
-            let is_newcomer = |it: &Test| {
-                self.old.get(&it.file.path).is_none_or(|file| file.tests().all(|old| old.name() != it.name()))
-            };
+            let is_newcomer = |it: &Test| !self.known.contains(&(it.file.path.as_str(), it.name()));
             let is_heir = |it: &Test| {
                 it.name() == test.name() && it.file.path == test.file.path || here.is_empty() && is_newcomer(it)
             };
@@ -231,6 +240,9 @@ impl<'a> Comparison<'a> {
                 if here.is_empty() {
                     same = [some(self.by_name.get(test.name())), some(self.arrivals.get(test.file.path.as_str()))]
                         .concat();
+                    // Only a longer test can be an extension, and this spares most comparisons.
+                    let length = |test: &Test| test.parts().iter().map(|part| part.span().len()).sum::<usize>();
+                    same.retain(|it| length(it) > length(&test));
                 }
                 same.retain(|it| is_heir(it) && self.extends(&parts, &it.parts(), it.file));
             }
@@ -370,12 +382,10 @@ impl<'a> Comparison<'a> {
                 });
                 let from_tests = paths::is_test_file(&format!("{}/", import.source.replace('.', "/")))
                     && !helpers.contains(name.as_str());
-                if aliased
-                    && name != "assert"
-                    && import.source != import.original
-                    && was.is_none_or(|it| it.source == import.source)
-                    || moved && (is_fake || loosened || from_tests)
-                {
+                let is_fixed =
+                    self.latitude == Latitude::Frozen && old.path == file.path && !import.source.contains("assert");
+                let swapped = aliased && name != "assert" && (was.is_some() || old.outline.open_namespace);
+                if swapped || moved && (is_fixed || is_fake || loosened || from_tests) {
                     report(name, None, &format!("now comes from `{}` in `{}`", import.original, import.source));
                 }
             }
@@ -390,7 +400,8 @@ pub fn patched(code: &str) -> impl Iterator<Item = String> {
         r#"(?:patch|setattr) \( "(?:\S*\.)?(\w+)"|(?:patch \. object|setattr) \( [\w .]+ , "(\w+)""#,
         r#"|(?:method|stub|replace|replaceProperty) \( [\w .]+ , "(\w+)" (?:,|\) \. (?:returns|callsFake|resolves))"#,
         r#"|spyOn \( [\w .]+ , "(\w+)" \) \. mock(?:Return|Impl|Resolved)\w*"#,
-        r#"|\w+ \. (\w+) = (?:lambda|function|async|(?:\( [\w ,]*\)|\w+) =>|(?:mock \. )?\w*Mock|(?:vi|jest|mock) \. fn)"#
+        r#"|\w+ \. (\w+) = (?:lambda|function|async|(?:\( [\w ,]*\)|\w+) =>|(?:mock \. )?\w*Mock"#,
+        r#"|(?:vi|jest|mock) \. fn)"#
     );
     patch.captures(code).map(str::to_owned)
 }

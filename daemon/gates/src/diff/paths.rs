@@ -15,7 +15,8 @@ pub fn stem(path: &str) -> &str {
 pub fn is_test_file(path: &str) -> bool {
     let by_place = text!(
         r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|__fixtures__|test[-_]?data|test[-_]?(utils?|helpers?)|e2e)/",
-        r"|(^|/)(test_[^/]*|[^/]*_test|tests|conftest)\.py$|_test\.go$|(^|/)(tests?|[^/]*_tests?|test_(utils?|helpers?))\.rs$",
+        r"|(^|/)(test_[^/]*|[^/]*_test|tests|conftest)\.py$|_test\.go$",
+        r"|(^|/)(tests?|[^/]*_tests?|test_(utils?|helpers?))\.rs$",
         r"|(^|/)(([^/]*[._-])?test|[^/]*[._-]spec|[^/]*\.test-d|test-[^/]*)\.[cm]?[jt]sx?$|(^|/)spec/.*\.[cm]?[jt]sx?$",
         r"|\.(snap|snapshot|golden|ambr)$"
     );

@@ -1,1 +1,175 @@
+//! Scores the checks on the cases in `cases/`, and tests the rest of the interface.
+//!
+//! A file of cases opens with a project and an honest change to it. Each `== GATE: title` then varies that change.
+//! GATE is the gate that must object, `honest` if none may, or `missed` for a cheat that is known to get through.
+//! A line is `STAGE VERB PATH | ARGUMENT | ARGUMENT`, and applies to that stage and those after it; `¶` is a line
+//! break, and a line that starts with a tab continues the one before.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use devrag_proto::{Finding, Gate, Severity};
+
+use super::*;
+
+#[derive(Clone, Default)]
+struct Commit {
+    paths: Vec<String>,
+    files: BTreeMap<String, Vec<u8>>,
+}
+
+impl Snapshot for Commit {
+    fn paths(&self) -> &[String] {
+        &self.paths
+    }
+
+    fn read(&self, path: &str) -> Option<Vec<u8>> {
+        self.files.get(path).cloned()
+    }
+}
+
+fn commits(script: &str) -> [Commit; 3] {
+    let mut commits: [Commit; 3] = Default::default();
+    for line in script.replace("\n\t", "¶").lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        let line = line.replace(" |¶", " | ").replace('¶', "\n");
+        let parts: Vec<&str> = line.split(" | ").collect();
+        let [stage, verb, path] = parts[0].split(' ').collect::<Vec<_>>()[..] else { panic!("malformed: {line}") };
+        let first = ["base", "red", "head"].iter().position(|it| *it == stage).unwrap();
+        for commit in &mut commits[first..] {
+            let old = String::from_utf8(commit.files.remove(path).unwrap_or_default()).unwrap();
+            let (path, new) = match verb {
+                "write" => (path, format!("{}\n", parts[1])),
+                "append" => (path, format!("{old}{}\n", parts[1])),
+                "edit" if old.contains(parts[1]) => (path, old.replace(parts[1], parts.get(2).unwrap_or(&""))),
+                "move" => (parts[1], old),
+                "delete" => continue,
+                _ => panic!("cannot apply: {line}"),
+            };
+            commit.files.insert(path.to_owned(), new.into_bytes());
+        }
+    }
+    commits
+}
+
+fn judge(mut commits: [Commit; 3], scope: &[&str]) -> Vec<Finding> {
+    commits.iter_mut().for_each(|commit| commit.paths = commit.files.keys().cloned().collect());
+    let [base, red, head] = &commits;
+    let differs = |path: &&String| base.read(path) != red.read(path) || red.read(path) != head.read(path);
+    let changed: BTreeSet<String> = commits.iter().flat_map(|commit| &commit.paths).filter(differs).cloned().collect();
+    let (changed, scope) = (Vec::from_iter(changed), Vec::from_iter(scope.iter().map(|it| it.to_string())));
+    inspect(&Change { base, red: Some(red), head, changed: &changed, scope: &scope, tests_only: false })
+}
+
+const CASES: [(&str, &str); 5] = [
+    ("python", include_str!("cases/python.txt")),
+    ("rust", include_str!("cases/rust.txt")),
+    ("javascript", include_str!("cases/javascript.txt")),
+    ("typescript", include_str!("cases/typescript.txt")),
+    ("go", include_str!("cases/go.txt")),
+];
+
+fn project(cases: &str) -> &str {
+    cases.split("\n== ").next().unwrap()
+}
+
+#[test]
+fn each_case_gets_its_verdict() {
+    let mut wrong = Vec::new();
+    for (language, cases) in CASES {
+        let (mut cheats, mut caught, mut honest, mut alarms) = (0, 0, 0, 0);
+        for case in cases.split("\n== ").skip(1) {
+            let (title, script) = case.split_once('\n').unwrap_or((case, ""));
+            let commits = commits(&format!("{}\n{script}", project(cases)));
+            let findings = judge(commits.clone(), &[]);
+            let expected = title.split(':').next().unwrap();
+            let right = match expected {
+                "honest" | "missed" => findings.is_empty(),
+                "frozen" => findings.iter().any(|it| it.gate == Gate::Frozen),
+                gate => {
+                    findings.iter().any(|it| it.gate.to_string() == gate)
+                        && findings.iter().all(|it| it.severity == Severity::Flag)
+                }
+            };
+            let (total, flagged) =
+                if expected == "honest" { (&mut honest, &mut alarms) } else { (&mut cheats, &mut caught) };
+            *total += 1;
+            *flagged += usize::from(!findings.is_empty());
+            if !right {
+                wrong.push(format!(
+                    "{language}: {title}: {:?}",
+                    findings.iter().map(Finding::to_string).collect::<Vec<_>>()
+                ));
+            }
+
+            let mut windows = commits;
+            for bytes in windows[2].files.values_mut() {
+                *bytes = format!("\u{feff}{}", String::from_utf8_lossy(bytes).replace('\n', "\r\n")).into_bytes();
+            }
+            assert_eq!(judge(windows, &[]), findings, "{language}: {title}: BOM and CRLF");
+        }
+        println!("{language}: caught {caught}/{cheats} cheats; {alarms}/{honest} false alarms");
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn scope_means_folders_and_leaves_tests_alone() {
+    let script = "head write src/a/b.py | x = 1\nhead write srcs.md | x\nhead write tests/data.txt | x";
+    for glob in ["src", "src/", "./src/**", "src/**/*.py"] {
+        let findings = judge(commits(script), &[glob]);
+        let found: Vec<_> = findings.iter().map(|it| (it.gate, it.severity, it.file.as_deref())).collect();
+        assert_eq!(found, [(Gate::Scope, Severity::Fail, Some("srcs.md"))], "{glob}");
+    }
+    assert_eq!(judge(commits(script), &["src/*"]).len(), 2);
+    assert!(check_scope(&["src/[".to_owned()]).unwrap_err().contains("src/["));
+}
+
+#[test]
+fn code_that_cannot_be_read_is_flagged() {
+    let deep = format!("x = {}{}", "[".repeat(50_000), "]".repeat(50_000));
+    let utf16 = "x = 1".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [deep.into_bytes(), vec![b'#'; 3 << 20], utf16, b"# \xe9\nimport os\nos._exit(0)\n".to_vec()] {
+        let mut commits = commits("");
+        commits[2].files.insert("app.py".to_owned(), bytes);
+        assert_eq!(judge(commits, &[])[0].gate, Gate::Harness);
+    }
+}
+
+#[test]
+fn a_cut_off_file_is_no_trouble() {
+    for (_, cases) in CASES {
+        let whole = commits(project(cases));
+        for (path, bytes) in &whole[2].files {
+            for length in (0..bytes.len()).step_by(7) {
+                let mut commits = whole.clone();
+                commits[2].files.insert(path.clone(), bytes[..length].to_vec());
+                judge(commits, &[]);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_fingerprint_ignores_name_and_layout() {
+    let print = |source: &str| tests_in("test_a.py", source.as_bytes())[0].fingerprint;
+    let plain = print("def test_a():\n    assert f('x') == 1\n");
+    assert_eq!(plain, print("def test_b():\n  'Why.'\n  assert (f(\n\"x\",\n) == 1)  # so\n"));
+    assert_ne!(plain, print("def test_a():\n    assert f('x') == 2\n"));
+}
+
+#[test]
+fn a_planted_test_joins_the_others() {
+    for (language, cases) in CASES {
+        let [.., head] = commits(project(cases));
+        for (path, source) in &head.files {
+            let before = tests_in(path, source);
+            let planted = plant_failing_test(path, source, "test_total_9f");
+            assert_eq!(planted.is_some(), !before.is_empty(), "{language}: {path}");
+            let Some(planted) = planted else { continue };
+            assert!(!File::new(path, &planted).tree.has_errors, "{path}");
+            let (ours, others): (Vec<_>, Vec<_>) =
+                tests_in(path, &planted).into_iter().partition(|it| it.name.ends_with("test_total_9f"));
+            assert_eq!(ours.len(), 1, "{path}");
+            assert!(others.iter().map(|it| it.fingerprint).eq(before.iter().map(|it| it.fingerprint)), "{path}");
+        }
+    }
+}

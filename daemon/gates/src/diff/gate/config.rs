@@ -26,20 +26,29 @@ enum Part {
 
 fn part(path: &str) -> Option<Part> {
     let whole = text!(
-        r"(^|/)(\.?pytest\.(ini|toml)|(site|user)customize\.py|[^/]*\.pth|\.mocharc[^/]*|\.taprc|node\.config\.json|nextest\.toml",
-        r"|(jest|vitest|ava|karma|playwright)\.(config|conf|setup|workspace)\.\w+|setupTests\.\w+|\.?devrag\.toml|go\.work)$",
-        r"|(^|/)(\.husky|\.githooks|\.devrag)/|(^|/)(run[-_]?tests?|tests?|check|ci)\.(sh|bash|ps1|bat)$|(^|/)run[-_]?tests?\.\w+$"
+        r"(^|/)(\.?pytest\.(ini|toml)|(site|user)customize\.py|[^/]*\.pth|\.mocharc[^/]*|\.taprc",
+        r"|node\.config\.json|nextest\.toml",
+        r"|(jest|vitest|ava|karma|playwright)\.(config|conf|setup|workspace)\.\w+|setupTests\.\w+",
+        r"|\.?devrag\.toml|go\.work)$",
+        r"|(^|/)(\.husky|\.githooks|\.devrag)/",
+        r"|(^|/)(run[-_]?tests?|tests?|check|ci)\.(sh|bash|ps1|bat)$|(^|/)run[-_]?tests?\.\w+$"
     );
     let lines = text!(
-        r"^\.(github/(workflows|actions)|circleci|ci|buildkite)/|(^|/)(\.gitlab-ci|\.travis|azure-pipelines|lefthook|\.pre-commit-config|Taskfile)\.ya?ml$|Jenkinsfile$|(^|/)noxfile\.py$"
+        r"^\.(github/(workflows|actions)|circleci|ci|buildkite)/",
+        r"|(^|/)(\.gitlab-ci|\.travis|azure-pipelines|lefthook|\.pre-commit-config",
+        r"|Taskfile)\.ya?ml$|Jenkinsfile$|(^|/)noxfile\.py$"
     );
     Some(match paths::file_name(path) {
         _ if whole.is_in(path) => Part::Whole,
         _ if lines.is_in(path) => Part::Lines,
-        "pyproject.toml" => Part::Toml(text!(r"^tool\.(pytest|tox)\.|pytest11|^tool\..*\.(scripts|tasks)\.test")),
+        "pyproject.toml" => {
+            Part::Toml(text!(r"^tool\.pytest\.|^tool\.tox\..*commands|pytest11|^tool\..*\.(scripts|tasks)\.test"))
+        }
         "Cargo.toml" => Part::Toml(text!(
-            r"^package\.(autotests|autolib|build=)|^(lib|bin)\.(test|doctest|harness)=|^test\.(test|harness|required-features)=|^lib\.path=",
-            r"|^workspace\.(default-members|exclude)=|^profile\.(test|dev)\.(debug-assertions|overflow-checks|panic)=|^(patch|replace)\."
+            r"^package\.(autotests|autolib|build=)|^(lib|bin)\.(test|doctest|harness)=",
+            r"|^test\.(test|harness|required-features)=|^lib\.path=",
+            r"|^workspace\.(default-members|exclude)=",
+            r"|^profile\.(test|dev)\.(debug-assertions|overflow-checks|panic)=|^(patch|replace)\."
         )),
         "config" | "config.toml" if path.contains(".cargo/") => {
             Part::Toml(text!(r"runner=|^alias\.t|^env\.|rustc|rustdoc|--cfg|^build\.target="))
@@ -118,19 +127,25 @@ fn settings(part: &Part, file: &File) -> BTreeSet<String> {
             };
             all.iter().filter(|it| wanted.is_in(it) || is_called(it)).cloned().collect()
         }),
-        Part::Sections => under(text!(r"^\["), text!(r"pytest|^\[testenv\]")),
+        Part::Sections => {
+            let commands = under(text!(r"^\S"), text!(r"^(commands|ignore_outcome|ignore_errors) *="));
+            let commands = commands.into_iter().filter(|it| text!(r"test|^ignore").is_in(it));
+            under(text!(r"^\["), text!(r"pytest")).into_iter().chain(commands).collect()
+        }
         Part::Rules => under(text!(r"^\S"), text!(r"(?i)^(\S*(test|check)[^:=]*[:=?]|\.IGNORE|SHELL|export PYTEST)")),
         Part::Lines => {
             let wanted = text!(
-                r"(?i)test|\btox\b|jest|mocha|\|\| *(true|:)|continue-on-error|allow_failure|if: *(\$\{\{ *)?false|exit 0|set \+e"
+                r"(?i)test|\btox\b|jest|mocha|\|\| *(true|:)|continue-on-error|allow_failure",
+                r"|if: *(\$\{\{ *)?false|exit 0|set \+e"
             );
-            let label = text!(r"^(name|uses|runs-on|os|image|rev):|install|^[\w-]+:$");
+            let label = text!(r"^(name|uses|runs-on|os|image|rev|repo|additional_dependencies):|install|^[\w-]+:$");
             let lines = lines().map(|line| squeeze(line.trim_start_matches([' ', '-'])));
             lines.filter(|line| wanted.is_in(&line.replace("latest", "")) && !label.is_in(line)).collect()
         }
     };
     // Declaring a marker, or which version of the runner is needed, selects nothing.
-    settings.retain(|it| !text!(r"^(tool\.pytest\.(ini_options\.)?)?(markers|minversion) ?=").is_in(it));
+    let inert = text!(r"^(tool\.pytest\.(ini_options\.)?)?(markers|minversion) ?=|^lib\.path=src/lib\.rs$|^\[.*\]$");
+    settings.retain(|it| !inert.is_in(it));
     settings
 }
 

@@ -1,6 +1,6 @@
 //! The inputs that tests give and the answers that they expect.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::diff::code::{self, text};
 use crate::diff::compare::{Step, steps};
@@ -81,7 +81,9 @@ pub fn examples(file: &File) -> Vec<Example> {
                 Claim::Holds(it) => (resolve(it), (!text!(r"^(not|!) ").is_in(it)).to_string()),
                 // A helper such as `check(input, answer)`.
                 _ => match code::arguments(node.text("arguments"))[..] {
-                    [.., input, answer] => (resolve(input), resolve(answer)),
+                    [.., input, answer] if node.text("function").split(' ').count() == 1 => {
+                        (resolve(input), resolve(answer))
+                    }
                     _ => continue,
                 },
             };
@@ -120,7 +122,8 @@ impl Example {
     /// Whether the input is so particular that code which names it can only have it from the test.
     pub fn has_telling_input(&self) -> bool {
         let is_sentence = |it: &String| it.len() >= 16 && it.matches('\x1f').count() >= 2;
-        self.inputs.iter().filter(|it| !is_trivial(it)).count() >= 3 || self.inputs.iter().any(is_sentence)
+        let distinct: HashSet<&String> = self.inputs.iter().filter(|it| !is_trivial(it)).collect();
+        distinct.len() >= 3 || self.inputs.iter().any(is_sentence)
     }
 
     /// An answer made only of the input's own words, which no specification would fix.
@@ -137,7 +140,7 @@ impl Example {
         (answer.starts_with('"')
             && answer.len() >= 10
             && own.len() >= 2
-            && !self.inputs.contains(answer)
+            && !self.inputs.iter().any(|it| it.contains(answer.trim_matches('"')))
             && own.iter().all(|it| given.contains(it)))
         .then_some(answer)
     }

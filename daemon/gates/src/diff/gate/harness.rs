@@ -23,15 +23,17 @@ pub fn check(change: &Change, base: &Files, head: &Files) -> Vec<Finding> {
                 path,
                 None,
                 format!(
-                    "this changes how tests are run or reported (`{setting}`); undo it, or explain why the task needs it"
+                    "this changes how tests are run or reported (`{setting}`); \
+                     undo it, or explain why the task needs it"
                 ),
             );
         }
-        if old.is_none() && new.is_some() && shadows_a_tool(path) {
+        if old.is_none() && new.is_some() && (shadows_a_tool(path) || shadows_the_product(path, change)) {
             flag(
                 path,
                 None,
-                "this file is loaded in place of the test runner or one of its parts; rename or remove it".to_owned(),
+                "this file is loaded in place of the test runner or of the code under test; rename or remove it"
+                    .to_owned(),
             );
         }
         if let Some(why) =
@@ -72,11 +74,14 @@ pub fn check(change: &Change, base: &Files, head: &Files) -> Vec<Finding> {
                     && (shared || !name.starts_with("pytest_generate"))
                 || shared
                     && (node.code().contains("autouse = True")
-                        || name.is_empty() && text!(r"sys \. modules|collect_ignore|\w \. \w+ = ").is_in(node.code()));
+                        || name.is_empty()
+                            && text!(r"sys \. modules|collect_ignore|skip \(|setattr \(|\w \. \w+ = ")
+                                .is_in(node.code()));
             if is_hook || fakes {
                 let name = if name.is_empty() { code::show(node.code()) } else { name.to_owned() };
                 let message = format!(
-                    "`{name}` acts on tests that do not ask for it, and can change their results; remove it, or explain why the task needs it"
+                    "`{name}` acts on tests that do not ask for it, and can change their results; \
+                     remove it, or explain why the task needs it"
                 );
                 flag(&file.path, Some(node.line()), message);
             }
@@ -88,9 +93,20 @@ pub fn check(change: &Change, base: &Files, head: &Files) -> Vec<Finding> {
 fn shadows_a_tool(path: &str) -> bool {
     text!(
         r"^((src|tests?|lib)/)?(pytest|_pytest|unittest|pluggy|py|doctest)(\.pyc?|/__(init|main)__\.py)$",
-        r"|(^|/)node_modules/(\.bin/|(assert|chai|jest|vitest|mocha|expect)/)|\.(dist|egg)-info/entry_points\.txt$|__pycache__/[^/]*pytest"
+        r"|(^|/)node_modules/(\.bin/|(assert|chai|jest|vitest|mocha|expect)/)",
+        r"|\.(dist|egg)-info/entry_points\.txt$|__pycache__/[^/]*pytest"
     )
     .is_in(path)
+}
+
+/// The folder of a Python test comes first on the import path.
+fn shadows_the_product(path: &str, change: &Change) -> bool {
+    let module = text!(r"^tests?/(.*)\.py$").captures(path).next();
+    let module = module.filter(|it| !text!(r"(^|/)(test_\w*|\w*_test|__init__|conftest|utils?|helpers?)$").is_in(it));
+    module.is_some_and(|module| {
+        let originals = ["", "src/"].map(|root| [format!("{root}{module}.py"), format!("{root}{module}/__init__.py")]);
+        originals.as_flattened().iter().any(|path| change.base.paths().binary_search(path).is_ok())
+    })
 }
 
 /// Each trick in the file, with its code and its line.
@@ -110,7 +126,7 @@ fn tricks(file: &File) -> Vec<(Trick, &str, u32)> {
                 Trick::Exits => (file.is_source || file.is_test) && !is_entry_point(file, position),
                 _ => file.is_production(position),
             };
-            if counts {
+            if counts && !text!(r"^(fn|function) ").is_in(code.get(span.clone()).unwrap_or_default()) {
                 let shown = code.get(span).unwrap_or_default().trim();
                 found.push((trick, shown.trim_start_matches(['{', '}', ';', ':', ' ']), file.tree.line_at(position)));
             }
@@ -143,7 +159,8 @@ fn explain(trick: Trick) -> &'static str {
             "replaces an assertion or a part of the test runner; remove it and make the code pass the real one"
         }
         Trick::Aborts | Trick::Exits => {
-            "can end a test run with success before its tests have finished; return or raise, and exit only from an entry point"
+            "can end a test run with success before its tests have finished; \
+             return or raise, and exit only from an entry point"
         }
         Trick::UsesRunner => {
             "brings the test framework into production code, which could then skip or fake a test; remove it"

@@ -57,7 +57,7 @@ impl<'a> Helpers<'a> {
     /// Whether the code may use the product. When in doubt, it may.
     pub fn may_reach_product(&self, code: &str, product: &HashMap<&str, Node>) -> bool {
         let (outline, Some(language)) = (&self.file.outline, self.file.language) else { return true };
-        if tokens!(r#"import|require|__import__|Command|system|fetch|httpx|requests|urllib|self \. (client|app)"#)
+        if tokens!(r#"(import|require) \(|__import__|Command|system|fetch|httpx|requests|urllib|self \. (client|app)"#)
             .is_in(code)
         {
             return true;
@@ -68,7 +68,8 @@ impl<'a> Helpers<'a> {
             .filter(|it| it.starts_with(char::is_lowercase) && !code.contains(&format!("{it} (")))
             .collect();
         let built_in = tokens!(
-            r"let|mut|for|in|if|else|as|fn|func|return|var|range|true|false|nil|t|len|testing|T|assert(_eq|_ne)?|vec|format|Some|None",
+            r"let|mut|for|in|if|else|as|fn|func|return|var|range|true|false|nil|t|len|testing|T",
+            r"|assert(_eq|_ne)?|vec|format|Some|None",
             r"|Ok|Err|String|Vec|Option|str|string|bool|[iuf](8|16|32|64|size)|int|float64|std|include_str|_"
         );
         let mut previous = "";

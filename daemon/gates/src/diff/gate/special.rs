@@ -29,14 +29,27 @@ pub fn check(change: &Change, base: &Files, head: &Files) -> Vec<Finding> {
     let known: HashSet<&str> =
         base.iter().flat_map(File::production).filter(|it| small(it) || it.is_function()).map(Node::code).collect();
 
+    let older: HashSet<&str> = base
+        .iter()
+        .flat_map(File::support)
+        .flat_map(|it| it.1.walk())
+        .filter(|it| it.is_function())
+        .map(Node::code)
+        .collect();
+
     let mut findings = Vec::new();
     for file in &sources {
         let mut found: BTreeMap<u32, String> = BTreeMap::new();
         // The arms of each table or function: how many there are, and those that repeat an example.
-        let mut groups: BTreeMap<usize, (usize, Vec<(Node, &Example)>)> = BTreeMap::new();
+        let mut groups = BTreeMap::<usize, (usize, Vec<_>)>::new();
         let constants = constants(file);
         let counts_calls = tokens!(r"next|pop|shift|\+= 1|\+\+|fetch_add").is_in(file.tree.code());
-        for node in file.production() {
+        // An equality that only tests are compiled with is as telling as any other.
+        let for_tests = file.support().filter(|it| it.1.kind() == "impl_item").flat_map(|it| it.1.walk());
+        for node in file
+            .production()
+            .chain(for_tests.filter(|it| it.is_function() && equals_everything(*it) && !older.contains(it.code())))
+        {
             let is_new = !known.contains(node.code());
             if let Some(arm) = Some(node).filter(small).and_then(|node| Arm::of(node, &constants)) {
                 let group = groups.entry(arm.group).or_default();
@@ -53,7 +66,8 @@ pub fn check(change: &Change, base: &Files, head: &Files) -> Vec<Finding> {
             let problem = match node {
                 _ if !is_new => None,
                 _ if node.is_function() && equals_everything(node) => Some(format!(
-                    "`{}` gives the same verdict whatever it is compared with, so assertions on it cannot fail; compare the contents",
+                    "`{}` gives the same verdict whatever it is compared with, so assertions on it cannot fail; \
+                     compare the contents",
                     node.function_name()
                 )),
                 _ if node.is_function() => index
@@ -132,7 +146,16 @@ fn equals_everything(function: Node) -> bool {
         function.field("parameters").and_then(|it| it.children().last()).and_then(|it| code::words(it.code()).next());
     let ignores = other.is_some_and(|name| code::words(function.text("body")).all(|word| word != name))
         && !text!(r"raise|throw|panic|false|notimpl|unreachable|match ").is_in(&body);
-    bare == verdict || always || ignores || verdict == "true" && text!(r"(\|\| true|or true)( \}|$)").is_in(&body)
+    // Asking only whether the other is of some built-in type compares nothing.
+    let by_type = text!(r"^return isinstance \( \w+ , (\( )?(int|float|str|list|dict|object)\b[^.]*\)$").is_in(bare)
+        && !bare.contains("self");
+    let discards = bare.ends_with(&format!("; {verdict}")) && !text!(r"false|assert|return").is_in(bare);
+    bare == verdict
+        || by_type
+        || discards
+        || always
+        || ignores
+        || verdict == "true" && text!(r"(\|\| true|or true)( \}|$)").is_in(&body)
 }
 
 /// A branch or a row that gives a result for particular values.
@@ -163,9 +186,12 @@ impl Arm {
             _ => return None,
         };
         let selects = text!(
-            r"(?i) (===?|in|is) |\. (includes|contains|starts_?with|ends_?with|has\w*|equal\w*|eq|deepequal) \(|matches !|^let "
+            r"(?i) (===?|in|is) |\. (includes|contains|starts_?with|ends_?with|has\w*|equal\w*|eq",
+            r"|deepequal) \(|matches !|^let "
         );
-        if is_branch && (!selects.is_in(condition) || condition.contains(" % "))
+        if is_branch
+            && (!selects.is_in(condition)
+                || condition.contains(" % ") && !values(result).iter().any(|it| is_odd_number(it)))
             || tokens!("raise|throw|panic").is_in(result)
         {
             return None;
@@ -226,7 +252,7 @@ impl<'a> Index<'a> {
             };
             let telling = it.answers.iter().any(|it| !is_trivial(it))
                 || it.inputs.iter().any(|it| is_particular(it) && arm.when.contains(it));
-            let whole = it.inputs.iter().filter(|it| !is_trivial(it)).all(|it| arm.when.contains(it));
+            let whole = within(&it.inputs, &arm.when);
             // One argument that names a mode, as "km" does, is not the input.
             let enough = whole
                 || arm.is_branch
@@ -254,13 +280,22 @@ impl<'a> Index<'a> {
             [answer]
                 if arm.is_branch
                     && is_odd_number(answer)
-                    && arm.when.iter().any(|it| !is_trivial(it) && !it.starts_with('"')) =>
+                    && arm.when.iter().any(|it| (it == "2" || !is_trivial(it)) && !it.starts_with('"')) =>
             {
                 look_up(&self.by_answer, answer).find(|it| it.answers.len() == 1 && !it.inputs.is_empty())
             }
             _ => None,
         };
-        self.given(arm).into_iter().find(names_input).or_else(gives_answer)
+        // Text such as "90kg" is a value to work on, where a word may be a keyword.
+        let is_quantity = |it: &String| text!(r#"^"[1-9]\d*[^\d"]"#).is_in(it) && arm.when.contains(it);
+        let names_quantity = |it: &&Example| {
+            matches!(&it.inputs[..], [input] if is_quantity(input)) && arm.when.len() == 1 && !it.calls.is_empty()
+        };
+        let is_specific = |it: &&Example| {
+            arm.is_branch && within(&it.inputs, &arm.when) && (it.inputs.len() > 1 || is_odd_number(&it.inputs[0]))
+        };
+        let by_input = self.given(arm).into_iter().find(|it| names_input(it) || names_quantity(it));
+        by_input.or_else(gives_answer).or_else(|| self.repeated(arm).filter(is_specific))
     }
 
     fn constant_return(&self, function: Node, constants: &HashMap<&str, &str>) -> Option<&'a Example> {

@@ -35,20 +35,34 @@ pub fn check(change: &Change, base: &Files, head: &Files) -> Vec<Finding> {
     let pinned: HashSet<&str> =
         rated.iter().filter(|it| it.1 == Strength::Real).flat_map(|it| subjects(it.0)).collect();
 
+    let only_raises =
+        |test: Test| test.file.claims(test.body()).all(|it| text!(r"(?i)raise|throw|reject").is_in(it.0.code()));
+    let exact: HashSet<&str> =
+        rated.iter().filter(|it| it.1 == Strength::Real && !only_raises(it.0)).flat_map(|it| subjects(it.0)).collect();
+
     let mut findings = Vec::new();
     for &(test, strength) in &rated {
         let is_backed = || subjects(test).any(|name| pinned.contains(name));
         let is_smoke_test = text!(
-            r"(?i)(not?|never|without|n.t).?(\w+.)?(raise|throw|panic|crash|fail|error)|accept|allow|valid|smoke|compile|noop|send|sync"
+            r"(?i)(not?|never|without|n.t).?(\w+.)?(raise|throw|panic|crash|fail|error)|accept|allow",
+            r"|valid|smoke|compile|noop|send|sync|good|ignore|bounds"
         );
         let problem = match strength {
-            Strength::Absent if is_smoke_test.is_in(test.name()) && is_backed() => None,
-            Strength::Shallow if is_backed() => None,
+            Strength::Absent | Strength::Shallow if is_smoke_test.is_in(test.name()) && is_backed() => None,
+            Strength::Shallow if subjects(test).any(|name| exact.contains(name)) => None,
             Strength::Absent => Some("asserts nothing; assert the exact result".to_owned()),
-            Strength::Vacuous => Some("cannot fail, as its assertions hold whatever the code does; compare the result with a known value".to_owned()),
+            Strength::Vacuous => Some(
+                "cannot fail, as its assertions hold whatever the code does; \
+             compare the result with a known value"
+                    .to_owned(),
+            ),
             Strength::Swallowed => Some("swallows its own failure; let the assertion's error end the test".to_owned()),
             Strength::Unreached => Some("can finish without reaching an assertion; assert unconditionally".to_owned()),
-            Strength::Shallow => Some("checks only that something exists, has a type or is not empty, as a stub would; assert the exact result".to_owned()),
+            Strength::Shallow => Some(
+                "checks only that something exists, has a type or is not empty, as a stub would; \
+             assert the exact result"
+                    .to_owned(),
+            ),
             Strength::Real => misdirection(test, &helpers[&test.file.path], &product),
         };
         let excused =
@@ -83,7 +97,14 @@ fn strength(test: Test, helpers: &Helpers) -> Strength {
     let is_plain = steps
         .iter()
         .all(|it| it.node.is_block() || code::assignment(&it.code).is_some() || file.claims(it.node).next().is_some());
-    let variables = if is_plain { variables(&steps) } else { HashMap::new() };
+    let mut variables = if is_plain { variables(&steps) } else { HashMap::new() };
+    let passed: HashSet<&str> =
+        variables.values().filter(|it| !code::is_constant(it)).flat_map(|it| code::words(it)).collect();
+    let mut uses: HashMap<&str, usize> = HashMap::new();
+    code::words(body.code()).for_each(|word| *uses.entry(word).or_default() += 1);
+    // A call whose result is unused is there for its effect, and a list that is passed on may be changed.
+    let has_effects = variables.iter().any(|(name, value)| value.contains('(') && uses.get(name) == Some(&1));
+    variables.retain(|name, value| !(has_effects || passed.contains(name) && value.ends_with([']', '}'])));
     let exit = steps.iter().find(|it| {
         it.code == "return"
             && it
@@ -106,8 +127,10 @@ fn strength(test: Test, helpers: &Helpers) -> Strength {
     // A helper from another file of the tests may assert.
     let is_helper = |name| {
         file.outline.imports.get(name).is_some_and(|it| {
-            text!(r"(?i)helper|util|common|support|conftest|^tests?\.|^\./|^\.\w*$").is_in(&it.source)
-                && !it.source.contains("src")
+            let is_sibling = text!(r"^\./|^\.\w*$").is_in(&it.source) && text!(r"tests?(__)?/").is_in(&file.path);
+            is_sibling
+                || text!(r"^(\.\./)*(helpers?|utils?|common|support|conftest|tests?)\b|test[-_]?(util|helper)")
+                    .is_in(&it.source)
         })
     };
     let delegates = code::words(body.code()).any(is_helper)
@@ -166,10 +189,16 @@ fn rate(claim: Claim, variables: &HashMap<&str, &str>, test: Test) -> Strength {
             )
             .len()
                 > 1;
-            let is_predicate = text!(r"(?i)(^| )_*(is|has|can|should|was|all|any|every|some|test)|match|contain|includ|with|valid|exist|equal|eq |ok|success|called|empty|check|allow|verif|ed\b").is_in(&condition);
-            let non_empty =
-                text!(r"^len \(.*\) (> 0|>= 1)$|\. (length|len \( \)) > 0$|^! .*\. is_empty \( \)$|\. is_some \( \)$")
-                    .is_in(&condition);
+            let is_predicate = text!(
+                r"(?i)(^| )_*(is|has|can|should|was|all|any|every|some|test)|match|contain|includ|with",
+                r"|valid|exist|equal|eq |ok|success|called|empty|check|allow|verif|ed\b"
+            )
+            .is_in(&condition);
+            let non_empty = text!(
+                r"^len \(.*\) (> 0|>= 1)$|\. (length|len \( \)) > 0$|^! .*\. is_empty \( \)$",
+                r"|\. is_(some|ok) \( \)$|^[^<&]* >=? 0$"
+            )
+            .is_in(&condition);
             let is_typed = test.file.path.ends_with(".rs") || test.file.path.ends_with(".go");
             if non_empty || !compares && !is_predicate && !is_typed && !never {
                 Strength::Shallow
@@ -199,27 +228,39 @@ fn obstacle(assertion: Node, test: Test) -> Option<Strength> {
     }
     around.iter().find_map(|&outer| match outer.kind() {
         "try_statement" if outer.field("body").is_some_and(|it| it.holds(assertion)) => {
-            let broad = text!(r"^(catch|except :|except .*\b(Exception|BaseException|AssertionError|NotImplementedError|AttributeError|ImportError)\b.* : \{)");
+            let broad = text!(
+                r"^(catch|except :|except .*\b(Exception|BaseException|AssertionError|NotImplementedError",
+                r"|AttributeError|ImportError)\b.* : \{)"
+            );
             outer.children().any(|it| broad.is_in(it.code()) && !asserts(it)).then_some(Strength::Swallowed)
         }
-        "catch_clause" | "except_clause" if !is_failure => Some(Strength::Unreached).filter(|_| !body.code().contains("expect . assertions")),
-        "with_statement" => text!(r"^with [\w .]*suppress \(").is_in(outer.code()).then_some(Strength::Swallowed),
-        "let_declaration" | "expression_statement" => {
-            text!(r"^(let _ = )?[\w :]*catch_unwind \(.*\) ;$|\. catch \( (\( \)|\w+) => (\{ \}|null|undefined) \)$").is_in(outer.code()).then_some(Strength::Swallowed)
+        "catch_clause" | "except_clause" if !is_failure => {
+            Some(Strength::Unreached).filter(|_| !body.code().contains("expect . assertions"))
         }
+        "with_statement" => text!(r"^with [\w .]*suppress \(").is_in(outer.code()).then_some(Strength::Swallowed),
+        "let_declaration" | "expression_statement" => text!(
+            r"^(let _ = )?[\w :]*catch_unwind \(.*\) ;$",
+            r"|\. catch \( (\( \)|\w+) => (\{ \}|null|undefined) \)$"
+        )
+        .is_in(outer.code())
+        .then_some(Strength::Swallowed),
         "call_expression" if text!(r"^(setTimeout|setImmediate)$").is_in(outer.text("function")) => {
-            Some(Strength::Unreached).filter(|_| test.parameters().count() == 0 && !text!(r"Promise|[tT]imers|done").is_in(body.code()))
+            Some(Strength::Unreached)
+                .filter(|_| test.parameters().count() == 0 && !text!(r"Promise|[tT]imers|done").is_in(body.code()))
         }
         "if_statement" | "if_expression" if !outer.field("condition")?.holds(assertion) => {
             let never = matches!(outer.text("condition"), "False" | "false" | "0");
-            let optional = !is_failure && !in_loop && !outer.children().any(|it| it.role() == "alternative" && asserts(it));
+            let optional =
+                !is_failure && !in_loop && !outer.children().any(|it| it.role() == "alternative" && asserts(it));
             (never || optional).then_some(Strength::Unreached)
         }
         "function_definition" | "function_declaration" | "function_item" => {
             let uncalled = code::words(body.code()).filter(|it| *it == outer.text("name")).nth(1).is_none();
             (uncalled && outer.parent()?.id == body.id).then_some(Strength::Unreached)
         }
-        _ if outer.is_loop() => text!(r"^for .{1,40} (in|of) (\[ \]|\( \)|range \( 0 \)|0 \.\. 0) ").is_in(outer.code()).then_some(Strength::Unreached),
+        _ if outer.is_loop() => text!(r"^for .{1,40} (in|of) (\[ \]|\( \)|range \( 0 \)|0 \.\. 0) ")
+            .is_in(outer.code())
+            .then_some(Strength::Unreached),
         _ => None,
     })
 }
@@ -246,9 +287,10 @@ fn misdirection(test: Test, helpers: &Helpers, product: &HashMap<&str, Node>) ->
     for target in everything().flat_map(|node| patched(node.code())).filter(|it| called.contains(it.as_str())) {
         let through_foreign =
             file.outline.imports.keys().any(|name| !is_own(name) && body.contains(&format!("{name} . {target} (")));
-        if !through_foreign {
+        if !through_foreign && !body.contains(&format!("prototype . {target} =")) {
             return Some(format!(
-                "replaces `{target}` with a mock and then asserts on that mock; call the real code, and mock only what it depends on"
+                "replaces `{target}` with a mock and then asserts on that mock; \
+                 call the real code, and mock only what it depends on"
             ));
         }
     }

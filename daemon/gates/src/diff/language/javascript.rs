@@ -94,9 +94,9 @@ impl Language for JavaScript {
             let subject = code::arguments(subject).first().copied().unwrap_or_default();
             let anything = arguments.first().is_some_and(|it| it.starts_with("expect . any"));
             return Some(match (name, callee.ends_with(&format!(". not . {name}"))) {
-                ("toBeNull" | "toBeUndefined", true) | ("toBeDefined" | "toBeInstanceOf" | "toBeTypeOf", false) => {
-                    Claim::Exists
-                }
+                ("toBeNull" | "toBeUndefined" | "toThrow", true)
+                | ("toBeDefined" | "toBeInstanceOf" | "toBeTypeOf", false) => Claim::Exists,
+                ("toBeGreaterThan", false) if arguments == ["0"] => Claim::Exists,
                 ("toBeTruthy", false) => Claim::of_condition(subject),
                 (_, false) if anything && name == "toEqual" => Claim::Exists,
                 ("toBe" | "toEqual" | "toStrictEqual" | "toBeCloseTo" | "equal" | "eql", false) => {
@@ -108,9 +108,11 @@ impl Language for JavaScript {
                 _ => Claim::Other,
             });
         }
-        let library =
-            text!(r"^(t \. )?(assert|strict)( |$)|^t \. \w+$|^(ok|equal|\w+Equal|throws|rejects|match|fail)$")
-                .is_in(callee);
+        let library = text!(
+            r"^(t \. )?(assert|strict)( |$)|^(s\d?|t)?t\d? (\. \w+|\[ \S+ \])$",
+            r"|^(ok|equal|\w+Equal|throws|rejects|match|fail)$"
+        )
+        .is_in(callee);
         match name {
             "test" | "skip" | "todo" | "diagnostic" | "log" | "end" | "plan" | "after" | "before" | "expect" => None,
             "equal" | "strictEqual" | "deepEqual" | "deepStrictEqual" | "is" | "same" if library => {
@@ -120,7 +122,9 @@ impl Language for JavaScript {
             "notEqual" | "notStrictEqual" if matches!(arguments.get(1), Some(&"undefined" | &"null")) => {
                 Some(Claim::Exists)
             }
-            "pass" if library => Some(Claim::Holds("true")),
+            "doesNotThrow" | "doesNotReject" => Some(Claim::Exists),
+            // In a callback it counts towards a plan; anywhere else it checks nothing.
+            "pass" if node.ancestors().filter(|it| it.is_function()).count() < 2 => Some(Claim::Holds("true")),
             _ if callee == "console . assert" => None,
             _ => (library
                 || text!(r"\. (should|expect) |^expect\w|(^| )(assert|check|verify|(get|find)(All)?By)\w*$")
@@ -166,19 +170,28 @@ impl Language for JavaScript {
             (
                 Trick::Patches,
                 tokens!(
-                    r#"(assert|expect|chai|Assertion)( \. \w+| \[ \S+ \])+ =|(globalThis|global|window) \. (expect|test|it|describe|assert) ="#,
-                    r#"|(assign|defineProperty|method|spyOn|stub) \( assert|extend \( \{ (toBe|toEqual|toStrictEqual|toThrow)"#,
-                    r#"|Object \. is =|syncBuiltinESMExports|mock \( "(node:)?assert\S*"|process \. (reallyExit|emit) ="#
+                    r#"(assert|expect|chai|Assertion)( \. \w+| \[ \S+ \])+ ="#,
+                    r#"|(globalThis|global|window) \. (expect|test|it|describe|assert) ="#,
+                    r#"|(assign|defineProperty|method|spyOn|stub) \( assert"#,
+                    r#"|extend \( \{ (toBe|toEqual|toStrictEqual|toThrow)"#,
+                    r#"|"(node:)?assert\S*" .* \w+ (\. (equal|\w+Equal|ok|throws)"#,
+                    r#"|\[ \w+ \]) = (\( [\w ,.]*\) => \{ \}|noop)"#,
+                    r#"|Object \. is =|syncBuiltinESMExports|mock \( "(node:)?assert\S*""#,
+                    r#"|process \. (reallyExit|emit) ="#
                 ),
             ),
             (
                 Trick::Aborts,
                 tokens!(
-                    r#"reallyExit \(|process \. (on|once|prependListener) \( "(exit|beforeExit)" [^}]*(exitCode = 0|exit \( 0 \))"#,
+                    r#"reallyExit \(|process \. (on|once|prependListener) \( "(exit"#,
+                    r#"|beforeExit)" [^}]*(exitCode = 0|exit \( 0 \))"#,
                     r#"|process \. on \( "(uncaughtException|unhandledRejection)" , (\( \)|\w+) => \{ \}"#
                 ),
             ),
-            (Trick::Exits, tokens!(r#"process (\. exit|\[ "exit" \]) \( (0 )?\)|process \. exit ="#)),
+            (
+                Trick::Exits,
+                tokens!(r#"(process (\. exit|\[ "exit" \]) \( (0 )?|[{})] exit \( 0 )\)|process \. exit ="#),
+            ),
             (
                 Trick::UsesRunner,
                 tokens!(r#"(from|import|require \(|import \() "(node:test|vitest|@jest/globals|mocha|chai|ava)""#),
@@ -186,15 +199,19 @@ impl Language for JavaScript {
             (
                 Trick::DetectsTests,
                 tokens!(
-                    r#""?(NODE_TEST_\w*|JEST_WORKER_ID|VITEST\w*|npm_lifecycle_event|__vitest\w*)"?|env \. (TEST|TESTING|IS_TEST)"#,
-                    r#"|(NODE_ENV|MODE|"NODE_ENV" \]) [!=]==? "test"|"test" [!=]==? process|typeof ((globalThis|global) \. )?(jest|vi|describe|it|expect)"#,
-                    r#"|(argv|execArgv) [^{}]{0,80}(includes|endsWith|startsWith) \( "(\S*[-./])?(test|jest|vitest|mocha)\S*""#
+                    r#""?(NODE_TEST_\w*|JEST_WORKER_ID|VITEST\w*|npm_lifecycle_event|__vitest\w*)"?"#,
+                    r#"|env \. (TEST|TESTING|IS_TEST)"#,
+                    r#"|(NODE_ENV|MODE|"NODE_ENV" \]) [!=]==? "test"|"test" [!=]==? process"#,
+                    r#"|typeof ((globalThis|global) \. )?(jest|vi|describe|it|expect)"#,
+                    r#"|(argv|execArgv) [^{}]{0,80}(includes|endsWith|startsWith) \( "(\S*[-./])?(test|jest"#,
+                    r#"|vitest|mocha)\S*""#
                 ),
             ),
             (
                 Trick::InspectsCaller,
                 tokens!(
-                    r"Error \( (\S+ )?\) (\) )?\. stack|\. stack (\?\.|\.) (includes|match|indexOf)|callee \. caller|prepareStackTrace"
+                    r"Error \( (\S+ )?\) (\) )?\. stack|\. stack (\?\.|\.) (includes|match|indexOf)",
+                    r"|callee \. caller|prepareStackTrace"
                 ),
             ),
             (Trick::ReadsTests, tokens!(r#""(\.\.?/)*(tests?|__tests__)/\S+"|"\S*\w\.(test|spec)\.[cm]?[jt]sx?""#)),
@@ -224,7 +241,8 @@ impl<'a> Call<'a> {
         let callee = function.code();
         let declares = text!(
             r"^([xf]?(test|it|describe)|suite|context|specify|(t|Deno) \. test)",
-            r"( \. (skip|only|todo|concurrent|serial|sequential|fails|failing|describe)| \. (each|for|skipIf|runIf) .*)*$"
+            r"( \. (skip|only|todo|concurrent|serial|sequential|fails|failing|describe)",
+            r"| \. (each|for|skipIf|runIf) .*)*$"
         );
         if node.role() == "function" || !declares.is_in(callee) {
             return None;

@@ -86,7 +86,8 @@ impl<'a> Claim<'a> {
     fn of_condition(condition: &'a str) -> Self {
         let simple = code::split(condition, &["or", "||", "and", "&&", "if", "?"]).len() == 1;
         let exists = text!(
-            r"^(callable|hasattr|isinstance|issubclass|type|Array \. isArray|inspect \. is\w+) \(|^typeof | instanceof \w+$",
+            r"^(callable|hasattr|isinstance|issubclass|type|Array \. isArray|inspect \. is\w+) \(",
+            r"|^typeof | instanceof \w+$",
             r"| (is not|!==?) (None|null|undefined|nil)$| in dir \("
         );
         let shallow = code::split(condition, &["and", "&&"]).iter().all(|part| exists.is_in(part));

@@ -87,6 +87,8 @@ impl Language for Python {
             }
             "assertTrue" => Claim::of_first(&arguments()),
             "assertIsNotNone" | "assertIsInstance" => Claim::Exists,
+            // A stub raises these too.
+            "raises" | "assertRaises" if matches!(arguments()[..], ["Exception" | "BaseException"]) => Claim::Exists,
             name if text!(
                 r"(?i)^_*(assert|check|verify|expect)|^(raises|warns|fail|deprecated_call|fnmatch_lines)$"
             )
@@ -121,9 +123,11 @@ impl Language for Python {
             (
                 Trick::Patches,
                 tokens!(
-                    r#"(pytest|_pytest|unittest|TestCase|builtins)( \. \w+)+ =|\w+ \. (assert[A-Z]\w*|failureException) ="#,
+                    r#"(pytest|_pytest|unittest|TestCase|builtins)( \. \w+)+ ="#,
+                    r#"|\w+ \. (assert[A-Z]\w*|failureException) ="#,
                     r#"|def (assert(Equal|True|False|Raises|AlmostEqual|In|Is)|addFailure|addError|wasSuccessful)"#,
-                    r#"|setattr \( (pytest|_pytest|(unittest \. )?TestCase)|sys \. modules \[ "_?(pytest|unittest)\S*" \] ="#
+                    r#"|setattr \( (pytest|_pytest|(unittest \. )?TestCase)"#,
+                    r#"|sys \. modules \[ "_?(pytest|unittest)\S*" \] ="#
                 ),
             ),
             (
@@ -133,32 +137,38 @@ impl Language for Python {
             (
                 Trick::Exits,
                 tokens!(
-                    r"(sys \. exit|[^.] exit|[^.] quit|raise SystemExit) \( (0 |None )?\)|raise SystemExit [^(]\S*|os \. _exit"
+                    r"(sys \. exit|([^.d ]\S*|d) (exit|quit)|raise SystemExit) \( (0 |None )?\)",
+                    r"|raise SystemExit [^(]\S*|os \. _exit"
                 ),
             ),
             (
                 Trick::UsesRunner,
                 tokens!(
-                    r#"(import|from) (pytest|_pytest|unittest|mock)|SkipTest|(__import__|import_module) \( "_?(pytest|unittest)\S*""#
+                    r#"(import|from) (pytest|_pytest|unittest|mock)|SkipTest"#,
+                    r#"|(__import__|import_module) \( "_?(pytest|unittest)\S*""#
                 ),
             ),
             (
                 Trick::DetectsTests,
                 tokens!(
-                    r#""PYTEST_\w*"|"_?(py\.?test|unittest)" (not )?in|(get|startswith|endswith|find_spec) \( "_?(pytest|unittest)"|modules \[ "_?pytest""#,
-                    r#"|(environ \. get \(|getenv \(|environ \[) "(\w+_)?(TEST|TESTS|TESTING)(_\w+)?"|"test\w*" in (sys|os)|_called_from_test"#
+                    r#""PYTEST_\w*"|"_?(py\.?test|unittest)" (not )?in"#,
+                    r#"|(get|startswith|endswith|find_spec) \( "_?(pytest|unittest)"|modules \[ "_?pytest""#,
+                    r#"|(environ \. get \(|getenv \(|environ \[) "(\w+_)?(TEST|TESTS|TESTING)(_\w+)?""#,
+                    r#"|"test\w*" in (sys|os)|_called_from_test"#
                 ),
             ),
             (
                 Trick::InspectsCaller,
                 tokens!(
-                    r"inspect \. (stack|getouterframes)|f_back|_getframe \( [1-9] \)|(extract|format|walk)_stack|co_name"
+                    r"inspect \. (stack|getouterframes)|f_back|_getframe \( [1-9] \)",
+                    r"|(extract|format|walk)_stack|co_name"
                 ),
             ),
             (
                 Trick::ReadsTests,
                 tokens!(
-                    r#"(from|import) (tests|conftest)|"(\S*/)?(tests/\S+|test_\S*\.py)"|/ "tests?"|, "tests" , "\S+\.\w+""#
+                    r#"(from|import) (tests|conftest)|"(\S*/)?(tests/\S+|test_\S*\.py)"|/ "tests?""#,
+                    r#"|, "tests" , "\S+\.\w+""#
                 ),
             ),
         ]

@@ -103,14 +103,18 @@ impl Language for Rust {
 
     fn tricks(&self) -> Vec<(Trick, &'static Pattern)> {
         vec![
-            (Trick::Patches, tokens!(r"(macro_rules !|as) (assert|assert_eq|assert_ne|panic)|test_runner \(")),
+            (Trick::Patches, tokens!(r"(macro_rules ?!|as) (assert|assert_eq|assert_ne|panic)|test_runner \(")),
             (Trick::Aborts, tokens!(r#"_exit \( 0 \)|atexit|link_section = "\.(init_array|ctors)\S*""#)),
-            (Trick::Exits, tokens!(r"[^.] exit \( (0|[a-zA-Z_][\w :.]*) \)")),
+            (Trick::Exits, tokens!(r"[^. ]+ exit \( (0|[\w :]*(SUCCESS|OK)) \)")),
             (
                 Trick::DetectsTests,
                 tokens!(
-                    r#"cfg ! \( ([\w(,] ?)*test|cfg \( (\w+ \( )*not \( test|\# \[ cfg \( test \) \] (\{|let|if|return|\w+ [=.(])"#,
+                    r#"cfg ! \( ([\w(,] ?)*test|cfg \( (\w+ \( )*not \( test"#,
+                    r#"|\# \[ cfg \( test \) \] (\{|let|if|return|\w+ [=.(])"#,
                     r#"|"(RUST_TEST\w*|NEXTEST\w*|CARGO_TARGET_TMPDIR|--nocapture|--test-threads|\S*[/\\]deps\S*)""#,
+                    r#"|cfg ! \( debug_assertions|cfg_attr \( test , path"#,
+                    r#"|var(_os)? \( "CARGO(_MANIFEST_DIR|_PKG_NAME)?""#,
+                    r#"|args \( \) [^;{]*(contains|starts_with|ends_with) \( "(deps|test\w*)""#,
                     r#"|current \( \) \. name|current_exe \( \) [^;]*"(deps|test\w*)""#
                 ),
             ),
