@@ -2,6 +2,7 @@
 
 #![expect(clippy::disallowed_methods, reason = "the tests stand outside the daemon")]
 
+mod agents;
 mod config;
 mod crashes;
 mod daemon;

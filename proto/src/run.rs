@@ -104,6 +104,8 @@ pub enum AttemptEnd {
     Limit,
     Approve,
     Rework,
+    /// Its key, login or account is refused. Waiting will not help, and it costs no attempt.
+    Denied,
     /// A non-zero exit, or a report that makes no sense.
     Failed,
     TimedOut,

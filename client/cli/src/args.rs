@@ -43,7 +43,7 @@ pub struct Globals {
     /// Who is calling [default: $DEVRAG_ACTOR, then Git's user.name]
     #[arg(long, global = true, value_name = "NAME")]
     pub actor: Option<String>,
-    /// The role to act in [default: $DEVRAG_ROLE, then human]
+    /// The role to act in [default: $DEVRAG_ROLE, then worker in an agent program's shell, else human]
     #[arg(long = "as", global = true, value_name = "ROLE")]
     pub acting_as: Option<Role>,
     /// Make the call safe to repeat: the same key gets the first answer again

@@ -4,12 +4,16 @@ use std::env;
 
 use clap::ValueEnum;
 use devrag_link::{Link, Raw};
-use devrag_proto::{Env, ErrorKind, Method, Result, Role};
+use devrag_proto::{Env, ErrorKind, Evidence, Method, Result, Role};
 use serde::de::DeserializeOwned;
 
 use crate::args::Globals;
 use crate::outcome::{Format, Outcome};
 use crate::page::Page;
+
+/// What Claude Code, Codex and Gemini set in the shells that they start.
+const AGENT_MARKS: [&str; 5] =
+    ["CLAUDECODE", "CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "GEMINI_CLI"];
 
 pub struct Session {
     pub link: Link,
@@ -31,6 +35,7 @@ impl Session {
         let format = globals.format();
         let actor = globals.actor.filter(|name| !name.is_empty()).or_else(|| env.get("DEVRAG_ACTOR").map(Into::into));
         let role = globals.acting_as.map(Ok).or_else(|| env.get("DEVRAG_ROLE").map(parse_role)).transpose()?;
+        let role = role.or_else(|| AGENT_MARKS.iter().any(|name| env.get(name).is_some()).then_some(Role::Worker));
 
         let mut link = Link::new(cwd, env);
         let caller = link.caller_mut();
@@ -42,6 +47,13 @@ impl Session {
     pub fn ask<M: Method>(&mut self, params: &M, view: impl FnOnce(&mut Page, &M::Reply)) -> Result<Outcome> {
         let reply = self.link.call_raw(params)?;
         self.present(reply, view)
+    }
+
+    /// Asks the gates, and exits by their verdict.
+    pub fn judge(&mut self, params: &impl Method<Reply = Evidence>) -> Result<Outcome> {
+        let evidence = self.link.call_raw(params)?;
+        let exit = evidence.parse()?.verdict.exit();
+        Ok(self.present(evidence, crate::view::detail::verified)?.exit(exit))
     }
 
     /// The reply as it came for a program, or through `view` for a person.

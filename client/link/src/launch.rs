@@ -50,7 +50,7 @@ pub fn failure(cause: impl Display) -> Error {
 #[expect(clippy::disallowed_methods, reason = "the daemon must outlive the client, so nothing may supervise it")]
 fn spawn(socket: &Path, env: &Env) -> io::Result<Child> {
     let inherited = env.0.iter().filter(|(name, _)| INHERITED.contains(&name.as_str()) || name.starts_with("XDG_"));
-    Command::new(program())
+    Command::new(installed(PROGRAM))
         .args(["--on-demand", "--socket"])
         .arg(socket)
         .current_dir("/")
@@ -62,8 +62,8 @@ fn spawn(socket: &Path, env: &Env) -> io::Result<Child> {
         .spawn()
 }
 
-/// The daemon that was installed with this program, else the one on the `PATH`.
-fn program() -> PathBuf {
-    let sibling = std::env::current_exe().ok().map(|exe| exe.with_file_name(PROGRAM));
-    sibling.filter(|path| path.is_file()).unwrap_or_else(|| PROGRAM.into())
+/// The program of this name that was installed with this one, else the one on the `PATH`.
+pub fn installed(name: &str) -> PathBuf {
+    let sibling = std::env::current_exe().ok().map(|exe| exe.with_file_name(name));
+    sibling.filter(|path| path.is_file()).unwrap_or_else(|| name.into())
 }

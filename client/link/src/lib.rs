@@ -15,6 +15,7 @@ use devrag_proto::methods::{DaemonInfo, DaemonStatus, DaemonStop, EventsSubscrib
 use devrag_proto::{Caller, Env, Error, ErrorKind, Method, Result, VERSION};
 
 use crate::delivery::Answer;
+pub use crate::launch::installed;
 pub use crate::subscription::Subscription;
 pub use crate::wire::Raw;
 use crate::wire::Request;

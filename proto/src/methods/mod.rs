@@ -71,6 +71,8 @@ methods! {
     write "task.transition"    TaskTransition   -> Moved;
     write "task.claim"         TaskClaim        -> Claimed;
     write "task.renew"         TaskRenew        -> Claimed;
+    write "task.save"          TaskSave         -> Committed;
+    read  "task.check"         TaskCheck        -> crate::Evidence;
     write "task.submit"        TaskSubmit       -> Moved;
     write "task.approve"       TaskApprove      -> Moved;
     write "task.answer"        TaskAnswer       -> Moved;
@@ -92,5 +94,7 @@ methods! {
     read  "run.wait"           RunWait          -> Summary;
     read  "status"             RunStatus        -> Summary;
     write "stop"               RunStop          -> Summary;
+    read  "run.attempt"        RunAttempt       -> Option<Attempting>;
+    write "run.report"         RunReport        -> Attempting;
     read  "logs"               Logs             -> LogChunk;
 }

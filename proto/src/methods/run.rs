@@ -1,12 +1,13 @@
 //! Starting, watching and stopping a run.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use clap::Args;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Attempt, Counts, Exit, Run, Status, TaskId, Title};
+use crate::{Attempt, Counts, Exit, Role, Run, Status, TaskId, Title, Usage};
 
 /// Work the backlog until nothing is ready
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, Args)]
@@ -105,6 +106,43 @@ pub struct Activity {
     pub task: TaskId,
     pub title: Title,
     pub attempt: Attempt,
+    /// What the agent is doing, as far as it shows.
+    pub doing: String,
+    /// The task's, with what this attempt has reported so far.
+    pub usage: Usage,
+}
+
+/// Which attempt the caller is part of, if a run started it
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RunAttempt {}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Attempting {
+    pub task: TaskId,
+    pub role: Role,
+}
+
+/// Give the outcome of the caller's attempt, which takes effect when it exits
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RunReport {
+    pub outcome: Claim,
+    /// The question, the reason, or what to change
+    pub message: Option<String>,
+    /// Each flagged finding's name, with why it is accepted
+    #[serde(default)]
+    pub accept: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Claim {
+    Done,
+    Blocked,
+    NeedsHuman,
+    Approve,
+    Rework,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

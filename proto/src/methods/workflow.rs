@@ -69,6 +69,25 @@ pub struct TaskRenew {
     pub ttl: Option<NonZeroU32>,
 }
 
+/// Commit all the changes in the worktree of a task that you hold
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, Args)]
+#[serde(deny_unknown_fields)]
+pub struct TaskSave {
+    /// Such as T-1
+    pub id: TaskId,
+    /// The commit message
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub message: String,
+}
+
+/// Ask the gates about a task's files as they are now, committed or not, and change nothing
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, Args)]
+#[serde(deny_unknown_fields)]
+pub struct TaskCheck {
+    /// Such as T-1
+    pub id: TaskId,
+}
+
 /// Hand a task in for review; its branch must pass the gates
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, Args)]
 #[serde(deny_unknown_fields)]

@@ -1,5 +1,6 @@
 //! The commands. Most are one method of the daemon, whose params struct gives the flags and the help.
 
+mod companion;
 mod config;
 mod daemon;
 mod events;
@@ -18,6 +19,8 @@ use crate::args::examples;
 use crate::outcome::Outcome;
 use crate::session::Session;
 use crate::{demo, view};
+
+const GUIDE: &str = include_str!("guide.md");
 
 #[derive(Debug, Subcommand)]
 #[expect(clippy::large_enum_variant, reason = "there is only ever one")]
@@ -51,6 +54,12 @@ pub enum Command {
     Slug(Slugify),
     #[command(after_help = examples(&["devrag doctor"]))]
     Doctor(Doctor),
+    /// Print short instructions for an agent, fit for an AGENTS.md
+    #[command(after_help = examples(&["devrag guide"]))]
+    Guide,
+    /// Serve the backlog to an agent, as an MCP server on stdio; it acts as a worker unless given --as
+    #[command(after_help = examples(&["devrag mcp", "devrag mcp --as manager"]))]
+    Mcp,
     #[command(subcommand, after_help = examples(&["devrag daemon status"]))]
     Daemon(daemon::DaemonCommand),
 }
@@ -68,11 +77,7 @@ impl Command {
                 Ok(session.present(summary, view::run::summary)?.exit(exit))
             }
             Self::Stop(params) => session.ask(&params, view::run::summary),
-            Self::Verify(params) => {
-                let evidence = session.link.call_raw(&params)?;
-                let exit = evidence.parse()?.verdict.exit();
-                Ok(session.present(evidence, view::detail::verified)?.exit(exit))
-            }
+            Self::Verify(params) => session.judge(&params),
             Self::Logs(args) => args.run(session),
             Self::Events(args) => args.run(&mut session.link),
             Self::Replay(params) => session.ask(&params, view::run::replayed),
@@ -84,6 +89,8 @@ impl Command {
                 let exit = if checkup.parse()?.healthy { Exit::Success } else { Exit::NeedsHuman };
                 Ok(session.present(checkup, view::setup::checkup)?.exit(exit))
             }
+            Self::Guide => Ok(session.format.choose(serde_json::json!({"guide": GUIDE}), GUIDE.trim_end())),
+            Self::Mcp => Err(companion::exec(session, "devrag-mcp", &[])),
             Self::Daemon(command) => command.run(session),
         }
     }

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 use devrag_proto::methods::{
-    TaskAnswer, TaskApprove, TaskAssign, TaskBranch, TaskClaim, TaskClose, TaskComment, TaskCommit, TaskCreate,
-    TaskFork, TaskList, TaskRenew, TaskReply, TaskShow, TaskSubmit, TaskSubtasks, TaskTransition, TaskUpdate,
+    TaskAnswer, TaskApprove, TaskAssign, TaskBranch, TaskCheck, TaskClaim, TaskClose, TaskComment, TaskCommit,
+    TaskCreate, TaskFork, TaskList, TaskRenew, TaskReply, TaskSave, TaskShow, TaskSubmit, TaskSubtasks, TaskTransition,
+    TaskUpdate,
 };
 use devrag_proto::{ErrorKind, Result, limits};
 
@@ -47,6 +48,10 @@ pub enum TaskCommand {
     Branch(TaskBranch),
     #[command(after_help = examples(&["devrag task commit T-3 HEAD"]))]
     Commit(TaskCommit),
+    #[command(after_help = examples(&["devrag task save T-3 -m 'Add login'"]))]
+    Save(TaskSave),
+    #[command(after_help = examples(&["devrag task check T-3"]))]
+    Check(TaskCheck),
     #[command(after_help = examples(&["devrag task submit T-3 --lease L-12"]))]
     Submit(TaskSubmit),
     #[command(after_help = examples(&["devrag task approve T-3", "devrag task approve T-4 --accept harness-1 --reason 'The task asks for it'"]))]
@@ -95,6 +100,10 @@ impl TaskCommand {
             Self::Renew(params) => session.ask(&params, |page, reply| task::claimed(page, "Renewed", reply)),
             Self::Branch(params) => session.ask(&params, task::branched),
             Self::Commit(params) => session.ask(&params, did("Recorded the commit on")),
+            Self::Save(params) => {
+                session.ask(&params, |page, reply| page.say(format_args!("Committed {}.", reply.commit.short())))
+            }
+            Self::Check(params) => session.judge(&params),
             Self::Submit(params) => session.ask(&params, task::moved),
             Self::Approve(params) => session.ask(&params, task::moved),
             Self::Answer(params) => session.ask(&params, task::moved),

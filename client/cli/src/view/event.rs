@@ -144,6 +144,7 @@ fn agent_ended(phase: Phase, outcome: AttemptEnd) -> Wording<'static> {
         AttemptEnd::Blocked => say!(warn, "{agent} is blocked"),
         AttemptEnd::NeedsHuman => say!(warn, "{agent} asks"),
         AttemptEnd::Limit => say!(warn, "{agent} met a usage limit"),
+        AttemptEnd::Denied => say!(bad, "{agent} has no access"),
         AttemptEnd::Approve => say!(plain, "{agent} approves"),
         AttemptEnd::Rework => say!(warn, "{agent} wants changes"),
         AttemptEnd::Failed => say!(bad, "{agent} failed"),

@@ -63,7 +63,7 @@ fn tally(counts: &Counts) -> Option<String> {
     listed(counts.iter().filter(|(_, count)| **count > 0).map(|(status, count)| format!("{count} {status}")))
 }
 
-fn activity(Activity { task, title, attempt }: &Activity) -> Vec<Span> {
+fn activity(Activity { task, title, attempt, .. }: &Activity) -> Vec<Span> {
     let elapsed = duration(Time::from(SystemTime::now()).since(attempt.started_at));
     vec![strong(task), accent(attempt.phase), dim(format_args!("attempt {}, {elapsed}", attempt.number)), plain(title)]
 }

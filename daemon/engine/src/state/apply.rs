@@ -176,7 +176,8 @@ impl State {
             Change::MergeFinished { .. } => run.merged += 1,
             Change::AttemptFinished { phase, outcome, usage, .. } => {
                 run.usage += *usage;
-                run.attempts += u32::from(*phase != Phase::Review && *outcome != AttemptEnd::Limit);
+                run.attempts +=
+                    u32::from(*phase != Phase::Review && !matches!(outcome, AttemptEnd::Limit | AttemptEnd::Denied));
             }
             _ => {}
         }

@@ -107,6 +107,15 @@ impl Owned {
         Ok(TreeId(self.git.text(["write-tree"])?))
     }
 
+    /// A snapshot of the files, made without touching the index: someone may be at work here.
+    pub fn peek(&self) -> Result<CommitId> {
+        let scratch = tempfile::tempdir()?;
+        let (index, mut git) = (scratch.path().join("index"), self.git.clone());
+        git.env = git.env.with("GIT_INDEX_FILE", index.display());
+        git.run(["read-tree", "HEAD"])?;
+        self.snapshot(&Self { git, spared: self.spared.clone() }.stage_all()?, "A dry run")
+    }
+
     /// A commit of `tree` that is on no branch, and needs no hook, signer or identity.
     pub fn snapshot(&self, tree: &TreeId, message: &str) -> Result<CommitId> {
         let parents = [Some(self.git.resolve("HEAD")?), self.git.merge_head()?];

@@ -156,6 +156,16 @@ impl Git {
         Ok(index)
     }
 
+    /// `None` unless `tree` has an ordinary file at `path`.
+    pub fn read_file(&self, tree: &TreeId, path: &str) -> Result<Option<Vec<u8>>> {
+        let repository = self.open()?;
+        let entry = optional(find_tree(&repository, tree)?.get_path(path.as_ref()))?;
+        let is_file = |entry: &git2::TreeEntry| {
+            entry.kind() == Some(ObjectType::Blob) && entry.filemode() != i32::from(git2::FileMode::Link)
+        };
+        entry.filter(is_file).map(|entry| self.read(BlobId(entry.id()))).transpose()
+    }
+
     pub fn read(&self, blob: BlobId) -> Result<Vec<u8>> {
         match optional(self.open()?.find_blob(blob.0).map(|blob| blob.content().to_vec()))? {
             Some(content) => Ok(content),

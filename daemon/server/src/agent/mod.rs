@@ -2,6 +2,7 @@
 
 mod lines;
 mod log;
+mod presets;
 mod shell;
 
 use std::io;
@@ -9,16 +10,20 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use devrag_process::{Ending, Excerpt, Limits, Program, Stream, Watcher};
+use devrag_proto::methods::{Claim, RunReport};
 use devrag_proto::{AttemptEnd, Usage};
+use parking_lot::Mutex;
 
 use self::lines::Lines;
 use self::log::Log;
-use self::shell::Report;
+pub use self::presets::{Hookup, PRESETS, Preset};
+pub use self::shell::Shell;
 
-/// An agent that has reported and then prints nothing on stdout for this long is ended, and its work is judged.
+/// An agent that has given its result and then prints nothing on stdout for this long is ended, and its work judged.
 const LINGER: Duration = Duration::from_secs(10);
+const ACTIVITY_CHARS: usize = 200;
 
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Outcome {
     pub end: AttemptEnd,
     pub message: Option<String>,
@@ -31,7 +36,8 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn bare(end: AttemptEnd, message: impl Into<Option<String>>) -> Self {
-        Self { end, message: message.into(), usage: Usage::default(), accepted: Vec::new(), retry_after: None }
+        let message = message.into().filter(|message| !message.trim().is_empty());
+        Self { end, message, usage: Usage::default(), accepted: Vec::new(), retry_after: None }
     }
 
     /// Whether the process failed, as opposed to reporting something.
@@ -40,49 +46,115 @@ impl Outcome {
     }
 }
 
-/// Runs the agent to its end, or until `is_unwanted`. All that it prints goes to the file `log`.
-pub fn launch(program: Program, limits: &Limits, log: &Path, is_unwanted: &dyn Fn() -> bool) -> io::Result<Outcome> {
-    let mut listener = Listener {
-        log: Log::create(log)?,
-        excerpt: Excerpt::default(),
-        lines: Lines::default(),
-        report: None,
-        heard: Instant::now(),
-        is_unwanted,
-    };
-    let ending = program.supervise(limits, &mut listener);
-    let Listener { mut lines, mut report, excerpt, .. } = listener;
-    lines.push(b"\n", |line| report = Report::parse(line));
-    let said = |what: String| Some(format!("{what}:\n{excerpt}").trim_end_matches([':', '\n']).to_owned());
+impl From<RunReport> for Outcome {
+    fn from(report: RunReport) -> Self {
+        let end = match report.outcome {
+            Claim::Done => AttemptEnd::Done,
+            Claim::Blocked => AttemptEnd::Blocked,
+            Claim::NeedsHuman => AttemptEnd::NeedsHuman,
+            Claim::Approve => AttemptEnd::Approve,
+            Claim::Rework => AttemptEnd::Rework,
+        };
+        Self { accepted: report.accept.into_iter().collect(), ..Self::bare(end, report.message) }
+    }
+}
 
-    let reported = match report.transpose() {
-        Ok(report) => report.map(Outcome::from),
-        Err(error) => Some(Outcome::bare(AttemptEnd::Failed, format!("the agent's outcome makes no sense: {error}"))),
+/// What an agent's stdout has said so far.
+#[derive(Debug, Default)]
+pub struct Heard {
+    /// What it is doing, in a few words.
+    pub activity: String,
+    pub usage: Usage,
+    /// Its latest words to the user.
+    pub text: String,
+    /// When a usage limit that it has met resets.
+    pub resets_in: Option<Duration>,
+    /// How it says that it ended.
+    pub result: Option<Outcome>,
+}
+
+/// Reads one kind of agent's stdout, a line at a time.
+pub type Adapter = fn(&[u8], &mut Heard);
+
+/// An attempt, as others see it while it runs.
+#[derive(Debug, Default)]
+pub struct Live {
+    pub progress: Mutex<(String, Usage)>,
+    /// What it reported over the socket.
+    pub report: Mutex<Option<RunReport>>,
+}
+
+pub struct Launch<'a> {
+    pub program: Program,
+    pub adapter: Adapter,
+    pub limits: Limits<'a>,
+    /// All that it prints goes here.
+    pub log: &'a Path,
+    pub live: &'a Live,
+    pub is_unwanted: &'a dyn Fn() -> bool,
+}
+
+impl Launch<'_> {
+    pub fn run(self) -> io::Result<Outcome> {
+        let Self { program, adapter, limits, log, live, is_unwanted } = self;
+        let (log, excerpt, lines, heard) = (Log::create(log)?, Excerpt::default(), Lines::default(), Heard::default());
+        let mut listener =
+            Listener { adapter, log, excerpt, lines, heard, last_line: Instant::now(), live, is_unwanted };
+        let ending = program.supervise(&limits, &mut listener);
+        let Listener { mut lines, mut heard, excerpt, .. } = listener;
+        lines.push(b"\n", |line| adapter(line, &mut heard));
+        let outcome = conclude(ending, heard.result, live.report.lock().take().map(Outcome::from), &excerpt);
+        Ok(Outcome { usage: heard.usage, ..outcome })
+    }
+}
+
+/// The process's own fate comes first; then what it reported over the socket; then how its output ended.
+fn conclude(
+    ending: io::Result<Ending>,
+    result: Option<Outcome>,
+    report: Option<Outcome>,
+    printed: &Excerpt,
+) -> Outcome {
+    let failure = |end, what: String| {
+        Outcome::bare(end, format!("the agent {what}:\n{printed}").trim_end_matches([':', '\n']).to_owned())
     };
-    let claims_success = |outcome: &Outcome| matches!(outcome.end, AttemptEnd::Done | AttemptEnd::Approve);
-    let usage = reported.as_ref().map(|outcome| outcome.usage).unwrap_or_default();
-    let (end, message) = match (ending, reported) {
-        (Ok(ending @ Ending::Exited(1..)), Some(outcome)) if claims_success(&outcome) => {
-            (AttemptEnd::Failed, said(format!("the agent {ending}")))
+    let ending = match ending {
+        Ok(ending) => ending,
+        Err(error) => return failure(AttemptEnd::Failed, format!("could not run ({error})")),
+    };
+    let said = match (result, report) {
+        // With its report given, a limit on its last words costs nothing.
+        (Some(result), Some(report)) if matches!(result.end, AttemptEnd::Done | AttemptEnd::Limit) => {
+            let outcome = Outcome { message: report.message.clone().or(result.message), ..report };
+            return if result.end == AttemptEnd::Limit {
+                outcome
+            } else {
+                conclude(Ok(ending), Some(outcome), None, printed)
+            };
         }
-        (Ok(_), Some(outcome)) => return Ok(outcome),
-        (Ok(Ending::Exited(0)), None) => (AttemptEnd::Done, None),
-        (Ok(Ending::Cancelled | Ending::Dismissed), None) => (AttemptEnd::Interrupted, None),
-        (Ok(ending @ Ending::TimedOut(_)), None) => (AttemptEnd::TimedOut, said(format!("the agent {ending}"))),
-        (Ok(ending @ Ending::Stalled(_)), None) => (AttemptEnd::Stalled, said(format!("the agent {ending}"))),
-        (Ok(ending), None) => (AttemptEnd::Failed, said(format!("the agent {ending}"))),
-        (Err(error), _) => (AttemptEnd::Failed, said(format!("the agent could not run ({error})"))),
+        (result, report) => result.or(report),
     };
-    Ok(Outcome { usage, ..Outcome::bare(end, message) })
+    match (ending, said) {
+        (Ending::Exited(1..), Some(Outcome { end: AttemptEnd::Done | AttemptEnd::Approve, .. }) | None) => {
+            failure(AttemptEnd::Failed, ending.to_string())
+        }
+        // Told to stop, a program may sum up as if it had finished.
+        (Ending::Cancelled, _) | (Ending::Dismissed, None) => Outcome::bare(AttemptEnd::Interrupted, None),
+        (_, Some(outcome)) => outcome,
+        (Ending::TimedOut(_), None) => failure(AttemptEnd::TimedOut, ending.to_string()),
+        (Ending::Stalled(_), None) => failure(AttemptEnd::Stalled, ending.to_string()),
+        (Ending::Exited(_), None) => Outcome::bare(AttemptEnd::Done, None),
+    }
 }
 
 struct Listener<'a> {
+    adapter: Adapter,
     log: Log,
     excerpt: Excerpt,
     lines: Lines,
-    /// From the last line on stdout that is not empty.
-    report: Option<serde_json::Result<Report>>,
-    heard: Instant,
+    heard: Heard,
+    last_line: Instant,
+    live: &'a Live,
     is_unwanted: &'a dyn Fn() -> bool,
 }
 
@@ -91,12 +163,20 @@ impl Watcher for Listener<'_> {
         self.log.write(bytes);
         self.excerpt.push(bytes);
         if stream == Stream::Stdout {
-            self.heard = Instant::now();
-            self.lines.push(bytes, |line| self.report = Report::parse(line));
+            self.last_line = Instant::now();
+            self.lines.push(bytes, |line| (self.adapter)(line, &mut self.heard));
+            let activity = self.heard.activity.trim().lines().next().unwrap_or_default();
+            *self.live.progress.lock() = (activity.chars().take(ACTIVITY_CHARS).collect(), self.heard.usage);
         }
     }
 
     fn has_seen_enough(&mut self) -> bool {
-        (self.is_unwanted)() || matches!(self.report, Some(Ok(_))) && self.heard.elapsed() >= LINGER
+        match self.heard.result.as_ref().map(|result| result.end) {
+            _ if (self.is_unwanted)() => true,
+            // A program may retry a bad key for minutes.
+            Some(AttemptEnd::Denied) => true,
+            Some(_) => self.last_line.elapsed() >= LINGER,
+            None => false,
+        }
     }
 }

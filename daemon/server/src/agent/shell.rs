@@ -1,92 +1,82 @@
-//! The line of JSON with which a shell command may end.
+//! An agent given as a shell command. The last line that it prints may be its report, as JSON.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
+use devrag_proto::methods::RunReport;
 use devrag_proto::{AttemptEnd, Usage};
 use serde::Deserialize;
 use serde::de::Error;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::Outcome;
+use super::{Heard, Outcome};
 
-#[derive(Debug, Deserialize)]
-pub struct Report {
-    outcome: Claim,
+pub struct Shell;
+
+/// What the line may hold beside a report.
+#[derive(Deserialize)]
+struct Figures {
     message: Option<String>,
-    #[serde(default)]
-    accept: BTreeMap<String, String>,
     cost_usd: Option<f64>,
     input_tokens: Option<u64>,
     output_tokens: Option<u64>,
     retry_after_secs: Option<f64>,
 }
 
-#[derive(Debug, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Claim {
-    Done,
-    Blocked,
-    NeedsHuman,
-    Limit,
-    Approve,
-    Rework,
-}
-
-impl Report {
-    /// `None` where the line gives no `outcome`. A garbled one is an error, and never means "done".
-    pub fn parse(line: &[u8]) -> Option<serde_json::Result<Self>> {
-        let value: Value = match serde_json::from_slice(line) {
-            Ok(value) => value,
-            Err(error) => return String::from_utf8_lossy(line).contains("{\"outcome\"").then_some(Err(error)),
+impl Shell {
+    /// A garbled report is a failure, and never means "done".
+    pub fn hear(line: &[u8], heard: &mut Heard) {
+        let text = String::from_utf8_lossy(line);
+        let parsed = match text.parse::<Value>() {
+            Ok(value) => value.get("outcome").map(|_| read(&value)),
+            Err(error) => text.contains("{\"outcome\"").then_some(Err(error)),
         };
-        value.get("outcome")?;
-        Some(Self::deserialize(value).and_then(|report| match report.cost_usd {
-            Some(..0.0) => Err(Error::custom("cost_usd is negative")),
-            _ => Ok(report),
-        }))
-    }
-}
-
-impl From<Report> for Outcome {
-    fn from(report: Report) -> Self {
-        let end = match report.outcome {
-            Claim::Done => AttemptEnd::Done,
-            Claim::Blocked => AttemptEnd::Blocked,
-            Claim::NeedsHuman => AttemptEnd::NeedsHuman,
-            Claim::Limit => AttemptEnd::Limit,
-            Claim::Approve => AttemptEnd::Approve,
-            Claim::Rework => AttemptEnd::Rework,
-        };
-        let (input_tokens, output_tokens) = (report.input_tokens.unwrap_or(0), report.output_tokens.unwrap_or(0));
-        Self {
-            end,
-            message: report.message.filter(|message| !message.trim().is_empty()),
-            usage: Usage { cost_usd: report.cost_usd, input_tokens, output_tokens },
-            accepted: report.accept.into_iter().collect(),
-            retry_after: report.retry_after_secs.and_then(|secs| Duration::try_from_secs_f64(secs).ok()),
+        let garbled = |error| Outcome::bare(AttemptEnd::Failed, format!("the agent's outcome makes no sense: {error}"));
+        heard.result = parsed.map(|parsed| parsed.unwrap_or_else(garbled));
+        match &heard.result {
+            Some(result) => heard.usage = result.usage,
+            None => heard.activity = text.into_owned(),
         }
     }
+}
+
+fn read(line: &Value) -> serde_json::Result<Outcome> {
+    let Figures { message, cost_usd, input_tokens, output_tokens, retry_after_secs } = Figures::deserialize(line)?;
+    if cost_usd.is_some_and(|dollars| dollars < 0.0) {
+        return Err(Error::custom("cost_usd is negative"));
+    }
+    let outcome = if line["outcome"] == "limit" {
+        Outcome::bare(AttemptEnd::Limit, message)
+    } else {
+        let accept = line.get("accept").cloned().unwrap_or_else(|| json!({}));
+        RunReport::deserialize(json!({"outcome": line["outcome"], "message": message, "accept": accept}))?.into()
+    };
+    Ok(Outcome {
+        usage: Usage { cost_usd, input_tokens: input_tokens.unwrap_or(0), output_tokens: output_tokens.unwrap_or(0) },
+        retry_after: retry_after_secs.and_then(|secs| Duration::try_from_secs_f64(secs).ok()),
+        ..outcome
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn read(line: &str) -> Option<Option<AttemptEnd>> {
-        Report::parse(line.as_bytes()).map(|report| report.ok().map(|report| Outcome::from(report).end))
+    fn end_after(lines: &[&str]) -> Option<AttemptEnd> {
+        let mut heard = Heard::default();
+        lines.iter().for_each(|line| Shell::hear(line.as_bytes(), &mut heard));
+        heard.result.map(|result| result.end)
     }
 
     #[test]
-    fn only_a_whole_object_is_a_report() {
-        assert_eq!(read(r#"{"outcome":"limit","more":1}"#), Some(Some(AttemptEnd::Limit)));
+    fn only_a_whole_object_on_the_last_line_is_a_report() {
+        assert_eq!(end_after(&["working", r#"{"outcome":"limit","more":1}"#]), Some(AttemptEnd::Limit));
         for prose in ["approve", r#"{"result":"done"}"#] {
-            assert_eq!(read(prose), None);
+            assert_eq!(end_after(&[r#"{"outcome":"approve"}"#, prose]), None);
         }
-        for nonsense in
+        for garbled in
             [r#"I say {"outcome":"approve"}"#, r#"{"outcome":"finished"}"#, r#"{"outcome":"done","cost_usd":-1}"#]
         {
-            assert_eq!(read(nonsense), Some(None));
+            assert_eq!(end_after(&[garbled]), Some(AttemptEnd::Failed));
         }
     }
 }

@@ -120,10 +120,22 @@ settings! {
     /// Let a worker try to resolve a task's first conflict without asking a human.
     "merge.resolve_conflicts" resolve_conflicts: bool = false;
 
-    /// The agent that does the work: a shell command.
+    /// The agent that does the work: `claude`, `codex`, `gemini`, or a shell command. `init` says which are installed.
     "agent.worker" worker: Option<Text> = None;
     /// The agent that reviews it; by default the worker's.
     "agent.manager" manager: Option<Text> = None;
+    /// The model for a worker preset. A shell command gets it as `$DEVRAG_MODEL`.
+    "agent.worker_model" worker_model: Option<Text> = None;
+    /// Likewise for the manager; by default the worker's, where the agent is too.
+    "agent.manager_model" manager_model: Option<Text> = None;
+    /// Shell words that are added to the worker's command line.
+    "agent.worker_args" worker_args: Option<Text> = None;
+    /// Likewise for the manager.
+    "agent.manager_args" manager_args: Option<Text> = None;
+    /// A command line in place of the worker preset's own, which `doctor` shows.
+    "agent.worker_command" worker_command: Option<Text> = None;
+    /// Likewise for the manager.
+    "agent.manager_command" manager_command: Option<Text> = None;
     /// Who approves work that passed the gates in a run.
     "review.by" review_by: ReviewBy = ReviewBy::Agent;
 

@@ -34,6 +34,8 @@ const REMEMBERED_IDENTITIES: usize = 64;
 
 pub struct Project {
     pub dir: PathBuf,
+    /// Where this daemon listens.
+    pub socket: PathBuf,
     pub writer: Writer,
     pub keys: Keys,
     pub bench: Bench,
@@ -67,6 +69,7 @@ impl Project {
         let (writer, state) = Writer::start(replay(&store, &path, None)?, store, path);
         Ok(Self {
             dir: dir.to_owned(),
+            socket: socket.to_owned(),
             writer,
             keys: Keys::default(),
             bench: Bench::default(),

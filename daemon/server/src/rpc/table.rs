@@ -15,7 +15,7 @@ use serde_json::{Map, Value};
 use super::call::{Call, Peer};
 use super::daemon::Daemon;
 use super::dispatch::{TYPED_ERROR_CODE, wire_error};
-use super::methods::{config, daemon, history, moves, repo, run, setup, task, verify};
+use super::methods::{attempt, config, daemon, doctor, history, moves, repo, run, setup, task, verify};
 use super::openrpc::Document;
 use super::subscription;
 
@@ -25,7 +25,7 @@ fn list(table: &mut impl Table) {
     table.free(Worker, daemon::stop);
     table.free(Worker, config::slugify);
     table.free(Worker, history::replay);
-    table.free(Worker, setup::doctor);
+    table.free(Worker, doctor::doctor);
     table.add(Human, setup::init);
 
     table.add(Worker, config::get);
@@ -47,6 +47,8 @@ fn list(table: &mut impl Table) {
     table.add(Worker, moves::transition);
     table.add(Worker, moves::claim);
     table.add(Worker, moves::renew);
+    table.add(Worker, repo::save);
+    table.add(Worker, verify::check);
     table.add(Worker, moves::submit);
     table.add(Worker, moves::approve);
     table.add(Worker, moves::answer);
@@ -66,6 +68,8 @@ fn list(table: &mut impl Table) {
     table.add(Worker, run::wait);
     table.add(Worker, run::status);
     table.add(Worker, run::logs);
+    table.free(Worker, attempt::own);
+    table.add(Worker, attempt::report);
 }
 
 pub(super) trait Table {

@@ -1,5 +1,7 @@
 //! One launch of an agent, worker or manager: recorded, run, and recorded again.
 
+use std::fs;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use devrag_engine::{Action, Actor, Command, Record, Refusal};
@@ -7,8 +9,10 @@ use devrag_gates::Workspace;
 use devrag_process::{Badge, Limits, Program};
 use devrag_proto::{AttemptEnd, Edge, ErrorKind, Phase, Result, Role, Time};
 
-use crate::agent::{self, Outcome};
-use crate::config::{Config, seconds};
+use super::Board;
+use super::crew::{Agent, mcp_program};
+use crate::agent::{Hookup, Launch, Live, Outcome, Shell};
+use crate::config::seconds;
 use crate::files;
 use crate::workflow::{Site, agent_committer};
 
@@ -21,6 +25,7 @@ const LONGEST_LIMIT_PAUSE: Duration = Duration::from_secs(7 * 24 * 3600);
 pub struct Shift {
     pub site: Site,
     pub slot: u32,
+    pub board: Board,
     /// The run has a budget in dollars.
     pub needs_cost: bool,
 }
@@ -38,14 +43,6 @@ pub enum Sign {
     },
     /// Nothing more should start until a human has seen to this.
     Halt(String),
-}
-
-pub fn worker_command(config: &Config) -> Result<&str> {
-    config.worker.as_deref().ok_or_else(|| {
-        ErrorKind::AgentNotConfiguredError
-            .because("agent.worker is not set")
-            .hint("`devrag config set agent.worker COMMAND` names the agent")
-    })
 }
 
 impl Shift {
@@ -78,24 +75,47 @@ impl Shift {
     pub fn launch(&self, record: &Record, workspace: &Workspace, prompt: String) -> Result<Outcome> {
         let (Site { project, config, cancel, .. }, id) = (&self.site, record.id);
         let attempt = record.attempt.as_deref().ok_or(Refusal::Moved(id))?;
-        let (role, command) = match (attempt.phase, &config.manager) {
-            (Phase::Review, Some(manager)) => (Role::Manager, &**manager),
-            (Phase::Review, None) => (Role::Manager, worker_command(config)?),
-            _ => (Role::Worker, worker_command(config)?),
-        };
-        let actor = self.actor(role).name;
-        let env = (workspace.env().with("DEVRAG_TASK", id).with("DEVRAG_PHASE", attempt.phase))
+        let role = if attempt.phase == Phase::Review { Role::Manager } else { Role::Worker };
+        let (agent, actor, log) =
+            (Agent::of(config, role)?, self.actor(role).name, self.site.places.log(id, attempt.seq));
+        let mut env = (workspace.env().with("DEVRAG_TASK", id).with("DEVRAG_PHASE", attempt.phase))
             .with("DEVRAG_ATTEMPT", attempt.number)
             .with("DEVRAG_ROLE", role)
             .with("DEVRAG_ACTOR", &actor)
+            .with("DEVRAG_SOCKET", project.socket.display())
             .with("GIT_COMMITTER_NAME", agent_committer(id));
+        env = agent.model.iter().fold(env, |env, model| env.with("DEVRAG_MODEL", model));
+
+        let root = &self.site.places.root;
+        let scratch = tempfile::Builder::new().prefix("attempt-").tempdir_in(root).map_err(files::failure(root))?;
+        if let Some(preset) = agent.preset {
+            let mcp_args =
+                vec![format!("--socket={}", project.socket.display()), format!("-C={}", workspace.path().display())];
+            let hookup = Hookup { role, mcp_program: &mcp_program(&env)?, mcp_args, scratch: scratch.path() };
+            env = (preset.hook_up)(&hookup, env).map_err(files::failure(scratch.path()))?;
+        }
+        let litter = agent.preset.iter().flat_map(|preset| preset.litter).map(|name| workspace.path().join(name));
+        let litter: Vec<_> = litter.filter(|file| !file.exists()).collect();
+
         let badge = Some(Badge { actor, role, task: Some((project.dir.clone(), id)) });
-        let program = Program { input: prompt, badge, ..Program::shell(command, workspace.path(), env) };
         let (timeout, stall) = (seconds(config.timeout_secs), Some(seconds(config.stall_secs)));
-        let limits = Limits { timeout, stall, cancel, lock: project.children_lock() };
-        let log = self.site.places.log(id, attempt.seq);
-        let is_unwanted = || project.state()[id].taken_away || project.watch().has_changed().is_err();
-        agent::launch(program, &limits, &log, &is_unwanted).map_err(files::failure(&log))
+        let live = Arc::new(Live::default());
+        self.board.lock().insert(id, Arc::clone(&live));
+        let launch = Launch {
+            program: Program { input: prompt, badge, ..Program::shell(&agent.command, workspace.path(), env) },
+            adapter: agent.preset.map_or(Shell::hear, |preset| preset.adapter),
+            limits: Limits { timeout, stall, cancel, lock: project.children_lock() },
+            log: &log,
+            live: &live,
+            is_unwanted: &|| project.state()[id].taken_away || project.watch().has_changed().is_err(),
+        };
+        let outcome = launch.run().map_err(files::failure(&log));
+        self.board.lock().remove(&id);
+        litter
+            .iter()
+            .filter(|file| file.metadata().is_ok_and(|it| it.len() == 0))
+            .for_each(|file| _ = fs::remove_file(file));
+        outcome
     }
 
     /// Records how the attempt ended, wherever the task has got to meanwhile. Returns the task as it then is.
@@ -126,6 +146,7 @@ impl Shift {
         let manager = role == Role::Manager;
         match outcome.end {
             AttemptEnd::Limit | AttemptEnd::Interrupted => Ok(Sign::None),
+            AttemptEnd::Denied => Ok(Sign::Halt(outcome.message.clone().unwrap_or_default())),
             _ if outcome.is_breakdown() && !worked => {
                 Ok(Sign::BrokeDown { manager, output: outcome.message.clone().unwrap_or_default() })
             }

@@ -2,6 +2,7 @@
 
 mod attempt;
 mod breach;
+mod crew;
 mod logs;
 mod notify;
 mod prompt;
@@ -19,16 +20,20 @@ use std::time::Duration;
 
 use devrag_engine::{Actor, Command, Refusal};
 use devrag_process::Cancel;
-use devrag_proto::methods::RunStart;
-use devrag_proto::{Env, ErrorKind, Result, RunEnd, limits};
+use devrag_proto::methods::{RunStart, Summary};
+use devrag_proto::{Env, ErrorKind, Result, RunEnd, TaskId, limits};
 use parking_lot::{Condvar, Mutex};
 
+pub use self::crew::{crew, find_program, mcp_program};
 pub use self::logs::read_logs;
-pub use self::summary::summary;
+use crate::agent::Live;
 use crate::project::Project;
 use crate::workflow::Site;
 
 const RETRY: Duration = Duration::from_secs(1);
+
+/// A run's agents that are at work.
+type Board = Arc<Mutex<HashMap<TaskId, Arc<Live>>>>;
 
 #[derive(Default)]
 pub struct Runs {
@@ -40,6 +45,7 @@ pub struct Runs {
 struct Active {
     cancel: Cancel,
     env: Env,
+    board: Board,
     /// The log says that it is over; only its last notification is still being delivered.
     ended: bool,
 }
@@ -54,7 +60,7 @@ impl Runs {
         if params.budget_usd.is_some_and(|budget| budget < 0.0) {
             return Err(ErrorKind::UsageError.because("a budget cannot be negative"));
         }
-        attempt::worker_command(&site.config)?;
+        check_crew(&site, &params)?;
         site.git.tip(&site.base)?;
         site.gates()?;
         let warnings = site.confinement_warning().into_iter().collect();
@@ -69,13 +75,17 @@ impl Runs {
             return Err(Refusal::RunActive.into());
         }
         let started = site.project.write(&Actor::daemon(), Command::StartRun { workers, warnings })?.state.seq();
-        active.insert(dir.clone(), Active { cancel: site.cancel.clone(), env: site.env.clone(), ended: false });
+        let board = Board::default();
+        active.insert(
+            dir.clone(),
+            Active { cancel: site.cancel.clone(), env: site.env.clone(), board: board.clone(), ended: false },
+        );
 
         let runs = Arc::clone(self);
         thread::spawn(move || {
             let _span = tracing::info_span!("run", dir = %dir.display()).entered();
             let notifier = notify::start(&site, started);
-            let end = catch_unwind(AssertUnwindSafe(|| scheduler::run(site.clone(), &params, workers)));
+            let end = catch_unwind(AssertUnwindSafe(|| scheduler::run(site.clone(), &params, workers, board)));
             let end = end.unwrap_or_else(|panic| RunEnd::Failed { error: crate::panicked(&panic) });
             tracing::info!(?end, "ended");
             runs.active.lock().entry(dir.clone()).and_modify(|run| run.ended = true);
@@ -109,10 +119,43 @@ impl Runs {
         if self.active.lock().contains_key(&project.dir) { Ok(()) } else { work() }
     }
 
+    pub fn live(&self, project: &Project, task: TaskId) -> Option<Arc<Live>> {
+        self.active.lock().get(&project.dir)?.board.lock().get(&task).cloned()
+    }
+
+    /// How things stand, with what each agent is doing.
+    pub fn summary(&self, project: &Project) -> Summary {
+        let mut summary = summary::of(&project.state());
+        for activity in &mut summary.active {
+            let (doing, usage) =
+                self.live(project, activity.task).map(|live| live.progress.lock().clone()).unwrap_or_default();
+            activity.doing = doing;
+            activity.usage += usage;
+        }
+        summary
+    }
+
     /// The environment that the project's run was started with.
     pub fn env(&self, project: &Project) -> Option<Env> {
         self.active.lock().get(&project.dir).map(|run| run.env.clone())
     }
+}
+
+/// What is known to be wrong is refused before any money is spent.
+fn check_crew(site: &Site, params: &RunStart) -> Result<()> {
+    for (role, agent) in crew(&site.config)? {
+        if let Some(name) = agent.missing_program(&site.env) {
+            let message = format!("the {role} is `{name}`, which is not on the PATH");
+            return Err(ErrorKind::AgentNotConfiguredError
+                .because(message)
+                .hint("`devrag doctor` says what is missing"));
+        }
+        if let Some(preset) = agent.preset.filter(|preset| params.budget_usd.is_some() && !preset.reports_dollars) {
+            let message = format!("{} reports no dollars, so --budget-usd cannot be kept", preset.name);
+            return Err(ErrorKind::BudgetError.because(message).hint("use --budget-attempts or --budget-secs"));
+        }
+    }
+    Ok(())
 }
 
 /// A run that the log shows as active bars the next, so this waits for a full disk to be cleared.

@@ -3,10 +3,13 @@
 use devrag_engine::Record;
 use devrag_proto::{Change, Edge, Event, Result, Role, Stage, Status, TaskId, Transition};
 
+use super::crew::Agent;
 use crate::workflow::{Desk, Site};
+use crate::{config, files};
 
 /// Past this, a manager reads the change in its worktree.
 const DIFF_BYTES: usize = 200 << 10;
+const TEMPLATE_BYTES: usize = 1 << 20;
 
 const WORKER: &str = include_str!("prompts/worker.md");
 const MANAGER: &str = include_str!("prompts/manager.md");
@@ -41,7 +44,7 @@ pub fn for_worker(site: &Site, id: TaskId, desk: &Desk) -> Result<String> {
         commands if commands.is_empty() => "The project has no test command.".to_owned(),
         commands => format!("{phase} On a clean checkout of your work, devrag runs:\n\n{}", quoted(&commands)),
     };
-    Ok(fill(WORKER, &[("task", &describe(record)), ("context", &context.concat()), ("tests", &tests)]))
+    render(site, Role::Worker, record, &[("context", &context.concat()), ("tests", &tests)])
 }
 
 pub fn for_manager(site: &Site, id: TaskId) -> Result<String> {
@@ -62,10 +65,40 @@ pub fn for_manager(site: &Site, id: TaskId) -> Result<String> {
         verdict += &format!("\n\n{FLAGS}\n\n{}", quoted(&flags.join("\n")));
     }
     let context = conversation(&changelog);
-    Ok(fill(
-        MANAGER,
-        &[("task", &describe(record)), ("context", &context), ("evidence", &verdict), ("diff", &quoted(&diff))],
-    ))
+    render(site, Role::Manager, record, &[("context", &context), ("evidence", &verdict), ("diff", &quoted(&diff))])
+}
+
+/// Fills in the repository's template, or else the user's, or else ours.
+fn render(site: &Site, role: Role, record: &Record, values: &[(&str, &str)]) -> Result<String> {
+    let configs = [Some(site.project.config_file()), config::user_file(&site.env)];
+    let own = configs
+        .into_iter()
+        .flatten()
+        .map(|file| file.with_file_name(format!("prompts/{role}.md")))
+        .find(|file| file.exists());
+    let own = own.map(|file| files::read_text(&file, TEMPLATE_BYTES).map_err(files::failure(&file))).transpose()?;
+    let preset = Agent::of(&site.config, role)?.preset;
+    let how = match preset {
+        Some(_) => "Call devrag's `report` tool with one of these, and then stop:",
+        None => "Make one of these the last line of your output:",
+    };
+    let instructions = preset.map(|preset| instructions(site, preset.reads)).transpose()?.unwrap_or_default();
+    let task = describe(record);
+    let values = [values, &[("task", &task), ("how_to_report", how), ("instructions", &instructions)]].concat();
+    // Claude Code takes a prompt that starts with a slash for a command.
+    let prompt = fill(own.as_deref().unwrap_or(if role == Role::Manager { MANAGER } else { WORKER }), &values);
+    Ok(if prompt.trim_start().starts_with('/') { format!("Your instructions:\n{prompt}") } else { prompt })
+}
+
+/// The project's files for agents, as the base has them, less the one that the program reads by itself.
+fn instructions(site: &Site, read_already: Option<&str>) -> Result<String> {
+    let tree = site.git.tree_of(&site.git.tip(&site.base)?)?;
+    let mut text = String::new();
+    for name in ["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md"].into_iter().filter(|name| Some(*name) != read_already) {
+        let content = site.git.read_file(&tree, name)?.unwrap_or_default();
+        text += &section(&format!("The project's {name}"), &String::from_utf8_lossy(&content));
+    }
+    Ok(text)
 }
 
 /// In one pass, so that a task's text cannot name a placeholder.

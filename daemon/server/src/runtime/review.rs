@@ -48,7 +48,8 @@ impl Shift {
         let (site, manager) = (&self.site, self.actor(Role::Manager));
         let started = self.start(record, Phase::Review)?;
         // It gets the commit on no branch, and whatever it edits is discarded.
-        let ask = |workspace| Ok((self.launch(&started, &workspace, prompt::for_manager(site, record.id)?)?, workspace));
+        let ask =
+            |workspace| Ok((self.launch(&started, &workspace, prompt::for_manager(site, record.id)?)?, workspace));
         let asked = site.clear_slot(self.slot, commit).and_then(ask);
         let (outcome, workspace) = asked.inspect_err(|error| self.abandon(&started, error))?;
         let now = self.finish(&started, &outcome)?;
@@ -63,7 +64,7 @@ impl Shift {
             // It sent the task back over the socket.
             _ if now.status == Status::Todo => self.fail(&manager, &now, now.reason.clone().unwrap_or_default())?,
             _ if now.turn != started.turn => {}
-            AttemptEnd::Limit | AttemptEnd::Interrupted => {}
+            AttemptEnd::Limit | AttemptEnd::Denied | AttemptEnd::Interrupted => {}
             AttemptEnd::Approve => {
                 if let halt @ Sign::Halt(_) = self.land(&manager, &now, branch, outcome.accepted.clone())? {
                     return Ok(halt);

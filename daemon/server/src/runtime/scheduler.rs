@@ -11,7 +11,7 @@ use devrag_proto::methods::RunStart;
 use devrag_proto::{ErrorKind, Result, Run, RunEnd, Status, TaskId, Time, limits};
 
 use super::attempt::{Shift, Sign};
-use super::{breach, review};
+use super::{Board, breach, review};
 use crate::workflow::Site;
 
 /// How soon an answer, an approval or a new task is picked up.
@@ -25,6 +25,7 @@ type News = (u32, Result<Sign>);
 struct Scheduler<'a> {
     site: Site,
     params: &'a RunStart,
+    board: Board,
     workers: u32,
     busy: BTreeMap<u32, TaskId>,
     /// Tasks whose work this run has paid for. Their review is not new work.
@@ -40,13 +41,14 @@ struct Scheduler<'a> {
     active_before: Duration,
 }
 
-pub fn run(site: Site, params: &RunStart, workers: u32) -> RunEnd {
+pub fn run(site: Site, params: &RunStart, workers: u32, board: Board) -> RunEnd {
     let state = site.project.state();
     let mut scheduler = Scheduler {
         asking: asking(&state),
         active_before: Duration::from_millis(state.run().map_or(0, |run| run.active_millis)),
         site,
         params,
+        board,
         workers,
         busy: BTreeMap::new(),
         begun: HashSet::new(),
@@ -119,7 +121,12 @@ impl Scheduler<'_> {
             }
             self.busy.insert(slot, record.id);
             self.begun.insert(record.id);
-            let shift = Shift { site: self.site.clone(), slot, needs_cost: self.params.budget_usd.is_some() };
+            let shift = Shift {
+                site: self.site.clone(),
+                slot,
+                board: self.board.clone(),
+                needs_cost: self.params.budget_usd.is_some(),
+            };
             let (news, span) = (news.clone(), tracing::info_span!("attempt", task = %record.id, slot));
             thread::spawn(move || {
                 let step = || if record.status == Status::Todo { shift.work(&record) } else { shift.review(&record) };

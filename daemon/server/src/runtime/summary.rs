@@ -8,7 +8,7 @@ use devrag_proto::{Run, RunEnd, Status, TaskId};
 
 const ATTENTION_ITEMS: usize = 50;
 
-pub fn summary(state: &State) -> Summary {
+pub fn of(state: &State) -> Summary {
     let with = |status| state.having(&Facet::Status(status));
     let end = state.run().and_then(|run| run.end.as_ref());
     let work_is_left = state.count(&Facet::Ready) + state.count(&Facet::Status(Status::Review)) > 0;
@@ -29,6 +29,8 @@ pub fn summary(state: &State) -> Summary {
         Some(Activity {
             task: record.id,
             title: record.spec.title.clone(),
+            doing: String::new(),
+            usage: record.usage,
             attempt: record.attempt.as_deref()?.clone(),
         })
     };

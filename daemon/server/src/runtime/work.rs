@@ -84,6 +84,7 @@ impl Shift {
             (AttemptEnd::Blocked, _) => set_aside(Edge::Block, "the worker gave no reason"),
             (AttemptEnd::NeedsHuman, _) => set_aside(Edge::Escalate, "the worker asks for a human, without a question"),
             (AttemptEnd::Limit, _) => self.take(held, Edge::Release, "the agent met its usage limit"),
+            (AttemptEnd::Denied, _) => self.take(held, Edge::Release, message("")),
             (AttemptEnd::Interrupted, _) => self.take(held, Edge::Release, "the run was stopped"),
             (end @ (AttemptEnd::Approve | AttemptEnd::Rework), _) => {
                 self.fail(&daemon, held, format!("`{end}` is a manager's outcome; a worker reports `done`"))

@@ -1,7 +1,7 @@
 //! Submit and approve: the gates judge the branch's tip, and the engine decides with their evidence.
 
 use devrag_engine::{Action, Actor, Command, Landing, Record};
-use devrag_gates::Proposal;
+use devrag_gates::{Proposal, Workspace};
 use devrag_git::{GitError, MergedTree};
 use devrag_proto::{BranchName, CommitId, ErrorKind, Evidence, LeaseId, Result, Stage, Status, Verdict};
 
@@ -40,8 +40,18 @@ impl Site {
         if decision.state[record.id].merging.is_some() { self.land(record, &tip) } else { Ok(Landed::Frozen) }
     }
 
-    /// What the gates say of `head` as this task's work.
-    pub fn judge(&self, record: &Record, head: CommitId) -> Result<Evidence> {
+    /// What the gates would say of the task's files now. Held-out tests are left out, or they could be guessed at.
+    pub fn dry_run(&self, record: &Record) -> Result<Evidence> {
+        let slot = record.attempt.as_ref().map(|attempt| self.slot_path(attempt.slot));
+        let head = match (slot.or(record.worktree.clone()).filter(|path| path.exists()), &record.branch) {
+            (Some(path), _) => Workspace::existing(&self.git, &path)?.tree.peek()?,
+            (None, Some(branch)) => self.git.tip(branch)?,
+            (None, None) => return Err(ErrorKind::UsageError.because(format!("{} has no branch", record.id))),
+        };
+        self.judge(record, head, Vec::new())
+    }
+
+    fn judge(&self, record: &Record, head: CommitId, held_out: Vec<(String, Vec<u8>)>) -> Result<Evidence> {
         let fork = self.fork_point(&self.git.tip(&self.base)?, &head)?;
         // Once someone has merged it by hand, only the last evidence knows where it began.
         let merged_by_hand = fork == head && record.status != Status::InProgress;
@@ -51,7 +61,7 @@ impl Site {
             head,
             stage: record.stage(),
             scope: record.spec.scope.clone(),
-            held_out: self.held_out(Some(record.id))?,
+            held_out,
             must_change: true,
         };
         Ok(self.project.bench.judge(&self.gates()?, &proposal)?)
@@ -63,7 +73,7 @@ impl Site {
     }
 
     fn judge_tip(&self, record: &Record, branch: &BranchName) -> Result<Evidence> {
-        let evidence = self.judge(record, self.git.tip(branch)?)?;
+        let evidence = self.judge(record, self.git.tip(branch)?, self.held_out(Some(record.id))?)?;
         if evidence.verdict != Verdict::Pass {
             // The engine may refuse, and a refusal leaves no event.
             self.act(&Actor::daemon(), record, Action::RecordEvidence(evidence.clone()))?;

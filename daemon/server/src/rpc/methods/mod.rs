@@ -1,7 +1,9 @@
 //! One function for each method. They translate; the rules are the engine's, and the steps the workflow's.
 
+pub mod attempt;
 pub mod config;
 pub mod daemon;
+pub mod doctor;
 pub mod history;
 pub mod moves;
 pub mod repo;

@@ -1,10 +1,10 @@
 //! Git operations, in the caller's worktree and with the caller's environment.
 
-use devrag_engine::{Actor, Command};
-use devrag_git::{GitError, RepoBackend, Selection};
+use devrag_engine::{Actor, Command, Refusal};
+use devrag_git::{Git, GitError, RepoBackend, Selection};
 use devrag_proto::methods::{
     BranchCreated, BranchReply, Committed, Merge, Pushed, RepoCheckout, RepoCommit, RepoCreateBranch, RepoDeleteBranch,
-    RepoMerge, RepoPush,
+    RepoMerge, RepoPush, TaskSave,
 };
 use devrag_proto::{BranchName, ErrorKind, Result, Role, limits};
 
@@ -21,7 +21,28 @@ pub fn checkout(call: &Call, RepoCheckout { name }: RepoCheckout) -> Result<Bran
     Ok(BranchReply { branch: name })
 }
 
-pub fn commit(call: &Call, RepoCommit { message, all, paths }: RepoCommit) -> Result<Committed> {
+pub fn commit(call: &Call, params: RepoCommit) -> Result<Committed> {
+    let site = call.site()?;
+    commit_in(call, &site, &call.repo(&site), params, call.badge.is_some())
+}
+
+/// For an agent whose sandbox cannot write to the Git directory.
+pub fn save(call: &Call, TaskSave { id, message }: TaskSave) -> Result<Committed> {
+    let site = call.site()?;
+    let record = site.record(id)?;
+    if !record.is_held_by(&call.actor()?.name) {
+        return Err(Refusal::LeaseLost(id).into());
+    }
+    let git = record.worktree.as_ref().map_or_else(|| Ok(call.repo(&site)), |path| call.repo(&site).at(path))?;
+    if record.branch.is_none() || git.current_branch()? != record.branch {
+        let message = format!("{id} has no worktree, and its branch is not checked out here");
+        return Err(ErrorKind::CheckoutError.because(message).hint("claim with a worktree, or record your branch"));
+    }
+    commit_in(call, &site, &git, RepoCommit { message, all: true, paths: Vec::new() }, true)
+}
+
+fn commit_in(call: &Call, site: &Site, git: &Git, params: RepoCommit, by_agent: bool) -> Result<Committed> {
+    let RepoCommit { message, all, paths } = params;
     if message.trim().is_empty() {
         return Err(ErrorKind::UsageError.because("the commit message is blank"));
     } else if message.len() > limits::TEXT_BYTES {
@@ -32,12 +53,10 @@ pub fn commit(call: &Call, RepoCommit { message, all, paths }: RepoCommit) -> Re
         (true, []) => Selection::All,
         (_, paths) => Selection::Paths(paths),
     };
-    let site = call.site()?;
-    let git = call.repo(&site);
-    git.current_branch()?.iter().try_for_each(|branch| guard_base(call, &site, branch, "commit to"))?;
-    let commit = match call.badge {
-        Some(_) => site.with_base_hooks(&git, |git| git.commit(&message, selection)),
-        None => git.commit(&message, selection),
+    git.current_branch()?.iter().try_for_each(|branch| guard_base(call, site, branch, "commit to"))?;
+    let commit = match by_agent {
+        true => site.with_base_hooks(git, |git| git.commit(&message, selection)),
+        false => git.commit(&message, selection),
     };
     Ok(Committed { commit: commit? })
 }

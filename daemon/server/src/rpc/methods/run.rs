@@ -4,18 +4,18 @@ use devrag_proto::methods::{LogChunk, Logs, RunStart, RunStatus, RunStop, RunWai
 use devrag_proto::{Result, RunEnd};
 
 use crate::rpc::call::Call;
-use crate::runtime::{read_logs, summary};
+use crate::runtime::read_logs;
 use crate::workflow::Site;
 
 pub fn start(call: &Call, params: RunStart) -> Result<Summary> {
     let state = call.project.state();
     if params.after_crash && state.run().is_none_or(|run| run.end != Some(RunEnd::Crashed)) {
-        return Ok(summary(&state));
+        return Ok(call.daemon.runs.summary(&call.project));
     }
     let (daemon, detach) = (call.daemon, params.detach);
     let site = Site { cancel: daemon.cancel_runs.child(), ..call.site()? };
     let seq = daemon.runs.start(site, params, (daemon.work.enter(), daemon.presence.enter()))?;
-    if detach { Ok(Summary { seq, ..summary(&call.project.state()) }) } else { wait(call, RunWait {}) }
+    if detach { Ok(Summary { seq, ..call.daemon.runs.summary(&call.project) }) } else { wait(call, RunWait {}) }
 }
 
 pub fn wait(call: &Call, RunWait {}: RunWait) -> Result<Summary> {
@@ -23,7 +23,7 @@ pub fn wait(call: &Call, RunWait {}: RunWait) -> Result<Summary> {
     let state = call.project.state();
     match state.run().and_then(|run| run.end.as_ref()) {
         Some(RunEnd::Failed { error }) => Err(error.clone()),
-        _ => Ok(summary(&state)),
+        _ => Ok(call.daemon.runs.summary(&call.project)),
     }
 }
 
@@ -37,7 +37,7 @@ pub fn stop(call: &Call, RunStop {}: RunStop) -> Result<Summary> {
 }
 
 pub fn status(call: &Call, RunStatus {}: RunStatus) -> Result<Summary> {
-    Ok(summary(&call.project.state()))
+    Ok(call.daemon.runs.summary(&call.project))
 }
 
 pub fn logs(call: &Call, params: Logs) -> Result<LogChunk> {

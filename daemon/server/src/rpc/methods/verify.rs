@@ -1,7 +1,7 @@
 //! The gates alone, on any range of commits.
 
 use devrag_gates::{Proposal, diff};
-use devrag_proto::methods::Verify;
+use devrag_proto::methods::{TaskCheck, Verify};
 use devrag_proto::{ErrorKind, Evidence, Result, Stage};
 
 use crate::rpc::call::Call;
@@ -18,6 +18,11 @@ pub fn verify(call: &Call, Verify { base, red, head, scope }: Verify) -> Result<
     };
     let proposal = Proposal { base, head, stage, scope, held_out: site.held_out(None)?, must_change: false };
     Ok(call.project.bench.judge(&site.gates()?, &proposal)?)
+}
+
+pub fn check(call: &Call, TaskCheck { id }: TaskCheck) -> Result<Evidence> {
+    let site = call.site()?;
+    site.dry_run(&site.record(id)?)
 }
 
 pub fn check_scope(globs: &[String]) -> Result<()> {

@@ -1,0 +1,70 @@
+//! Codex CLI.
+
+use std::io;
+
+use devrag_proto::{AttemptEnd, Env};
+use jiff::ZonedDateTime;
+use serde_json::{Value, json};
+
+use super::{Hookup, Preset, Trouble, action, count, mentions, reset, text};
+use crate::agent::{Heard, Outcome};
+
+// A login shell would reset the PATH, and with it the project's tools and virtualenv.
+pub const PRESET: Preset = Preset {
+    name: "codex",
+    worker: r#"codex exec --json -s workspace-write -c allow_login_shell=false -c 'approval_policy="never"' -c "$DEVRAG_MCP_CONFIG""#,
+    manager: r#"codex exec --json -s read-only -c 'approval_policy="never"' -c "$DEVRAG_MCP_CONFIG""#,
+    hook_up,
+    adapter: hear,
+    reports_dollars: false,
+    needs: &["bwrap"],
+    reads: Some("AGENTS.md"),
+    litter: &[],
+};
+
+fn hook_up(hookup: &Hookup, env: Env) -> io::Result<Env> {
+    // TOML, in which a JSON string or list of strings means the same.
+    let (command, args) = (json!(hookup.mcp_program), json!(hookup.mcp_args));
+    let server = format!(r#"{{command={command},args={args},default_tools_approval_mode="approve",required=true}}"#);
+    Ok(env.with("DEVRAG_MCP_CONFIG", format!("mcp_servers.devrag={server}")))
+}
+
+fn hear(line: &[u8], heard: &mut Heard) {
+    let event: Value = serde_json::from_slice(line).unwrap_or_default();
+    let item = &event["item"];
+    match (text(&event["type"]), text(&item["type"])) {
+        ("item.completed", "agent_message") => {
+            heard.text = text(&item["text"]).to_owned();
+            heard.activity = heard.text.clone();
+        }
+        (_, "command_execution") => heard.activity = text(&item["command"]).to_owned(),
+        (_, "file_change") => heard.activity = format!("edit {}", text(&item["changes"][0]["path"])),
+        (_, "mcp_tool_call") => heard.activity = action(&item["tool"], &item["arguments"]),
+        // It goes on retrying.
+        ("error", _) => heard.activity = text(&event["message"]).to_owned(),
+        ("turn.completed", _) => {
+            heard.usage.input_tokens += count(&event["usage"]["input_tokens"]);
+            heard.usage.output_tokens += count(&event["usage"]["output_tokens"]);
+            heard.result = Some(Outcome::bare(AttemptEnd::Done, heard.text.clone()));
+        }
+        ("turn.failed", _) => {
+            let message = text(&event["error"]["message"]);
+            heard.result = trouble(message).saying(message);
+        }
+        _ => {}
+    }
+}
+
+fn trouble(message: &str) -> Trouble {
+    match () {
+        () if mentions(message, &["usage limit"]) => {
+            Trouble::Limit(reset::in_text(message, "try again at ", &ZonedDateTime::now()))
+        }
+        () if mentions(message, &["quota", "out of credits"]) => Trouble::NoCredit,
+        () if mentions(message, &["401 unauthorized", "sign in again", "missing environment variable"]) => {
+            Trouble::BadKey
+        }
+        () if mentions(message, &["429 too many", "rate limit", "at capacity"]) => Trouble::Throttle,
+        () => Trouble::Other,
+    }
+}

@@ -1,0 +1,71 @@
+//! The ends of streams that the real programs printed against a scripted model, cut to the fields that we read.
+
+use std::fs;
+
+use super::*;
+use crate::agent::Heard;
+
+fn hear(program: &str, stream: &str) -> Heard {
+    let mut heard = Heard::default();
+    stream.lines().for_each(|line| (Preset::named(program).unwrap().adapter)(line.as_bytes(), &mut heard));
+    heard
+}
+
+fn recorded(program: &str, name: &str) -> Heard {
+    let path = format!("{}/src/agent/presets/streams/{program}-{name}.jsonl", env!("CARGO_MANIFEST_DIR"));
+    hear(program, &fs::read_to_string(path).unwrap())
+}
+
+#[test]
+fn each_program_gives_its_final_message_and_usage() {
+    for preset in PRESETS {
+        let heard = recorded(preset.name, "done");
+        assert_eq!(heard.result, Some(Outcome::bare(AttemptEnd::Done, "That is all.".to_owned())));
+        assert_eq!((heard.usage.input_tokens, heard.usage.output_tokens), (200, 20), "{}", preset.name);
+        assert_eq!((heard.usage.cost_usd.is_some(), heard.activity.as_str()), (preset.reports_dollars, "That is all."));
+    }
+}
+
+#[test]
+fn troubles_are_told_apart() {
+    for (programs, name, end, words) in [
+        ("claude codex gemini", "key", AttemptEnd::Denied, "key or login"),
+        ("claude codex", "credit", AttemptEnd::Denied, "no credit"),
+        ("claude codex gemini", "throttle", AttemptEnd::Limit, "throttled"),
+        ("codex gemini", "limit", AttemptEnd::Limit, "usage limit"),
+        ("gemini", "daily", AttemptEnd::Limit, "usage limit"),
+    ] {
+        for program in programs.split(' ') {
+            let outcome = recorded(program, name).result.unwrap();
+            assert!(outcome.end == end && outcome.message.unwrap().contains(words), "{program} {name}");
+        }
+    }
+    assert_eq!(recorded("gemini", "limit").result.unwrap().retry_after, Some(Duration::from_secs(7200)));
+}
+
+/// Only a subscription gets this event, so it is written from Claude Code's documentation.
+#[test]
+fn claudes_limit_event_gives_the_reset_and_an_overage_status_does_not() {
+    let failure = r#"{"type":"result","subtype":"success","is_error":true,"api_error_status":429,"result":"No"}"#;
+    let wait = |info: &str| {
+        let stream = format!(
+            "{{\"type\":\"rate_limit_event\",\"rate_limit_info\":{{{info},\"resetsAt\":9000000000}}}}\n{failure}"
+        );
+        hear("claude", &stream).result.unwrap().retry_after.unwrap()
+    };
+    assert!(wait(r#""status":"rejected""#) > Duration::from_secs(86_400));
+    assert_eq!(wait(r#""status":"allowed","overageStatus":"rejected""#), THROTTLE_PAUSE);
+}
+
+#[test]
+fn a_task_about_limits_is_no_limit() {
+    let said = "usage limit reached, resets 3am (UTC); 401 Unauthorized; credit balance";
+    let claude = format!(r#"{{"type":"result","subtype":"success","is_error":false,"result":"{said}"}}"#);
+    let codex = format!("{{\"type\":\"error\",\"message\":\"{said}\"}}\n{{\"type\":\"turn.completed\"}}");
+    let gemini = format!(
+        "{{\"type\":\"message\",\"role\":\"assistant\",\"content\":\"{said}\"}}\n{{\"type\":\"result\",\"status\":\"success\"}}"
+    );
+    for (program, stream) in [("claude", claude), ("codex", codex), ("gemini", gemini)] {
+        assert_eq!(hear(program, &stream).result.unwrap().end, AttemptEnd::Done);
+    }
+}

@@ -1,0 +1,139 @@
+//! `doctor`: what is wrong or missing, before any money is spent.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use devrag_process::{Cancel, Excerpt, Program};
+use devrag_proto::methods::{Check, Checkup, Doctor, Health};
+use devrag_proto::{Caller, Env, Error, ErrorKind, Result, Role};
+
+use crate::agent::{PRESETS, Preset};
+use crate::config::Config;
+use crate::rpc::call::{Call, Peer};
+use crate::rpc::daemon::Daemon;
+use crate::runtime::{crew, find_program, mcp_program};
+use crate::store::Store;
+use crate::workflow::Site;
+
+const OLDEST_GIT: (u32, u32) = (2, 39);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// A store that cannot be opened is a finding, not an error.
+pub fn doctor(daemon: &Arc<Daemon>, peer: &Peer, caller: Caller, Doctor {}: Doctor) -> Result<Checkup> {
+    let mut checks = Vec::new();
+    match Call::open(daemon, peer, caller, false) {
+        Err(error) if error.kind == ErrorKind::StoreError => checks.push(check("store", Err(error))),
+        Err(error) => return Err(error),
+        Ok(call) => {
+            checks.extend([check("store", store(&call)), check("git", git(&call))]);
+            let site = call.site();
+            let file = call.project.config_file().display().to_string();
+            checks.push(check("config", site.as_ref().map(|_| file).map_err(Error::clone)));
+            if let Ok(site) = site {
+                checks.push(check("base", base(&site)));
+                checks
+                    .push(check("gates", site.gates().map(|_| format!("{} further checks", site.config.checks.len()))));
+                checks.extend(
+                    site.confinement_warning()
+                        .map(|message| Check { health: Health::Warning, ..check("confinement", Ok(message)) }),
+                );
+                checks.extend(readiness(&site.config, &site.env));
+            }
+        }
+    }
+    Ok(Checkup { healthy: checks.iter().all(|check| check.health != Health::Failed), checks })
+}
+
+fn check(name: &str, result: Result<String>) -> Check {
+    match result {
+        Ok(message) => Check { name: name.into(), health: Health::Ok, message, hint: None },
+        Err(Error { message, hint, .. }) => Check { name: name.into(), health: Health::Failed, message, hint },
+    }
+}
+
+fn store(call: &Call) -> Result<String> {
+    call.project.read(Store::check_integrity)?;
+    let live = call.project.state();
+    if call.project.replay(Some(live.seq()))? != *live {
+        let hint = "`devrag daemon stop` makes the next command start from the log";
+        return Err(ErrorKind::StoreError.because("the log does not add up to the daemon's state").hint(hint));
+    }
+    Ok(format!("{} events; it is intact, and replay equals the live state", live.seq()))
+}
+
+fn git(call: &Call) -> Result<String> {
+    let version = call.git.version()?;
+    let mut numbers = version.split('.').map(|part| part.parse().unwrap_or(0));
+    if (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0)) < OLDEST_GIT {
+        let (major, minor) = OLDEST_GIT;
+        return Err(ErrorKind::GitError
+            .because(format!("Git is {version}"))
+            .hint(format!("install {major}.{minor} or later")));
+    }
+    call.git.check_committer()?;
+    Ok(version)
+}
+
+fn base(site: &Site) -> Result<String> {
+    Ok(format!("{} at {}", site.base, site.git.tip(&site.base)?.short()))
+}
+
+/// What a run needs, and tasks alone do not.
+pub fn readiness(config: &Config, env: &Env) -> Vec<Check> {
+    let warning = |name: &str, message: String, hint: String| Check {
+        name: name.into(),
+        health: Health::Warning,
+        message,
+        hint: Some(hint),
+    };
+    let untested = || {
+        warning(
+            "tests",
+            "with no test command, every merge waits for a human".into(),
+            "devrag config set test.command COMMAND".into(),
+        )
+    };
+    let mut checks =
+        vec![config.test_command.as_deref().map_or_else(untested, |command| check("tests", Ok(command.to_owned())))];
+    let Ok(agents) = crew(config) else {
+        let installed: Vec<_> =
+            PRESETS.iter().map(|preset| preset.name).filter(|name| find_program(env, name).is_some()).collect();
+        let mut hint = format!("devrag config set agent.worker {}", installed.first().unwrap_or(&"COMMAND"));
+        if installed.len() > 1 {
+            hint += &format!("    # or {}", installed[1..].join(", "));
+        }
+        checks.push(warning("agent", "a run needs an agent".into(), hint));
+        return checks;
+    };
+    for (role, agent) in agents {
+        let missing = agent.missing_program(env).map(|name| lacks(name, "install it, and log in"));
+        let ready = missing.map_or_else(|| agent.preset.map_or(Ok(()), |preset| equipment(preset, role, env)), Err);
+        checks.push(check(&role.to_string(), ready.map(|()| agent.command)));
+    }
+    checks
+}
+
+fn lacks(program: &str, hint: &str) -> Error {
+    ErrorKind::AgentNotConfiguredError.because(format!("{program} is not on the PATH")).hint(hint)
+}
+
+fn equipment(preset: &Preset, role: Role, env: &Env) -> Result<()> {
+    mcp_program(env)?;
+    if role == Role::Manager {
+        return Ok(());
+    }
+    if let Some(program) = preset.needs.iter().find(|program| find_program(env, program).is_none()) {
+        let package = if *program == "bwrap" { "bubblewrap" } else { program };
+        return Err(lacks(program, &format!("the sandbox of {} needs it: install the package {package}", preset.name)));
+    }
+    // It may be installed and forbidden, as in many containers.
+    let probe =
+        Program::new(["bwrap", "--unshare-user", "--unshare-net", "--ro-bind", "/", "/", "true"], "/", env.clone());
+    let why = match probe.output(PROBE_TIMEOUT, &Cancel::default(), None) {
+        Ok(output) if output.code == Some(0) => return Ok(()),
+        Ok(output) => Excerpt::of(&output.stderr).to_string(),
+        Err(error) => error.to_string(),
+    };
+    let message = format!("bubblewrap cannot make a sandbox: {why}");
+    Err(ErrorKind::AgentNotConfiguredError.because(message).hint("allow unprivileged user namespaces"))
+}
