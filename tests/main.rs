@@ -6,6 +6,7 @@ mod agents;
 mod config;
 mod crashes;
 mod daemon;
+mod exchange;
 mod gates;
 mod harness;
 mod queue;

@@ -90,6 +90,11 @@ fn edges() {
 }
 
 #[test]
+fn plan_schema() {
+    check("plan.schema.json", &format!("{:#}\n", devrag_server::plan_schema()));
+}
+
+#[test]
 fn methods() {
     let document = devrag_server::openrpc();
     let rows = document["methods"].as_array().unwrap().iter().map(|method| {

@@ -116,5 +116,5 @@ fn replay_reads_a_log_as_people_save_it_and_names_a_broken_line() {
     assert_eq!(repo.at("..").ok("replay log"), live);
     assert_eq!(repo.ok("replay --until 1")["counts"]["todo"], 1);
     repo.write("../log", &log.replacen("\"seq\":2", "\"seq\":9", 1));
-    assert_has(repo.refused("UsageError", "replay ../log"), "log:2: event 9 stands where event 2 should");
+    assert_has(repo.refused("ImportError", "replay ../log"), "log:2: event 9 stands where event 2 should");
 }

@@ -146,6 +146,8 @@ pub enum ErrorKind {
     CircuitBreakerError,
     /// A dollar budget was set, and the agent reports no dollars.
     BudgetError,
+    /// A file cannot be imported or replayed; the message says where it is broken.
+    ImportError,
     /// A fault in devrag, a panic included. Exits with 2.
     #[serde(other)]
     UnexpectedError,

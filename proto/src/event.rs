@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AttemptEnd, BranchName, CommitId, Counts, Edge, Evidence, Lease, Patch, Phase, Role, RunEnd, Spec, Status, TaskId,
-    Time, Usage,
+    AttemptEnd, BranchName, CommitId, Counts, Edge, Evidence, Lease, Origin, Patch, Phase, Role, RunEnd, Spec, Status,
+    TaskId, Time, Usage,
 };
 
 pub const SCHEMA_VERSION: u32 = 1;
@@ -35,6 +35,18 @@ pub enum Change {
         spec: Spec,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         forked_from: Option<TaskId>,
+    },
+    /// The event's own time is when the task was created at its source.
+    TaskImported {
+        spec: Spec,
+        origin: Origin,
+        status: Status,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        reason: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        assignee: Option<String>,
+        updated_at: Time,
+        imported_at: Time,
     },
     TaskUpdated {
         patch: Patch,

@@ -20,7 +20,7 @@ pub use ids::{BranchName, CommitId, LeaseId, TaskId};
 pub use methods::Method;
 pub use places::socket_path;
 pub use run::{AttemptEnd, Counts, Phase, Run, RunEnd, Usage};
-pub use task::{Attempt, Edge, Kind, Lease, Patch, Priority, Spec, Status, Task, Title};
+pub use task::{Attempt, Edge, Kind, Lease, Origin, Patch, Priority, Spec, Status, Task, Title};
 pub use time::Time;
 
 /// The version of this build, which client and daemon compare.

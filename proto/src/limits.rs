@@ -10,4 +10,6 @@ pub const TEXT_BYTES: usize = 2 << 20;
 pub const LINE_BYTES: usize = 1_024;
 /// The criteria, labels or globs of one task, and the ids in one request.
 pub const LIST_ITEMS: usize = 10_000;
+pub const IMPORT_BYTES: u64 = 2 << 30;
+pub const IMPORT_TASKS: usize = 1_000_000;
 pub const WORKERS: u32 = 64;

@@ -93,6 +93,21 @@ impl Spec {
     }
 }
 
+/// Where an imported task came from. A second import knows it by this.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Origin {
+    /// The format, and after a colon what tells one source of that format from another.
+    pub source: String,
+    /// Its id there, which is the task's `external_id`.
+    pub key: String,
+}
+
+impl Origin {
+    pub fn format(&self) -> &str {
+        self.source.split(':').next().unwrap_or_default()
+    }
+}
+
 macro_rules! patch {
     ($($field:ident: $type:ty),*) => {
         /// The fields of a specification that an update replaces.

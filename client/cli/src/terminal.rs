@@ -31,6 +31,46 @@ impl Stream {
     }
 }
 
+/// The last lines of the terminal on stderr, drawn again and again. They go when this does.
+pub struct LiveArea {
+    rows: usize,
+}
+
+impl LiveArea {
+    /// `None` unless stderr is a terminal that can move its cursor.
+    pub fn open() -> Option<Self> {
+        terminal_size_of(io::stderr())
+            .filter(|_| std::env::var("TERM").is_ok_and(|term| term != "dumb"))
+            .map(|_| Self { rows: 0 })
+    }
+
+    pub fn draw(&mut self, page: &Page) {
+        self.draw_below(&Page::default(), page);
+    }
+
+    /// `lasting` scrolls away like any output. All in one write, so that nothing flickers.
+    pub fn draw_below(&mut self, lasting: &Page, live: &Page) {
+        let Some((width, height)) = terminal_size_of(io::stderr()) else { return };
+        let (lasting, live) = (lasting.render(Some(width.0.into())), live.render(Some(width.0.into())));
+        let live: String = live.split_inclusive('\n').take(usize::from(height.0).saturating_sub(2)).collect();
+        let erase = match std::mem::replace(&mut self.rows, live.matches('\n').count()) {
+            0 => String::new(),
+            rows => format!("\r\x1b[{rows}A\x1b[J"),
+        };
+        let is_plain = anstream::AutoStream::choice(&io::stderr()) == anstream::ColorChoice::Never;
+        let [lasting, live] =
+            [lasting, live].map(|it| if is_plain { anstream::adapter::strip_str(&it).to_string() } else { it });
+        // With wrapping off, a line is one row whatever it holds.
+        _ = write(&mut io::stderr().lock(), &format!("{erase}{lasting}\x1b[?7l{live}\x1b[?7h"));
+    }
+}
+
+impl Drop for LiveArea {
+    fn drop(&mut self) {
+        self.draw(&Page::default());
+    }
+}
+
 /// Prints one line on stdout, with the keys sorted at every depth.
 pub fn print_json(mut value: Value) -> Result<ControlFlow<()>> {
     value.sort_all_objects();

@@ -20,6 +20,8 @@ pub enum Command {
         ttl_secs: Option<u32>,
     },
     On(TaskId, Action),
+    /// All of them, or none.
+    Several(TaskId, Vec<Action>),
     /// As `On`, but refused if the task has moved since `turn`. Slow work comes back this way.
     InTurn {
         id: TaskId,

@@ -6,6 +6,7 @@
 mod actor;
 mod command;
 mod edges;
+mod plan;
 mod refusal;
 mod rules;
 mod state;
@@ -15,6 +16,7 @@ mod tests;
 pub use actor::{Actor, Authority};
 pub use command::{Action, Command, Landing};
 pub use edges::{EDGES, Rule, Who};
+pub use plan::{Item, Plan, Remark, Schedule, Tally, schedule};
 pub use refusal::Refusal;
-pub use rules::{Decision, decide, edge_to, permit};
+pub use rules::{Decision, decide, edge_to, import, permit};
 pub use state::{BadEvent, Facet, Merging, Record, State, Unpushed};

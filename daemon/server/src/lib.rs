@@ -1,8 +1,9 @@
 //! The daemon. Its modules use only those further down this list:
-//! `rpc`, `runtime`, `workflow`, `agent`, `project`, then `store` and `config`.
+//! `rpc`, `runtime`, `workflow`, `agent`, `exchange`, `project`, then `store` and `config`.
 
 mod agent;
 mod config;
+mod exchange;
 mod files;
 mod project;
 mod rpc;
@@ -17,6 +18,7 @@ use std::any::Any;
 use devrag_proto::{Error, ErrorKind};
 
 pub use crate::config::{Config, KEYS};
+pub use crate::exchange::plan_schema;
 pub use crate::rpc::openrpc;
 pub use crate::startup::main;
 

@@ -2,6 +2,7 @@
 
 mod config;
 mod daemon;
+mod exchange;
 mod history;
 mod repo;
 mod run;
@@ -10,6 +11,7 @@ mod workflow;
 
 pub use config::*;
 pub use daemon::*;
+pub use exchange::*;
 pub use history::*;
 pub use repo::*;
 pub use run::*;
@@ -89,6 +91,12 @@ methods! {
     read  "events"             Events           -> EventPage;
     read  "events.subscribe"   EventsSubscribe  -> u64;
     read  "replay"             Replay           -> Replayed;
+
+    write "import"             Import           -> Imported;
+    read  "import.progress"    ImportProgress   -> Option<Progress>;
+    read  "export.files"       ExportFiles      -> FilePage;
+    read  "task.file"          TaskFile         -> NamedFile;
+    write "task.edit"          TaskEdit         -> TaskReply;
 
     write "run"                RunStart         -> Summary;
     read  "run.wait"           RunWait          -> Summary;

@@ -4,13 +4,14 @@ mod companion;
 mod config;
 mod daemon;
 mod events;
+mod exchange;
 mod logs;
 mod repo;
 mod run;
 mod task;
 
 use clap::Subcommand;
-use devrag_proto::methods::{Doctor, Init, Replay, RunStatus, RunStop, Slugify, Verify};
+use devrag_proto::methods::{Doctor, Import, Init, Replay, RunStatus, RunStop, Slugify, Verify};
 use devrag_proto::{Exit, Result};
 
 pub use self::config::ConfigCommand;
@@ -46,6 +47,10 @@ pub enum Command {
     Events(events::EventsArgs),
     #[command(after_help = examples(&["devrag replay --until 120", "devrag replay events.ndjson"]))]
     Replay(Replay),
+    #[command(after_help = examples(&["devrag import plan.toml --dry-run", "devrag import .beads/issues.jsonl"]))]
+    Import(Import),
+    #[command(after_help = examples(&["devrag export", "devrag export --markdown docs/tasks"]))]
+    Export(exchange::ExportArgs),
     #[command(subcommand, after_help = examples(&["devrag config set test.command 'cargo test'"]))]
     Config(ConfigCommand),
     #[command(subcommand, after_help = examples(&["devrag repo merge topic"]))]
@@ -81,6 +86,8 @@ impl Command {
             Self::Logs(args) => args.run(session),
             Self::Events(args) => args.run(&mut session.link),
             Self::Replay(params) => session.ask(&params, view::run::replayed),
+            Self::Import(params) => exchange::import(session, &params),
+            Self::Export(args) => args.run(session),
             Self::Config(command) => command.run(session),
             Self::Repo(command) => command.run(session),
             Self::Slug(params) => session.ask(&params, |page, reply| page.say(&reply.slug)),

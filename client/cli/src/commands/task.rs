@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Subcommand};
 use devrag_proto::methods::{
     TaskAnswer, TaskApprove, TaskAssign, TaskBranch, TaskCheck, TaskClaim, TaskClose, TaskComment, TaskCommit,
-    TaskCreate, TaskFork, TaskList, TaskRenew, TaskReply, TaskSave, TaskShow, TaskSubmit, TaskSubtasks, TaskTransition,
-    TaskUpdate,
+    TaskCreate, TaskFile, TaskFork, TaskList, TaskRenew, TaskReply, TaskSave, TaskShow, TaskSubmit, TaskSubtasks,
+    TaskTransition, TaskUpdate,
 };
 use devrag_proto::{ErrorKind, Result, limits};
 
@@ -32,6 +32,8 @@ pub enum TaskCommand {
     List(TaskList),
     #[command(after_help = examples(&["devrag task update T-3 --priority 0 --add-needs T-1"]))]
     Update(WithBodyFile<TaskUpdate>),
+    #[command(about = "Open a task in $EDITOR, and apply what you change", after_help = examples(&["devrag task edit T-3"]))]
+    Edit(TaskFile),
     #[command(after_help = examples(&["devrag task comment T-3 'The old endpoint must keep working'"]))]
     Comment(TaskComment),
     #[command(after_help = examples(&["devrag task assign T-3 ada"]))]
@@ -88,6 +90,7 @@ impl TaskCommand {
                 params.body = body_file.as_deref().map(read_body).transpose()?.or(params.body);
                 session.ask(&params, did("Updated"))
             }
+            Self::Edit(params) => super::exchange::edit(session, &params),
             Self::Show(params) => session.ask(&params, detail::show),
             Self::List(params) => session.ask(&params, |page, found| task::list(page, &params, found)),
             Self::Comment(params) => session.ask(&params, did("Commented on")),

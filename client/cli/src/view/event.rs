@@ -47,6 +47,9 @@ fn word(change: &Change) -> Wording<'_> {
     match change {
         Change::TaskCreated { forked_from: None, .. } => say!(plain, "Created"),
         Change::TaskCreated { forked_from: Some(original), .. } => say!(plain, "Forked from {original}"),
+        Change::TaskImported { origin, status, reason, .. } => {
+            say!(plain, "Imported from {} as {status}", origin.source).with(reason)
+        }
         Change::TaskUpdated { patch } => say!(plain, "Changed the {}", fields(patch)),
         Change::TaskTransitioned(transition) => moved(transition).with(&transition.reason),
         Change::TaskAssigned { assignee: Some(name) } => say!(plain, "Assigned to {name}"),

@@ -28,6 +28,13 @@ pub fn merge(page: &mut Page, merge: &Merge) {
     }
 }
 
+/// Empty where the total is not known.
+pub fn bar(done: u64, total: u64) -> Vec<Span> {
+    const CELLS: u64 = 24;
+    let Some(filled) = (done.min(total) * CELLS).checked_div(total) else { return Vec::new() };
+    vec![good("━".repeat(filled as usize)), dim("─".repeat((CELLS - filled) as usize)), plain(" ")]
+}
+
 fn status(status: Status) -> Span {
     match status {
         Status::Todo => plain(status),

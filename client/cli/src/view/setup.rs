@@ -1,9 +1,9 @@
 //! Views of the set-up: `init`, `doctor`, the config and the daemon.
 
-use devrag_proto::methods::{Checkup, DaemonInfo, Health, Initialized, Setting, Settings};
+use devrag_proto::methods::{Checkup, DaemonInfo, Health, Imported, Initialized, Setting, Settings};
 use serde_json::Value;
 
-use super::fact;
+use super::{counted, fact, listed};
 use crate::page::{Page, Span, bad, dim, good, plain, warn};
 
 pub fn initialized(page: &mut Page, reply: &Initialized) {
@@ -11,6 +11,30 @@ pub fn initialized(page: &mut Page, reply: &Initialized) {
     page.say(format_args!("{state} in {}. Tasks are merged into {}.", reply.path.display(), reply.base_branch));
     page.section("Detected", reply.detected.iter().map(|setting| row(&setting.key, &setting.value)));
     page.section("Next", reply.next_steps.iter().map(|step| vec![plain(step)]));
+}
+
+pub fn imported(page: &mut Page, reply: &Imported) {
+    /// A real backlog has hundreds; `--json` has them all.
+    const SHOWN: usize = 30;
+
+    let Imported { created, updated, unchanged, warnings, waves, .. } = reply;
+    let (verb, digest) = (if reply.dry_run { "Would create" } else { "Created" }, &reply.digest[..12]);
+    page.say(format_args!(
+        "{verb} {}; {updated} updated, {unchanged} unchanged. Digest {digest}.",
+        counted(created, "task")
+    ));
+    let more = |count: usize| (count > SHOWN).then(|| format!("and {} more, which --json shows", count - SHOWN));
+    let keys =
+        |keys: &Vec<String>| listed(keys.iter().take(SHOWN).cloned().chain(more(keys.len()))).unwrap_or_default();
+    let rows = (1..).zip(waves).take(SHOWN).map(|(number, wave)| vec![dim(number), plain(keys(wave))]);
+    page.section(
+        "Waves that could run in parallel",
+        rows.chain(more(waves.len()).map(|more| vec![plain(""), dim(more)])),
+    );
+    page.section(
+        "Warnings",
+        warnings.iter().take(SHOWN).map(plain).chain(more(warnings.len()).map(dim)).map(|it| vec![it]),
+    );
 }
 
 pub fn checkup(page: &mut Page, checkup: &Checkup) {

@@ -120,7 +120,7 @@ impl Draft {
         self.emit(id, Change::BranchRecorded { branch })
     }
 
-    fn add_needs(&mut self, id: TaskId, needs: &[TaskId]) -> Ruling {
+    pub(super) fn add_needs(&mut self, id: TaskId, needs: &[TaskId]) -> Ruling {
         bounds::items("the list of needs", self.state[id].needs.len() + needs.len())?;
         for &need in needs {
             if self.state.needs(id, self.state.get(need)?.id) {
@@ -134,7 +134,7 @@ impl Draft {
         Ok(())
     }
 
-    fn set_parent(&mut self, child: TaskId, parent: Option<TaskId>) -> Ruling {
+    pub(super) fn set_parent(&mut self, child: TaskId, parent: Option<TaskId>) -> Ruling {
         let old = self.state[child].parent;
         if old == parent {
             return Ok(());

@@ -3,11 +3,13 @@
 mod attempts;
 mod backlog;
 mod bounds;
+mod import;
 mod merges;
 mod moves;
 
 use devrag_proto::{Change, Event, Role, RunEnd, SCHEMA_VERSION, TaskId, Time};
 
+pub use self::import::import;
 pub use self::moves::{edge_to, permit};
 use crate::{Action, Actor, Authority, Command, Record, Refusal, State};
 
@@ -28,7 +30,7 @@ impl Decision {
 }
 
 pub fn decide(state: &State, actor: &Actor, command: Command, now: Time) -> Result<Decision, Refusal> {
-    let mut draft = Draft { state: state.clone(), events: Vec::new(), actor: actor.clone(), now };
+    let mut draft = Draft::new(state, actor, now);
     draft.command(command)?;
     Ok(Decision { events: draft.events, state: draft.state })
 }
@@ -42,6 +44,10 @@ struct Draft {
 }
 
 impl Draft {
+    fn new(state: &State, actor: &Actor, now: Time) -> Self {
+        Self { state: state.clone(), events: Vec::new(), actor: actor.clone(), now }
+    }
+
     fn command(&mut self, command: Command) -> Ruling {
         match command {
             Command::Create { spec, parent, needs } => self.create(spec, parent, &needs, None),
@@ -49,6 +55,9 @@ impl Draft {
             Command::ClaimNext { ttl_secs } => self.claim_next(ttl_secs),
             Command::InTurn { id, turn, .. } if self.state.get(id)?.turn != turn => Err(Refusal::Moved(id)),
             Command::On(id, action) | Command::InTurn { id, action, .. } => self.action(self.state.get(id)?.id, action),
+            Command::Several(id, actions) => {
+                actions.into_iter().try_for_each(|it| self.action(self.state.get(id)?.id, it))
+            }
             Command::ExpireLeases => self.expire_leases(),
             Command::StartRun { workers, warnings } => self.start_run(workers, warnings),
             Command::LimitRun { until } => self.limit_run(until),

@@ -22,15 +22,17 @@ impl State {
         self.check(event)?;
         self.apply_to_run(event);
         match (event.task, &event.change) {
-            (Some(id), Change::TaskCreated { spec, .. }) => {
-                let record = Record::new(id, spec.clone(), event);
+            (Some(id), Change::TaskCreated { spec, .. } | Change::TaskImported { spec, .. }) => {
+                let mut record = Record::new(id, spec.clone(), event);
+                record.apply(event);
                 self.index.insert(&record);
                 self.tasks.push_back(Arc::new(record));
             }
             (Some(id), _) => self.apply_to_task(id, event),
             (None, _) => {}
         }
-        (self.seq, self.time) = (event.seq, event.time);
+        // Imported events bear the times of their source.
+        (self.seq, self.time) = (event.seq, self.time.max(event.time));
         Ok(())
     }
 
@@ -44,7 +46,8 @@ impl State {
         }
         let exists = |id: &TaskId| self.get(*id).is_ok();
         let founded = match (event.task.map(|id| self.get(id)), &event.change) {
-            (_, Change::TaskCreated { .. }) => event.task == Some(self.next_id()),
+            (_, Change::TaskImported { status: Status::InProgress, .. }) => false,
+            (_, Change::TaskCreated { .. } | Change::TaskImported { .. }) => event.task == Some(self.next_id()),
             (None, change) => matches!(
                 change,
                 Change::RunStarted { .. }

@@ -123,7 +123,7 @@ impl State {
             worktree: record.worktree.clone(),
             commits: record.commits.clone(),
             reason: record.reason.clone(),
-            external_id: None,
+            external_id: record.origin.as_ref().map(|origin| origin.key.clone()),
             lease: record.lease.as_deref().cloned(),
             attempt: record.attempt.as_deref().cloned(),
             failed_attempts: record.failures,

@@ -4,14 +4,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use devrag_proto::{
-    Attempt, AttemptEnd, BranchName, Change, CommitId, Edge, Event, Evidence, Finding, Kind, Lease, MergeFailure, Spec,
-    Stage, Status, TaskId, Time, Transition, Usage,
+    Attempt, AttemptEnd, BranchName, Change, CommitId, Edge, Event, Evidence, Finding, Kind, Lease, MergeFailure,
+    Origin, Spec, Stage, Status, TaskId, Time, Transition, Usage,
 };
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
     pub id: TaskId,
     pub spec: Arc<Spec>,
+    pub origin: Option<Box<Origin>>,
     pub status: Status,
     /// The `seq` of its last transition. Work begun in one turn is void in the next.
     pub turn: u64,
@@ -82,6 +83,7 @@ impl Record {
         Self {
             id,
             spec: Arc::new(spec),
+            origin: None,
             status: Status::Todo,
             turn: event.seq,
             reason: None,
@@ -156,8 +158,12 @@ impl Record {
     }
 
     pub(super) fn apply(&mut self, event: &Event) {
-        self.updated_at = event.time;
+        self.updated_at = self.updated_at.max(event.time);
         match &event.change {
+            Change::TaskImported { origin, status, reason, assignee, updated_at, .. } => {
+                (self.origin, self.status, self.updated_at) = (Some(Box::new(origin.clone())), *status, *updated_at);
+                (self.reason, self.assigned_to) = (reason.clone(), assignee.clone());
+            }
             Change::TaskUpdated { patch } => {
                 patch.clone().apply_to(Arc::make_mut(&mut self.spec));
                 self.reported = None;

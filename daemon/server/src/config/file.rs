@@ -95,7 +95,7 @@ fn leaves(prefix: &str, table: &dyn TableLike, found: &mut Vec<(String, Value)>)
     }
 }
 
-fn to_json(value: toml_edit::Value) -> Value {
+pub fn to_json(value: toml_edit::Value) -> Value {
     use toml_edit::Value::{Array, Boolean, Datetime, Float, InlineTable, Integer, String};
     match value {
         String(text) => text.into_value().into(),

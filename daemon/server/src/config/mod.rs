@@ -11,7 +11,7 @@ use std::time::Duration;
 use devrag_proto::{Env, Error, ErrorKind, Result};
 use serde_json::Value;
 
-pub use self::file::ConfigFile;
+pub use self::file::{ConfigFile, to_json};
 pub use self::schema::{Config, KEYS, Key};
 pub use self::values::{List, ReviewBy, Strategy};
 

@@ -1,15 +1,18 @@
 //! What all connections share, and the counts that say whether the daemon is idle.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use devrag_process::Cancel;
 use devrag_proto::Env;
+use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::Idle;
+use crate::exchange::Input;
 use crate::project::Projects;
 use crate::runtime::Runs;
 use crate::workflow;
@@ -21,6 +24,8 @@ pub struct Daemon {
     pub socket: PathBuf,
     pub projects: Projects,
     pub runs: Arc<Runs>,
+    /// Those under way, by the project's folder.
+    pub imports: Mutex<HashMap<PathBuf, Arc<Input>>>,
     pub basic_env: Env,
     /// Calls and runs.
     pub work: Tally,
@@ -43,6 +48,7 @@ impl Daemon {
             basic_env: basic_env.with("DEVRAG_SOCKET", socket.display()),
             socket,
             runs: Arc::default(),
+            imports: Mutex::default(),
             work: Tally::default(),
             subscriptions: Tally::default(),
             presence: Tally::default(),

@@ -15,7 +15,7 @@ use serde_json::{Map, Value};
 use super::call::{Call, Peer};
 use super::daemon::Daemon;
 use super::dispatch::{TYPED_ERROR_CODE, wire_error};
-use super::methods::{attempt, config, daemon, doctor, history, moves, repo, run, setup, task, verify};
+use super::methods::{attempt, config, daemon, doctor, exchange, history, moves, repo, run, setup, task, verify};
 use super::openrpc::Document;
 use super::subscription;
 
@@ -61,6 +61,12 @@ fn list(table: &mut impl Table) {
     table.add(Worker, repo::push);
     table.add(Manager, repo::merge);
     table.add(Manager, repo::delete_branch);
+
+    table.add(Human, exchange::import);
+    table.add(Worker, exchange::progress);
+    table.add(Worker, exchange::files);
+    table.add(Worker, exchange::file);
+    table.add(Worker, exchange::edit);
 
     table.add(Worker, history::events);
     table.add(Human, run::start);

@@ -4,6 +4,7 @@ pub mod attempt;
 pub mod config;
 pub mod daemon;
 pub mod doctor;
+pub mod exchange;
 pub mod history;
 pub mod moves;
 pub mod repo;

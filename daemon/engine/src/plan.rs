@@ -1,0 +1,129 @@
+//! Tasks on their way in, with their references resolved. Every reader ends in this.
+
+use std::fmt::Display;
+
+use devrag_proto::{Kind, Origin, Spec, Status, TaskId, Time};
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub items: Vec<Item>,
+    /// Positions in `items`, each after all that it waits for. Links are cheapest to check in this order.
+    pub order: Vec<usize>,
+    /// Written for devrag: it may update tasks, and a cycle in it is an error.
+    pub is_ours: bool,
+    /// The source that it lists in full.
+    pub whole_of: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Item {
+    pub origin: Origin,
+    /// The id that it has in the store that it was exported from.
+    pub own_id: Option<TaskId>,
+    /// File and line.
+    pub place: String,
+    pub spec: Spec,
+    pub status: Status,
+    pub reason: Option<String>,
+    pub assignee: Option<String>,
+    pub parent: Option<usize>,
+    pub needs: Vec<usize>,
+    pub comments: Vec<Remark>,
+    pub created_at: Option<Time>,
+    pub updated_at: Option<Time>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Remark {
+    pub author: Option<String>,
+    pub time: Option<Time>,
+    pub text: String,
+}
+
+/// What an import did with each item.
+#[derive(Debug, Default)]
+pub struct Tally {
+    pub created: usize,
+    pub updated: usize,
+    pub unchanged: usize,
+    pub warnings: Vec<String>,
+}
+
+impl Item {
+    pub fn new(origin: Origin, place: String, spec: Spec) -> Self {
+        let (needs, comments) = (Vec::new(), Vec::new());
+        let (own_id, reason, assignee, parent, created_at, updated_at) = Default::default();
+        Self {
+            origin,
+            own_id,
+            place,
+            spec,
+            status: Status::Todo,
+            reason,
+            assignee,
+            parent,
+            needs,
+            comments,
+            created_at,
+            updated_at,
+        }
+    }
+
+    /// A message that names it.
+    pub fn says(&self, what: impl Display) -> String {
+        format!("{}: {}: {what}", self.place, self.origin.key)
+    }
+}
+
+/// How items wait for each other.
+pub struct Schedule {
+    pub order: Vec<usize>,
+    /// For each item, how many rounds of open work come before it.
+    pub waves: Vec<usize>,
+    /// Each as the positions along it; at most `MAX_CYCLES`.
+    pub cycles: Vec<Vec<usize>>,
+}
+
+const MAX_CYCLES: usize = 100;
+
+/// As in the state's graph, an item is two moments: its start, `2 * position`, and its end, one more.
+pub fn schedule(items: &[Item]) -> Schedule {
+    let mut awaited: Vec<Vec<usize>> =
+        (0..2 * items.len()).map(|moment| Vec::from_iter((moment % 2 == 1).then(|| moment - 1))).collect();
+    for (at, item) in items.iter().enumerate() {
+        awaited[2 * at].extend(item.needs.iter().map(|need| 2 * need + 1).chain(item.parent.map(|parent| 2 * parent)));
+        item.parent.inspect(|parent| awaited[2 * parent + 1].push(2 * at + 1));
+    }
+    let mut schedule = Schedule { order: Vec::new(), waves: vec![0; items.len()], cycles: Vec::new() };
+    // Depth first, on the heap: a chain may be 100,000 long.
+    let (mut rounds, mut depths) = (vec![None; awaited.len()], vec![None; awaited.len()]);
+    for root in 0..awaited.len() {
+        let mut path = Vec::from_iter(rounds[root].is_none().then_some((root, 0)));
+        while let Some(&(moment, next)) = path.last() {
+            let depth = path.len() - 1;
+            (depths[moment], path[depth].1) = (Some(depth), next + 1);
+            match awaited[moment].get(next).map(|other| (*other, rounds[*other], depths[*other])) {
+                Some((other, None, None)) => path.push((other, 0)),
+                Some((_, None, Some(depth))) if schedule.cycles.len() < MAX_CYCLES => {
+                    let mut cycle: Vec<_> = path[depth..].iter().map(|(moment, _)| moment / 2).collect();
+                    cycle.dedup();
+                    schedule.cycles.push(cycle);
+                }
+                Some(_) => {}
+                None => {
+                    let (item, before) =
+                        (&items[moment / 2], awaited[moment].iter().filter_map(|it| rounds[*it]).max().unwrap_or(0));
+                    let is_work = moment % 2 == 1 && item.status.is_open() && item.spec.kind != Kind::Epic;
+                    rounds[moment] = Some(before + usize::from(is_work));
+                    if moment % 2 == 0 {
+                        schedule.order.push(moment / 2)
+                    } else {
+                        schedule.waves[moment / 2] = before
+                    }
+                    path.pop();
+                }
+            }
+        }
+    }
+    schedule
+}

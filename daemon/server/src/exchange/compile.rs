@@ -1,0 +1,165 @@
+//! From what a reader found to a plan: references resolved, the graph ordered, and every fault said at once. Pure.
+
+use std::collections::HashMap;
+
+use devrag_engine::{Item, Plan, schedule};
+use devrag_proto::{Error, ErrorKind, Result, Status, limits};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+const FAULTS_SHOWN: usize = 100;
+const CYCLE_KEYS_SHOWN: usize = 20;
+
+/// An item whose links are still names.
+pub struct Entry {
+    pub item: Item,
+    /// What others call it.
+    pub name: String,
+    pub parent: Option<Link>,
+    pub needs: Vec<Link>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Link {
+    pub name: String,
+    /// Where it is written, if that is more exact than the item's own place.
+    pub place: Option<String>,
+}
+
+impl From<String> for Link {
+    fn from(name: String) -> Self {
+        Self { name, place: None }
+    }
+}
+
+#[derive(Default)]
+pub struct Intake {
+    entries: Vec<Entry>,
+    /// Some entry was not written for devrag, so what does not fit is a warning.
+    is_foreign: bool,
+    /// It lists all of this source.
+    pub whole_of: Option<String>,
+    pub warnings: Vec<String>,
+    faults: Vec<Error>,
+}
+
+pub struct Compiled {
+    pub plan: Plan,
+    pub waves: Vec<usize>,
+    pub warnings: Vec<String>,
+    /// SHA-256 over what it asks for, however that was written.
+    pub digest: String,
+}
+
+impl Intake {
+    pub fn add(&mut self, entry: Entry, is_ours: bool) {
+        self.is_foreign |= !is_ours;
+        self.entries.push(entry);
+    }
+
+    pub fn fault(&mut self, fault: Error) {
+        self.faults.push(fault);
+    }
+
+    pub fn compile(mut self) -> Result<Compiled> {
+        if self.entries.len() > limits::IMPORT_TASKS {
+            return Err(ErrorKind::LimitError.because(format!("an import may have {} tasks", limits::IMPORT_TASKS)));
+        } else if self.entries.is_empty() && self.faults.is_empty() {
+            return Err(ErrorKind::ImportError
+                .because("there is no task in it")
+                .hint("`devrag import --help` lists the formats"));
+        }
+        let positions = self.index();
+        let statuses: Vec<_> = self.entries.iter().map(|entry| entry.item.status).collect();
+        let mut items = Vec::with_capacity(self.entries.len());
+        for Entry { mut item, parent, needs, .. } in std::mem::take(&mut self.entries) {
+            item.parent = parent.and_then(|link| self.resolve(&item, "its parent", &link, &positions));
+            for link in needs {
+                match self.resolve(&item, "its need", &link, &positions) {
+                    // Elsewhere a deleted task holds nothing up; here it would for ever.
+                    Some(at) if self.is_foreign && statuses[at] == Status::Cancelled => {
+                        self.warnings
+                            .push(item.says(format_args!("its need {} is dropped: that is cancelled", link.name)));
+                    }
+                    need => item.needs.extend(need),
+                }
+            }
+            items.push(item);
+        }
+
+        let schedule = schedule(&items);
+        for cycle in schedule.cycles.iter().filter(|_| !self.is_foreign) {
+            let keys: Vec<_> = cycle.iter().take(CYCLE_KEYS_SHOWN).map(|at| items[*at].origin.key.as_str()).collect();
+            let message = items[cycle[0]].says(format_args!("it would wait for itself: {}", keys.join(" → ")));
+            self.faults.push(ErrorKind::DependencyCycleError.because(message));
+        }
+        if !self.faults.is_empty() {
+            return Err(all_at_once(self.faults));
+        }
+        let digest = digest(&items);
+        let plan = Plan { items, order: schedule.order, is_ours: !self.is_foreign, whole_of: self.whole_of };
+        Ok(Compiled { plan, waves: schedule.waves, warnings: self.warnings, digest })
+    }
+
+    /// Of a tracker's two records with one id, the later stands for both if the titles agree; else both stay.
+    fn index(&mut self) -> HashMap<String, usize> {
+        let (mut positions, mut kept) = (HashMap::new(), Vec::<Entry>::new());
+        for (number, mut entry) in std::mem::take(&mut self.entries).into_iter().enumerate() {
+            let Some(first) = positions.get(&entry.name.to_lowercase()).map(|at: &usize| &mut kept[*at]) else {
+                positions.insert(entry.name.to_lowercase(), kept.len());
+                kept.push(entry);
+                continue;
+            };
+            let clash = entry.item.says(format_args!("this key is also at {}", first.item.place));
+            if !self.is_foreign {
+                self.faults.push(ErrorKind::ImportError.because(clash));
+            } else if first.item.spec.title != entry.item.spec.title {
+                entry.item.origin.key += &format!("~{number}");
+                self.warnings.push(format!("{clash}, so it becomes {}", entry.item.origin.key));
+                kept.push(entry);
+            } else {
+                self.warnings.push(format!("{clash}; the one changed last is taken"));
+                if entry.item.updated_at >= first.item.updated_at {
+                    *first = entry;
+                }
+            }
+        }
+        self.entries = kept;
+        positions
+    }
+
+    fn resolve(&mut self, item: &Item, role: &str, link: &Link, positions: &HashMap<String, usize>) -> Option<usize> {
+        let found = positions.get(&link.name.to_lowercase()).copied();
+        let place = link.place.as_ref().unwrap_or(&item.place);
+        let lost = || format!("{place}: {}: {role} {:?} is not among these tasks", item.origin.key, link.name);
+        match found {
+            None if self.whole_of.is_some() => self.faults.push(ErrorKind::ImportError.because(lost())),
+            None => self.warnings.push(lost() + ", so the link is dropped"),
+            Some(_) => {}
+        }
+        found
+    }
+}
+
+/// It has the faults' type where they agree on one.
+fn all_at_once(faults: Vec<Error>) -> Error {
+    let kind = Some(faults[0].kind).filter(|kind| faults.iter().all(|fault| fault.kind == *kind));
+    let shown = &faults[..faults.len().min(FAULTS_SHOWN)];
+    let mut lines: Vec<_> = shown.iter().map(|fault| fault.message.clone()).collect();
+    lines.extend((faults.len() > shown.len()).then(|| format!("and {} more", faults.len() - shown.len())));
+    kind.unwrap_or(ErrorKind::ImportError)
+        .because(lines.join("\n"))
+        .data(json!({"findings": shown}))
+        .hint("nothing was imported")
+}
+
+fn digest(items: &[Item]) -> String {
+    let key = |at: &usize| &items[*at].origin.key;
+    let mut digest = Sha256::new();
+    for item in items {
+        let (needs, parent) = (item.needs.iter().map(key).collect::<Vec<_>>(), item.parent.as_ref().map(key));
+        let comments: Vec<_> = item.comments.iter().map(|remark| &remark.text).collect();
+        _ = serde_json::to_writer(&mut digest, &(&item.origin.key, &item.spec, item.status, parent, needs, comments));
+    }
+    format!("{:x}", digest.finalize())
+}

@@ -1,0 +1,187 @@
+//! Other trackers' files. Each reader names its fields, and what they mean is decided here, once.
+
+pub mod backlog_md;
+pub mod beads;
+mod rauf;
+mod task_master;
+
+use devrag_engine::Item;
+use devrag_proto::{ErrorKind, Kind, Origin, Priority, Result, Spec, Status, limits};
+use serde_json::Value;
+
+use super::compile::{Entry, Intake};
+use super::fields::{Fields, as_text, folded};
+use super::input::json_fault;
+
+const SHORTENED_TITLE_CHARS: usize = 200;
+
+pub fn read_json(text: &str, file: &str, source: &str, intake: &mut Intake) -> Result<()> {
+    let broken = |error: serde_json::Error| {
+        ErrorKind::ImportError.because(format!("{file}:{}: {}", error.line(), json_fault(&error)))
+    };
+    match text.parse().map_err(broken)? {
+        // As `bd list --json` prints them.
+        Value::Array(records) => {
+            (1..).zip(records).for_each(|(at, it)| beads::read(it, format!("{file} #{at}"), intake))
+        }
+        whole => match Fields::of(whole) {
+            fields if fields.has("items") => rauf::read(fields, file, source, intake),
+            fields => task_master::read(fields, file, source, intake),
+        },
+    }
+    Ok(())
+}
+
+/// A record on its way to being an entry.
+struct Record<'a> {
+    fields: Fields,
+    entry: Entry,
+    intake: &'a mut Intake,
+}
+
+impl<'a> Record<'a> {
+    /// Takes what all trackers have: a title, a description, a priority and labels.
+    fn new(mut fields: Fields, source: String, key: String, place: String, intake: &'a mut Intake) -> Self {
+        let written = fields.word("title").unwrap_or_default();
+        let start = written.split(char::is_control).next().unwrap_or_default().replace(['\u{2028}', '\u{2029}'], " ");
+        let shortened = || start.chars().take(SHORTENED_TITLE_CHARS).collect::<String>().parse();
+        let title =
+            written.parse().or_else(|_| shortened()).unwrap_or_else(|_| "(no title)".parse().expect("it is one line"));
+        let spec = Spec { body: fields.text("description").unwrap_or_default(), ..Spec::titled(title) };
+        let item = Item::new(Origin { source, key: key.clone() }, place, spec);
+        let mut record = Self { fields, entry: Entry { item, name: key, parent: None, needs: Vec::new() }, intake };
+        if record.entry.item.spec.title.as_str() != written {
+            record.warn("its title is missing, too long or more than one line");
+            record.section("Title", &written);
+        }
+        if let Some(word) = record.fields.word("priority") {
+            record.priority(&word);
+        }
+        for label in record.fields.texts("labels") {
+            record.label(&label);
+        }
+        record
+    }
+
+    fn warn(&mut self, what: impl std::fmt::Display) {
+        self.intake.warnings.push(self.entry.item.says(what));
+    }
+
+    fn section(&mut self, heading: &str, text: &str) {
+        let body = &mut self.entry.item.spec.body;
+        if !text.trim().is_empty() {
+            *body = format!("{}\n\n## {heading}\n\n{}", body.trim_end(), text.trim_end())
+                .trim_start_matches('\n')
+                .to_owned();
+        }
+    }
+
+    fn label(&mut self, label: &str) {
+        if label.len() > limits::LINE_BYTES {
+            return self.section("Label", label);
+        }
+        let label = label.replace(char::is_control, " ");
+        self.entry.item.spec.labels.extend(Some(label).filter(|label| !label.trim().is_empty()));
+    }
+
+    fn priority(&mut self, word: &str) {
+        let named = ["critical urgent highest", "high", "medium normal", "low", "lowest backlog"];
+        let rank = named.iter().position(|names| names.split(' ').any(|name| name == folded(word)));
+        match rank.map_or_else(|| word.to_owned(), |rank| rank.to_string()).parse::<Priority>() {
+            Ok(priority) => self.entry.item.spec.priority = priority,
+            Err(_) => self.warn(format_args!("its priority {word:?} is unknown, so it gets the usual one")),
+        }
+    }
+
+    /// A status that we do not know may mean anything, so no agent is set to work on it.
+    fn status(&mut self, word: Option<String>, reason: Option<String>) {
+        let word = word.unwrap_or_default();
+        let (status, because) = match folded(&word).as_str() {
+            "" | "open" | "todo" | "pending" | "ready" | "new" => (Status::Todo, None),
+            "inprogress" | "doing" | "hooked" | "started" | "wip" => {
+                self.warn(format_args!("it was {word}, and arrives as todo because nobody holds it here"));
+                (Status::Todo, None)
+            }
+            "done" | "closed" | "complete" | "completed" | "finished" | "resolved" | "fixed" | "merged" | "shipped" => {
+                (Status::Done, None)
+            }
+            "cancelled" | "canceled" | "tombstone" | "deleted" | "wontdo" | "wontfix" | "duplicate" => {
+                (Status::Cancelled, Some(&word))
+            }
+            "review" | "inreview" => (Status::Devreview, Some(&word)),
+            "blocked" | "deferred" | "pinned" | "draft" | "onhold" | "icebox" | "backlog" => {
+                (Status::Blocked, Some(&word))
+            }
+            _ => {
+                self.warn(format_args!("its status {word:?} is unknown, so it arrives blocked"));
+                (Status::Blocked, Some(&word))
+            }
+        };
+        self.entry.item.status = status;
+        self.entry.item.reason = reason.or(because.map(|word| format!("its status was {word:?} where it came from")));
+    }
+
+    /// After `status`.
+    fn kind(&mut self, word: Option<String>) {
+        let word = word.unwrap_or_default();
+        self.entry.item.spec.kind = match folded(&word).as_str() {
+            "" | "task" => Kind::Task,
+            "bug" | "bugfix" | "fix" | "defect" => Kind::Bug,
+            "feature" | "feat" | "enhancement" | "story" | "improvement" => Kind::Feature,
+            "chore" => Kind::Chore,
+            "epic" | "milestone" => Kind::Epic,
+            other => {
+                self.label(&word);
+                if !["refactor", "docs", "doc", "documentation", "test", "spike", "research", "subtask"]
+                    .contains(&other)
+                {
+                    self.warn(format_args!("its type {word:?} is no kind of task, and becomes a label"));
+                    self.set_aside(format!("it is of the type {word:?}, which may not be work at all"));
+                }
+                Kind::Task
+            }
+        };
+    }
+
+    /// Finished work stays finished.
+    fn set_aside(&mut self, reason: String) {
+        if self.entry.item.status == Status::Todo {
+            (self.entry.item.status, self.entry.item.reason) = (Status::Blocked, Some(reason));
+        }
+    }
+
+    /// What has no field of its own joins the body.
+    fn finish(mut self) {
+        let mut facts = String::new();
+        for (name, value) in std::mem::take(&mut self.fields).rest() {
+            match as_text(value) {
+                Some(text) if text.contains('\n') || text.len() > SHORTENED_TITLE_CHARS => self.section(&name, &text),
+                Some(text) => facts += &format!("- {name}: {text}\n"),
+                None => {}
+            }
+        }
+        self.section("Imported fields", &facts);
+        self.intake.add(self.entry, false);
+    }
+}
+
+/// One for each item of a Markdown list, without its checkbox and number; or else one for each line.
+fn criteria_in(text: &str) -> Vec<String> {
+    let mut criteria: Vec<String> = Vec::new();
+    for line in text.lines().filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with("<!--")) {
+        let strip = |text: &'_ str, marks: &[&str]| {
+            marks.iter().find_map(|mark| text.strip_prefix(mark)).unwrap_or(text).trim_start().to_owned()
+        };
+        let item = strip(&strip(line.trim(), &["- ", "* ", "+ "]), &["[ ]", "[x]", "[X]"]);
+        let is_number =
+            |word: &str| word.strip_prefix('#').or(word.strip_suffix('.')).is_some_and(|it| it.parse::<u32>().is_ok());
+        let item = item.split_once(' ').filter(|(first, _)| is_number(first)).map_or(item.as_str(), |(_, rest)| rest);
+        match criteria.last_mut() {
+            Some(last) if line.starts_with([' ', '\t']) && !line.trim_start().starts_with("- [") => {
+                *last += &format!("\n{}", line.trim_end())
+            }
+            _ => criteria.extend(Some(item.to_owned()).filter(|item| !item.trim().is_empty())),
+        }
+    }
+    criteria
+}

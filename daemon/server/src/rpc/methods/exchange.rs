@@ -1,0 +1,109 @@
+//! Import, export and editing a task as a file.
+
+use std::sync::{Arc, mpsc};
+
+use devrag_engine::{Decision, State};
+use devrag_proto::methods::{
+    ExportFiles, FilePage, Import, ImportProgress, Imported, NamedFile, Progress, TaskEdit, TaskFile, TaskReply,
+};
+use devrag_proto::{ErrorKind, Result, TaskId};
+
+use super::history::digest;
+use crate::exchange::{self, Backup, Compiled, Source};
+use crate::rpc::call::Call;
+use crate::{files, workflow};
+
+const PAGE_BYTES: usize = 1 << 20;
+
+pub fn import(call: &Call, Import { path, dry_run }: Import) -> Result<Imported> {
+    let path = call.caller.cwd.join(path);
+    let path = path.canonicalize().map_err(files::failure(&path))?;
+    // Within the repository, so that it is the same source from any worktree and after a move.
+    let name = path.strip_prefix(&call.git.location().root).unwrap_or(&path).to_string_lossy();
+    let input = call.daemon.imports.lock().entry(call.project.dir.clone()).or_default().clone();
+    let imported = exchange::read(&path, &name, &input).and_then(|source| {
+        input.step("Checking and storing", 0);
+        match source {
+            Source::Plan(compiled) => take_in(call, compiled, dry_run),
+            Source::Backup(backup) => restore(call, backup, dry_run),
+        }
+    });
+    call.daemon.imports.lock().remove(&call.project.dir);
+    imported
+}
+
+pub fn progress(call: &Call, ImportProgress {}: ImportProgress) -> Result<Option<Progress>> {
+    Ok(call.daemon.imports.lock().get(&call.project.dir).and_then(|input| input.progress.lock().clone()))
+}
+
+fn take_in(call: &Call, compiled: Compiled, dry_run: bool) -> Result<Imported> {
+    let (waves, advice) = if dry_run { exchange::preview(&compiled) } else { Default::default() };
+    let (Compiled { plan, warnings, digest, .. }, actor) = (compiled, call.actor()?);
+    let (sender, tally) = mpsc::channel();
+    let rule = move |state: &State, now| {
+        let (decision, tally) = devrag_engine::import(state, &actor, &plan, now)?;
+        _ = sender.send(tally);
+        Ok((decision, None))
+    };
+    if dry_run {
+        drop(rule(&call.project.state(), std::time::SystemTime::now().into())?)
+    } else {
+        drop(call.project.writer.submit(rule)?)
+    }
+    let tally = tally.recv().unwrap_or_default();
+    let warnings = [warnings, tally.warnings, advice].concat();
+    Ok(Imported {
+        created: tally.created,
+        updated: tally.updated,
+        unchanged: tally.unchanged,
+        warnings,
+        digest,
+        waves,
+        dry_run,
+    })
+}
+
+fn restore(call: &Call, Backup { events, state }: Backup, dry_run: bool) -> Result<Imported> {
+    let (created, digest) = (state.records().count(), digest(&state)?);
+    let ensure_empty = |present: &State| {
+        match present.seq() {
+        0 => Ok(()),
+        _ => Err(ErrorKind::ImportError
+            .because("a backup is restored only into an empty store, and this one has tasks or history")
+            .hint("restore it in a fresh clone; or move `devrag/store.db*` out of the Git directory, and run `devrag init`")),
+    }
+    };
+    ensure_empty(&call.project.state())?;
+    if !dry_run {
+        call.project
+            .writer
+            .submit(move |present, _| ensure_empty(present).map(|()| (Decision { events, state }, None)))?;
+        // It may have been taken during a run.
+        workflow::recover(&call.project)?;
+    }
+    Ok(Imported { created, updated: 0, unchanged: 0, warnings: Vec::new(), digest, waves: Vec::new(), dry_run })
+}
+
+pub fn files(call: &Call, ExportFiles { after }: ExportFiles) -> Result<FilePage> {
+    let (state, mut files, mut bytes) = (call.project.state(), Vec::new(), 0);
+    for id in (after.map_or(0, |id| id.0)..state.next_id().0 - 1).map(|before| TaskId(before + 1)) {
+        files.push(render(call, &state, id).inspect(|file| bytes += file.text.len())?);
+        if bytes >= PAGE_BYTES {
+            break;
+        }
+    }
+    Ok(FilePage { files })
+}
+
+pub fn file(call: &Call, TaskFile { id }: TaskFile) -> Result<NamedFile> {
+    render(call, &call.project.state(), id)
+}
+
+pub fn edit(call: &Call, TaskEdit { id, original, text }: TaskEdit) -> Result<TaskReply> {
+    let command = exchange::edits(call.project.state().get(id)?, &original, &text)?;
+    call.conclude(command, move |decision| Ok(TaskReply { task: decision.state.task(id)? }))
+}
+
+fn render(call: &Call, state: &Arc<State>, id: TaskId) -> Result<NamedFile> {
+    Ok(NamedFile { id, text: exchange::render(state.get(id)?, &call.project.changelog(id, state)?)? })
+}
