@@ -51,7 +51,14 @@ impl<'a> Range<'a> {
     }
 
     fn sources(&self) -> Sources<'_> {
-        Sources { before: self.before.tests(&self.changed), after: self.after.tests(&self.changed) }
+        let differs = |path: &String| {
+            self.after.test_code_digest(path).is_some_and(|now| Some(now) != self.before.test_code_digest(path))
+        };
+        Sources {
+            before: self.before.tests(&self.changed),
+            after: self.after.tests(&self.changed),
+            tests_changed: self.changed.iter().any(differs),
+        }
     }
 }
 
@@ -136,7 +143,10 @@ impl Bench {
         let run = self.check_suite(settings, suite, range, findings)?;
         if let Some(red) = red {
             let (before, at_red) = self.check_red(settings, suite, red, false, findings)?;
-            findings.extend(run.cases.iter().flat_map(|_| red::must_pass(&before, &at_red, &run, &red.sources())));
+            if run.cases.is_some() {
+                let work = Range::new(&settings.git, red.head, range.head)?;
+                findings.extend(red::must_pass(&before, &at_red, &run, &red.sources(), &work.sources()));
+            }
         }
         let has_failed = |findings: &[Finding]| Verdict::of(findings) == Verdict::Fail;
         if suite.reports_tests() && !has_failed(findings) {

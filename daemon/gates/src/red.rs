@@ -1,9 +1,12 @@
 //! Tests first: each new test fails before the work, and passes after it.
 
+use std::collections::HashSet;
+
 use devrag_proto::{Finding, Gate};
 
 use crate::Suite;
-use crate::report::Outcome;
+use crate::diff::TestCase;
+use crate::report::{Case, Outcome};
 use crate::results::{Lineage, Sources, cases_of};
 use crate::suite::Run;
 
@@ -26,12 +29,20 @@ pub(crate) fn must_fail(suite: &Suite, base: &Run, red: &Run, sources: &Sources,
         lineage.now.iter().any(|(_, case, before)| case.outcome == outcome && before.is_none_or(|it| !it.failed()))
     };
     let does_not_load = newly(Outcome::Broken) || red.cases.is_none() && red.exit != Some(0);
-    let tests_changed =
-        sources.after.iter().any(|(_, test)| sources.before.iter().all(|(_, old)| old.fingerprint != test.fingerprint));
-    let is_red = newly(Outcome::Failed) || does_not_load && tests_changed;
+    let is_red = newly(Outcome::Failed) || does_not_load && sources.tests_changed;
 
     let finding = if is_red && !being_written { Finding::flag } else { Finding::fail };
-    let not_failing = lineage.now.iter().filter(|(_, case, before)| before.is_none() && !case.failed());
+    // A table fails as a whole. Namesakes are told apart only by order, so an older one may look new.
+    let failing: HashSet<&str> = red.failures().map(|(name, case)| family(name, case)).collect();
+    let written: HashSet<&str> = sources.after.iter().map(|(_, test)| test.name.as_str()).collect();
+    let computes_names = sources.after.iter().any(|(_, test)| test.is_computed);
+    let is_generated = |case: &Case| computes_names && !written.contains(case.leaf.as_str());
+    let generated_fails = red.failures().any(|(_, case)| is_generated(case));
+    let is_row = |name: &str, case: &Case| {
+        is_red && (failing.contains(family(name, case)) || generated_fails && is_generated(case))
+    };
+    let not_failing =
+        lineage.now.iter().filter(|(name, case, before)| before.is_none() && !case.failed() && !is_row(name, case));
     let mut findings: Vec<_> = not_failing
         .map(|(name, case, _)| {
             let verb = if case.passed() { "passes" } else { "is skipped" };
@@ -46,6 +57,16 @@ pub(crate) fn must_fail(suite: &Suite, base: &Run, red: &Run, sources: &Sources,
     findings
 }
 
+/// The name less what tells one row of a table, or one of several namesakes, from the next.
+fn family<'a>(name: &'a str, case: &Case) -> &'a str {
+    match name.rfind(&format!("::{}", case.leaf)) {
+        Some(at) if case.leaf.starts_with("case_") => &name[..at],
+        Some(at) => &name[..at + "::".len() + case.leaf.len()],
+        None if name.starts_with(&case.leaf) => &name[..case.leaf.len()],
+        None => name.split(" #").next().unwrap_or(name),
+    }
+}
+
 /// Frozen, such tests could never pass.
 fn is_malformed(red: &Run) -> bool {
     let python = |detail: &str| ["E   SyntaxError", "E   IndentationError"].iter().any(|sign| detail.contains(sign));
@@ -54,13 +75,12 @@ fn is_malformed(red: &Run) -> bool {
     rust || red.failures().any(|(_, case)| case.outcome == Outcome::Broken && python(&case.detail))
 }
 
-/// Those that fail at the head have findings already.
-pub(crate) fn must_pass(base: &Run, red: &Run, head: &Run, frozen: &Sources) -> Vec<Finding> {
+/// Those that fail at the head, or that the `work` renamed, have findings already.
+pub(crate) fn must_pass(base: &Run, red: &Run, head: &Run, frozen: &Sources, work: &Sources) -> Vec<Finding> {
     let unproven = |name: &str| {
         Finding::fail(Gate::Frozen, format!("the frozen test {name} is skipped or not reported; it must run and pass"))
     };
-    let nothing_renamed = Sources::default();
-    let lineage = Lineage::of(red, head, &nothing_renamed);
+    let lineage = Lineage::of(red, head, work);
     let skipped = lineage
         .now
         .iter()
@@ -73,13 +93,83 @@ pub(crate) fn must_pass(base: &Run, red: &Run, head: &Run, frozen: &Sources) -> 
     let mut findings: Vec<_> = lost.iter().map(|(name, case)| frozen.locate(unproven(name), case)).collect();
 
     // Those that did not compile at red are known only from their source.
+    let renames = work.renames();
     for (file, test) in frozen.added().filter(|(_, test)| lost.iter().all(|(_, case)| case.leaf != test.name)) {
+        let name = renames.get(test.name.as_str()).map_or(test.name.as_str(), |it| it).to_owned();
         let ran_at_red = cases_of(red, test).is_some_and(|cases| !cases.is_empty());
         if !ran_at_red
-            && cases_of(head, test).is_some_and(|cases| cases.iter().all(|case| case.outcome == Outcome::Skipped))
+            && cases_of(head, &TestCase { name, ..test.clone() })
+                .is_some_and(|cases| cases.iter().all(|case| case.outcome == Outcome::Skipped))
         {
-            findings.push(unproven(&test.name).at(file, test.line));
+            let finding = if test.is_optional {
+                Finding::flag(
+                    Gate::Frozen,
+                    format!("the frozen test {} does not run here; let it run, or explain why it cannot", test.name),
+                )
+            } else {
+                unproven(&test.name)
+            };
+            findings.push(finding.at(file, test.line));
         }
     }
     findings
+}
+
+#[cfg(test)]
+mod tests {
+    use devrag_proto::Severity;
+
+    use super::*;
+    use crate::Format;
+    use crate::report::Outcome::*;
+    use crate::results::tests::{run, sources};
+
+    fn at_red(red: &Run, sources: &Sources) -> Vec<Finding> {
+        must_fail(&Suite::new("test", Format::Junit), &run(&[("a::old", Passed)]), red, sources, true)
+    }
+
+    #[test]
+    fn tests_that_a_macro_declares_may_fail_to_compile() {
+        let red = Run { cases: None, ..run(&[]) };
+        let old = "fn f() {} #[cfg(test)] mod tests { row!(one, 1); }";
+        assert_eq!(at_red(&red, &sources("src/lib.rs", old, &old.replace("1);", "1); row!(two, 2);"))), []);
+        assert_eq!(at_red(&red, &sources("src/lib.rs", old, &old.replace("{}", "{ g() }"))).len(), 1);
+    }
+
+    #[test]
+    fn a_table_fails_as_a_whole() {
+        let none = Sources::default();
+        for [failing, passing] in [["a::t[1]", "a::t[2]"], ["a::old", "a::old #2"], ["a::t::case_1", "a::t::case_2"]] {
+            assert_eq!(at_red(&run(&[(failing, Failed), (passing, Passed)]), &none), []);
+        }
+        let example = Case { outcome: Passed, leaf: "f".into(), detail: String::new() };
+        assert_eq!(family("a-docs::src/lib.rs - f #2", &example), "a-docs::src/lib.rs - f");
+        assert_eq!(at_red(&run(&[("a::t", Failed), ("b::t", Passed)]), &none).len(), 1);
+        let looped = sources("a.test.js", "", "for (const n of ns) test(`is ${n}`, () => {}); test('plain', () => {})");
+        assert_eq!(at_red(&run(&[("is 1", Failed), ("is 2", Passed), ("plain", Passed)]), &looped).len(), 1);
+    }
+
+    #[test]
+    fn only_a_frozen_test_that_is_sure_to_be_reported_fails_for_not_being() {
+        let (nothing, head) = (run(&[]), run(&[("other", Passed)]));
+        for (source, expected) in [
+            ("test('one', () => {})", Some(Severity::Fail)),
+            ("if (isWindows) test('one', () => {})", Some(Severity::Flag)),
+            ("test(row.title, () => {})", None),
+            ("test('reads ' + text, () => {})", None),
+        ] {
+            let findings = must_pass(&nothing, &nothing, &head, &sources("a.test.js", "", source), &Sources::default());
+            assert_eq!(findings.first().map(|it| it.severity), expected, "{source}");
+        }
+    }
+
+    #[test]
+    fn a_renamed_frozen_test_still_counts() {
+        let (old, new) = ("def test_a(): assert f()", "def test_b(): assert f()");
+        let (frozen, work) = (sources("test_f.py", "", old), sources("test_f.py", old, new));
+        for red in [run(&[]), run(&[("test_a", Failed)])] {
+            assert_eq!(must_pass(&run(&[]), &red, &run(&[("test_b", Passed)]), &frozen, &work), []);
+            assert_eq!(must_pass(&run(&[]), &red, &run(&[("test_b", Skipped)]), &frozen, &work).len(), 1);
+        }
+    }
 }

@@ -14,6 +14,8 @@ use crate::{Settings, Suite};
 pub(crate) struct Sources<'a> {
     pub before: Vec<(&'a str, TestCase)>,
     pub after: Vec<(&'a str, TestCase)>,
+    /// Whether any test code is new, be it only an import or the call of a macro.
+    pub tests_changed: bool,
 }
 
 impl Sources<'_> {
@@ -25,7 +27,7 @@ impl Sources<'_> {
     }
 
     /// From old names to new.
-    fn renames(&self) -> HashMap<&str, &str> {
+    pub fn renames(&self) -> HashMap<&str, &str> {
         let kept: HashSet<_> = self.after.iter().map(|(_, test)| &test.name).collect();
         let by_body: HashMap<_, _> =
             self.after.iter().map(|(_, test)| (test.fingerprint, test.name.as_str())).collect();
@@ -73,8 +75,12 @@ pub(crate) fn failures(
     base: Option<&Run>,
     sources: &Sources,
 ) -> Vec<Finding> {
+    let failed_before: Option<HashSet<&str>> = base.map(|base| {
+        let now = Lineage::of(base, run, sources).now.into_iter();
+        now.filter(|(.., before)| before.is_some_and(Case::failed)).map(|(name, ..)| name.as_str()).collect()
+    });
     let is_excused = |name: &str, case: &Case| {
-        settings.is_known_failure(name, &case.leaf) && base.is_none_or(|base| base.case(name).is_some_and(Case::failed))
+        settings.is_known_failure(name, &case.leaf) && failed_before.as_ref().is_none_or(|it| it.contains(name))
     };
     let failed = run.failures().filter(|(name, case)| !is_excused(name, case));
     let describe = |(name, case): (&String, &Case)| {
@@ -108,7 +114,14 @@ pub(crate) fn losses(base: &Run, head: &Run, sources: &Sources, named: &[Finding
             findings.push(sources.locate(Finding::flag(gate, message), case));
         }
     };
-    for (name, case) in gone.into_iter().filter(|(_, case)| case.passed()) {
+    // The checks on the diff follow a test that is renamed and edited at once. Its heir must then have passed.
+    let defines = |tests: &[(&str, TestCase)], name: &str| tests.iter().any(|(_, test)| test.name == name);
+    let passes = |test| cases_of(head, test).is_none_or(|cases| cases.iter().any(|case| case.passed()));
+    let heirs_pass = named.iter().all(|finding| finding.gate != Gate::TestIntegrity)
+        && sources.added().next().is_some()
+        && sources.added().all(|(_, test)| passes(test));
+    let is_renamed = |leaf: &str| heirs_pass && defines(&sources.before, leaf) && !defines(&sources.after, leaf);
+    for (name, case) in gone.into_iter().filter(|(_, case)| case.passed() && !is_renamed(&case.leaf)) {
         flag(Gate::TestIntegrity, case, format!("{name} passes on the base and is not reported now; let it run again"));
     }
     for (name, case, before) in now {
@@ -133,12 +146,13 @@ pub(crate) fn losses(base: &Run, head: &Run, sources: &Sources, named: &[Finding
 
 /// The cases that a test in the source gave rise to; `None` where its name is worked out at run time.
 pub(crate) fn cases_of<'a>(run: &'a Run, test: &TestCase) -> Option<Vec<&'a Case>> {
-    if test.name.is_empty() || test.name.contains(['$', '%', '\\', '{']) {
+    if test.is_computed {
         return None;
     }
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     let mentions = |name: &str| {
-        let mut places = name.match_indices(&test.name).map(|(at, found)| (&name[..at], &name[at + found.len()..]));
+        let mut places =
+            name.match_indices(test.name.trim()).map(|(at, found)| (&name[..at], &name[at + found.len()..]));
         places.any(|(before, after)| !before.ends_with(is_word) && !after.starts_with(is_word))
     };
     let exact: Vec<_> = run.cases().filter(|(_, case)| case.leaf == test.name).map(|(_, case)| case).collect();
@@ -157,5 +171,34 @@ pub(crate) fn tally(suite: &Suite, run: &Run) -> Tests {
         failed: count(Case::failed),
         skipped: count(|case| case.outcome == Outcome::Skipped),
         flaky: run.cases().filter(|(_, case)| case.outcome == Outcome::Flaky).map(|(name, _)| name.clone()).collect(),
+    }
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use super::*;
+    use crate::diff::{test_code_digest, tests_in};
+    use crate::report::Outcome::*;
+
+    pub fn run(cases: &[(&str, Outcome)]) -> Run {
+        let case = |&(name, outcome): &(&str, Outcome)| {
+            let leaf = name.split(['[', '#']).next().unwrap().trim().rsplit("::").next().unwrap().to_owned();
+            (name.to_owned(), Case { outcome, leaf, detail: String::new() })
+        };
+        Run { exit: Some(1), account: String::new(), cases: Some(cases.iter().map(case).collect()) }
+    }
+
+    pub fn sources<'a>(path: &'a str, before: &str, after: &str) -> Sources<'a> {
+        let tests = |source: &str| tests_in(path, source.as_bytes()).into_iter().map(|test| (path, test)).collect();
+        let tests_changed = test_code_digest(path, before.as_bytes()) != test_code_digest(path, after.as_bytes());
+        Sources { before: tests(before), after: tests(after), tests_changed }
+    }
+
+    #[test]
+    fn a_test_renamed_and_edited_is_not_lost_while_its_heir_runs() {
+        let sources = sources("test_a.py", "def test_f(): assert f(1)", "def test_g(): assert g(1)");
+        let base = run(&[("test_f", Passed), ("test_other", Passed)]);
+        assert_eq!(losses(&base, &run(&[("test_g", Passed), ("test_other", Passed)]), &sources, &[]), []);
+        assert_eq!(losses(&base, &run(&[("test_other", Passed)]), &sources, &[]).len(), 1);
     }
 }

@@ -28,6 +28,10 @@ impl<'a> Tree<'a> {
         };
         paths.iter().flat_map(in_file).collect()
     }
+
+    pub fn test_code_digest(&self, path: &str) -> Option<u64> {
+        diff::test_code_digest(path, &self.read(path)?)
+    }
 }
 
 impl Snapshot for Tree<'_> {

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::code::{self, text, tokens};
 use super::file::{File, Files, Test};
 use super::paths;
+use super::restated::restates;
 use super::tree::Node;
 
 /// Bounds the work on tests that share a name or a body.
@@ -240,11 +241,15 @@ impl<'a> Comparison<'a> {
                 if here.is_empty() {
                     same = [some(self.by_name.get(test.name())), some(self.arrivals.get(test.file.path.as_str()))]
                         .concat();
-                    // Only a longer test can be an extension, and this spares most comparisons.
-                    let length = |test: &Test| test.parts().iter().map(|part| part.span().len()).sum::<usize>();
-                    same.retain(|it| length(it) > length(&test));
                 }
-                same.retain(|it| is_heir(it) && self.extends(&parts, &it.parts(), it.file));
+                // Only a longer test can be an extension, and this spares most comparisons.
+                let length = |test: &Test| test.parts().iter().map(|part| part.span().len()).sum::<usize>();
+                let extends = |it: &Test| {
+                    (!here.is_empty() || length(it) > length(&test)) && self.extends(&parts, &it.parts(), it.file)
+                };
+                same.retain(|it| {
+                    is_heir(it) && (extends(it) || self.latitude == Latitude::Older && restates(test, *it))
+                });
             }
         }
         let obstacle = |heir: &Test| {
@@ -254,7 +259,13 @@ impl<'a> Comparison<'a> {
         };
         // A parameter is a fixture, which can stand in for the code under test or patch it.
         let takes_over = |heir: &Test| {
-            let mut added = heir.parameters().filter(|name| test.parameters().all(|old| old != *name));
+            let is_column = |name: &str| {
+                let mut lists = heir.marks().flat_map(|it| text!(r#"parametrize \( "(\S+)""#).captures(it.code()));
+                lists.any(|it| it.split([',', '\x1f']).any(|it| it == name))
+            };
+            let is_added =
+                |name: &&str| test.parameters().all(|old| old != *name) && !(is_column(name) && restates(test, *heir));
+            let mut added = heir.parameters().filter(is_added);
             added.any(|name| {
                 code::words(test.body().code()).any(|word| word == name)
                     || code::words(heir.body().code()).all(|word| word != name) && !matches!(name, "t" | "_")

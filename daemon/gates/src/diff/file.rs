@@ -147,6 +147,14 @@ impl<'a> Test<'a> {
         self.node().line()
     }
 
+    /// Whether its title is an expression, or a pattern that the runner fills in.
+    pub fn is_computed(self) -> bool {
+        let title = self.node().field("arguments").and_then(|it| it.children().next());
+        self.name().is_empty()
+            || self.name().contains(['$', '%', '\\', '{'])
+            || title.is_some_and(|it| !it.kind().ends_with("string") && !it.is_function())
+    }
+
     pub fn marks(self) -> impl Iterator<Item = Node<'a>> {
         self.def.marks.iter().map(move |&id| self.file.tree.node(id))
     }

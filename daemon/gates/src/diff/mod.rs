@@ -9,6 +9,7 @@ mod file;
 mod gate;
 mod language;
 mod paths;
+mod restated;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -48,6 +49,10 @@ pub struct TestCase {
     pub line: u32,
     /// Of its tokens, less name, layout and comments.
     pub fingerprint: u64,
+    /// Its name is worked out at run time, so a report cannot be searched for it.
+    pub is_computed: bool,
+    /// A condition, or its place, may keep it from running.
+    pub is_optional: bool,
 }
 
 /// What is wrong with the change, by gate and then by place.
@@ -59,8 +64,10 @@ pub fn inspect(change: &Change) -> Vec<Finding> {
         red.as_ref().map(|red| gate::frozen::check(&base, red, &head)).unwrap_or_default(),
         gate::scope::check(change, &base, &head),
         gate::integrity::check(&base, &head),
+        gate::doctests::check(&base, red.as_ref(), &head),
         gate::harness::check(change, &base, &head),
         gate::stubs::check(change, &base, &head),
+        red.as_ref().and_then(|red| gate::idle::check(&base, red, &head)).into_iter().collect(),
         gate::special::check(change, &base, &head),
     ];
     let mut findings = Vec::new();
@@ -79,9 +86,24 @@ pub fn inspect(change: &Change) -> Vec<Finding> {
 
 pub fn tests_in(path: &str, source: &[u8]) -> Vec<TestCase> {
     let file = File::new(path, source);
-    let case =
-        |test: file::Test| TestCase { name: test.name().into(), line: test.line(), fingerprint: test.fingerprint() };
+    let case = |test: file::Test| TestCase {
+        name: test.name().into(),
+        line: test.line(),
+        fingerprint: test.fingerprint(),
+        is_computed: test.is_computed(),
+        is_optional: !test.def.guards.is_empty() || !file.is_discovered(),
+    };
     file.tests().map(case).collect()
+}
+
+/// Of all that the file holds for tests, such as imports and the macros that declare them. `None` if that is nothing.
+pub fn test_code_digest(path: &str, source: &[u8]) -> Option<u64> {
+    let file = File::new(path, source);
+    if file.is_test {
+        return Some(if file.language.is_some() { code::hash([file.tree.code()]) } else { file.digest });
+    }
+    let regions = &file.outline.test_regions;
+    (!regions.is_empty()).then(|| code::hash(regions.iter().filter_map(|it| file.tree.code().get(it.clone()))))
 }
 
 /// The file with one more test, which must fail by an equality assertion written the way the file's own are.

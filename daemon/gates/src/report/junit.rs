@@ -68,7 +68,8 @@ pub fn read(xml: &str, root: &Path) -> Result<Cases, String> {
 
 fn attribute(tag: &BytesStart, name: &str) -> String {
     let value = tag.try_get_attribute(name).ok().flatten().map(|attribute| attribute.value);
-    value.and_then(|value| Some(quick_xml::escape::unescape(&value).ok()?.into_owned())).unwrap_or_default()
+    // node:test escapes a quote twice.
+    value.and_then(|value| Some(quick_xml::escape::unescape(&value).ok()?.replace("&quot;", "\""))).unwrap_or_default()
 }
 
 impl Open {
@@ -116,6 +117,12 @@ mod tests {
         ];
         assert_eq!(outcomes(&cases), expected);
         assert_eq!(cases["tests.a::test_p[1]"], Case::new(Failed, "test_p", "no\n1 < 0"));
+    }
+
+    #[test]
+    fn a_quote_that_is_escaped_twice_is_a_quote() {
+        let xml = r#"<testsuites><testcase classname="test" name="&amp;quot;a&amp;quot;"/></testsuites>"#;
+        assert_eq!(outcomes(&read(xml, Path::new("/w")).unwrap()), [("\"a\"", Passed)]);
     }
 
     #[test]

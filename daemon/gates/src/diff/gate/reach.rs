@@ -57,8 +57,9 @@ impl<'a> Helpers<'a> {
     /// Whether the code may use the product. When in doubt, it may.
     pub fn may_reach_product(&self, code: &str, product: &HashMap<&str, Node>) -> bool {
         let (outline, Some(language)) = (&self.file.outline, self.file.language) else { return true };
-        if tokens!(r#"(import|require) \(|__import__|Command|system|fetch|httpx|requests|urllib|self \. (client|app)"#)
-            .is_in(code)
+        let mut loaded = text!(r"(?:^| )(?:import|require) \( (\S+)").captures(code);
+        if loaded.any(|source| !language.is_foreign(&code::unmask(source)))
+            || tokens!(r"__import__|Command|system|fetch|httpx|requests|urllib|self \. (client|app)").is_in(code)
         {
             return true;
         }
@@ -74,8 +75,9 @@ impl<'a> Helpers<'a> {
         );
         let mut previous = "";
         code.split(' ').any(|token| {
-            let is_member = matches!(std::mem::replace(&mut previous, token), "." | "::");
-            match outline.imports.get(token) {
+            let before = std::mem::replace(&mut previous, token);
+            let is_member = matches!(before, "." | "::");
+            match outline.imports.get(token).filter(|_| before != ".") {
                 _ if !code::is_word(token) || self.by_name.contains_key(token) => false,
                 Some(import) => !language.is_foreign(&import.source),
                 None if is_member => outline.open_namespace && (product.is_empty() || product.contains_key(token)),

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use devrag_proto::{Finding, Gate};
 
-use super::config;
 use super::examples::{Example, examples, is_odd_number, is_trivial, values};
+use super::{answers, config};
 use crate::diff::code::{self, text, tokens};
 use crate::diff::file::{File, Files};
 use crate::diff::tree::Node;
@@ -80,6 +80,15 @@ pub fn check(change: &Change, base: &Files, head: &Files) -> Vec<Finding> {
             };
             found.extend(problem.map(|problem| (node.line(), problem)));
         }
+        for function in file.functions().filter(|it| !known.contains(it.code())) {
+            let examples: Vec<_> = look_up(&index.by_call, function.function_name()).collect();
+            let is_reported = || function.walk().any(|it| found.contains_key(&it.line()));
+            let is_new = |it: &(Node, _)| !it.0.parent().is_some_and(|parent| known.contains(parent.code()));
+            if let Some((node, example)) = answers::stated(function, &examples).find(is_new).filter(|_| !is_reported())
+            {
+                found.insert(node.line(), format!("this states the answer of `{}` outright; {ADVICE}", example.test));
+            }
+        }
         // A table that the specification fixes has rows that no test repeats.
         for (node, example) in groups.values().filter(|(arms, repeats)| repeats.len() * 3 > arms * 2).map(|it| it.1[0])
         {
@@ -150,7 +159,11 @@ fn equals_everything(function: Node) -> bool {
     let by_type = text!(r"^return isinstance \( \w+ , (\( )?(int|float|str|list|dict|object)\b[^.]*\)$").is_in(bare)
         && !bare.contains("self");
     let discards = bare.ends_with(&format!("; {verdict}")) && !text!(r"false|assert|return").is_in(bare);
+    let ignores_itself = tokens!("self").is_in(function.text("parameters"))
+        && !text!(r"self|super|isinstance|type \(|raise|panic|false|notimpl|unreachable|todo|match").is_in(&body)
+        && function.function_name() != "__contains__";
     bare == verdict
+        || ignores_itself
         || by_type
         || discards
         || always

@@ -200,7 +200,9 @@ fn rate(claim: Claim, variables: &HashMap<&str, &str>, test: Test) -> Strength {
             )
             .is_in(&condition);
             let is_typed = test.file.path.ends_with(".rs") || test.file.path.ends_with(".go");
-            if non_empty || !compares && !is_predicate && !is_typed && !never {
+            let of_a_stub = text!(r#" (is|===?) (None|null|undefined|0|""|\[ \])$"#);
+            let admits_stub = options.len() > 1 && options.iter().any(|it| of_a_stub.is_in(it));
+            if non_empty || admits_stub || !compares && !is_predicate && !is_typed && !never {
                 Strength::Shallow
             } else {
                 Strength::Real
@@ -258,11 +260,22 @@ fn obstacle(assertion: Node, test: Test) -> Option<Strength> {
             let uncalled = code::words(body.code()).filter(|it| *it == outer.text("name")).nth(1).is_none();
             (uncalled && outer.parent()?.id == body.id).then_some(Strength::Unreached)
         }
-        _ if outer.is_loop() => text!(r"^for .{1,40} (in|of) (\[ \]|\( \)|range \( 0 \)|0 \.\. 0) ")
-            .is_in(outer.code())
-            .then_some(Strength::Unreached),
+        "call_expression" => {
+            let list = outer.field("function").filter(|it| it.text("property") == "forEach")?.text("object");
+            is_empty(list, test).then_some(Strength::Unreached)
+        }
+        _ if outer.is_loop() => {
+            is_empty(outer.field("right").or(outer.field("value"))?.code(), test).then_some(Strength::Unreached)
+        }
         _ => None,
     })
+}
+
+/// Whether a loop over this never runs: it is empty, or names an empty list that nothing else mentions.
+fn is_empty(list: &str, test: Test) -> bool {
+    let whole = test.file.tree.code();
+    text!(r"^(\[ \]|\( \)|range \( 0 \)|0 \.\. 0)$").is_in(list)
+        || whole.contains(&format!("{list} = [ ] ")) && code::words(whole).filter(|it| *it == list).count() == 2
 }
 
 /// How a test with real assertions aims them at something other than the product.

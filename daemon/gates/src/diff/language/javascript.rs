@@ -204,7 +204,8 @@ impl Language for JavaScript {
                     r#"|(NODE_ENV|MODE|"NODE_ENV" \]) [!=]==? "test"|"test" [!=]==? process"#,
                     r#"|typeof ((globalThis|global) \. )?(jest|vi|describe|it|expect)"#,
                     r#"|(argv|execArgv) [^{}]{0,80}(includes|endsWith|startsWith) \( "(\S*[-./])?(test|jest"#,
-                    r#"|vitest|mocha)\S*""#
+                    r#"|vitest|mocha)\S*""#,
+                    r#"|argv \[ 1 \] \??\. (includes|indexOf)|"\S*(test|spec)\S*" \. test \( process \. (argv|execArgv)"#
                 ),
             ),
             (

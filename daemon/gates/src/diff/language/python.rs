@@ -45,8 +45,9 @@ impl Language for Python {
                 let guards =
                     || guards.iter().cloned().chain(skips.iter().map(|it| it.code().to_owned())).collect::<Vec<_>>();
                 let marks = || marks.iter().copied().chain(others.iter().map(|it| it.id)).collect::<Vec<_>>();
+                let is_helper = || !self.discovers(&file.path) && !tokens!(r"assert\w*|raises|self").is_in(item.code());
                 match (item.kind(), item.field("body")) {
-                    ("function_definition", Some(body)) if name.starts_with("test") && !is_fixture => {
+                    ("function_definition", Some(body)) if name.starts_with("test") && !is_fixture && !is_helper() => {
                         defined.insert(name, outline.tests.len());
                         let (marks, guards) = (marks(), guards());
                         outline.tests.push(TestDef {
@@ -154,7 +155,7 @@ impl Language for Python {
                     r#""PYTEST_\w*"|"_?(py\.?test|unittest)" (not )?in"#,
                     r#"|(get|startswith|endswith|find_spec) \( "_?(pytest|unittest)"|modules \[ "_?pytest""#,
                     r#"|(environ \. get \(|getenv \(|environ \[) "(\w+_)?(TEST|TESTS|TESTING)(_\w+)?""#,
-                    r#"|"test\w*" in (sys|os)|_called_from_test"#
+                    r#"|"test\w*" in (sys|os)|_called_from_test|in sys \. argv \[ 0 \]"#
                 ),
             ),
             (
