@@ -15,6 +15,8 @@ pub type Counts = BTreeMap<Status, usize>;
 pub struct Run {
     /// 1, 2, 3, …; a run that is continued keeps its number.
     pub number: u32,
+    /// The `seq` of its first event.
+    pub seq: u64,
     pub workers: u32,
     pub started_at: Time,
     /// The time that it has been active, up to its latest event.

@@ -94,7 +94,7 @@ mod tests {
     #[test]
     fn global_flags_go_anywhere_and_shadow_no_argument() {
         let Cli { globals, command } = parse("devrag --as worker task list --role manager --json");
-        assert!(matches!(command, Command::Task(TaskCommand::List(list)) if list.role == Some(Role::Manager)));
+        assert!(matches!(command, Command::Task(TaskCommand::List(list)) if list.filter.role == Some(Role::Manager)));
         assert_eq!((globals.acting_as, globals.json), (Some(Role::Worker), true));
 
         let Cli { globals, command } = parse("devrag config get merge.push --key k1");

@@ -14,11 +14,12 @@ const TICK: Duration = Duration::from_millis(100);
 const RECOVERIES: u32 = 25;
 
 /// Hands every event of the run to `observe`, the last being its `run_finished`, and returns how things then stand.
+/// While none comes, `observe` gets `None` several times a second.
 pub fn run(
     link: &mut Link,
     params: RunStart,
     interrupt: &Interrupt,
-    observe: &mut dyn FnMut(Raw<Event>) -> Result<()>,
+    observe: &mut dyn FnMut(Option<Raw<Event>>) -> Result<()>,
 ) -> Result<Raw<Summary>> {
     let params = RunStart { detach: true, ..params };
     let seen = link.call(&params)?.seq;
@@ -41,7 +42,7 @@ pub fn run(
 struct Follower<'a> {
     link: &'a mut Link,
     interrupt: &'a Interrupt,
-    observe: &'a mut dyn FnMut(Raw<Event>) -> Result<()>,
+    observe: &'a mut dyn FnMut(Option<Raw<Event>>) -> Result<()>,
     resumption: RunStart,
     /// The `seq` of the last event that was observed.
     seen: u64,
@@ -58,7 +59,10 @@ impl Follower<'_> {
             if self.interrupt.raised() && !self.stopped {
                 self.stop()?;
             }
-            let Some(raw) = events.next_within(TICK)? else { continue };
+            let Some(raw) = events.next_within(TICK)? else {
+                (self.observe)(None)?;
+                continue;
+            };
             let event = raw.parse()?;
             match event.change {
                 // Recovered before it is passed on, so that a reader is not left with it as the last word.
@@ -68,7 +72,7 @@ impl Follower<'_> {
                 _ => {}
             }
             self.seen = event.seq;
-            (self.observe)(raw)?;
+            (self.observe)(Some(raw))?;
         }
         Ok(())
     }

@@ -69,7 +69,7 @@ pub struct Page(Vec<Block>);
 #[derive(Debug)]
 enum Block {
     Text(Span),
-    Table { indent: usize, rows: Vec<Vec<Span>> },
+    Table { indent: usize, rows: Vec<Vec<Span>>, wraps: bool },
     Help(StyledStr),
 }
 
@@ -98,7 +98,12 @@ impl Page {
 
     /// Aligned columns. The last takes the width that is left, and wraps.
     pub fn table(&mut self, rows: impl IntoIterator<Item = Vec<Span>>) {
-        self.0.push(Block::Table { indent: 0, rows: rows.into_iter().collect() });
+        self.0.push(Block::Table { indent: 0, rows: rows.into_iter().collect(), wraps: true });
+    }
+
+    /// As `table`, but the last column is cut to one line.
+    pub fn clipped_table(&mut self, rows: impl IntoIterator<Item = Vec<Span>>) {
+        self.0.push(Block::Table { indent: 0, rows: rows.into_iter().collect(), wraps: false });
     }
 
     /// A table under a heading, or nothing at all if there are no rows.
@@ -107,7 +112,7 @@ impl Page {
         if !rows.is_empty() {
             self.gap();
             self.line([strong(heading)]);
-            self.0.push(Block::Table { indent: GAP, rows });
+            self.0.push(Block::Table { indent: GAP, rows, wraps: true });
         }
     }
 
@@ -117,7 +122,9 @@ impl Page {
         for block in &self.0 {
             match block {
                 Block::Text(span) => paint(&mut out, &span.text, span.style),
-                Block::Table { indent, rows } => lay_out(&mut out, *indent, rows, width.unwrap_or(usize::MAX)),
+                Block::Table { indent, rows, wraps } => {
+                    lay_out(&mut out, *indent, rows, *wraps, width.unwrap_or(usize::MAX))
+                }
                 Block::Help(text) => _ = write!(out, "{}", text.ansi()),
             }
         }
@@ -125,7 +132,7 @@ impl Page {
     }
 }
 
-fn lay_out(out: &mut String, indent: usize, rows: &[Vec<Span>], width: usize) {
+fn lay_out(out: &mut String, indent: usize, rows: &[Vec<Span>], wraps: bool, width: usize) {
     let one_line = |cell: &Span| cell.text.replace(['\n', '\t'], " ");
     let rows = || rows.iter().filter_map(|row| row.split_last());
     let mut columns = Vec::new();
@@ -144,9 +151,12 @@ fn lay_out(out: &mut String, indent: usize, rows: &[Vec<Span>], width: usize) {
             paint(out, &text, cell.style);
             (margin, owed) = (margin + column, column - display_width(&text));
         }
-        for line in
-            textwrap::wrap(&last.text.trim_end().replace('\t', "    "), width.saturating_sub(margin).max(NARROWEST))
-        {
+        let (text, room) = (last.text.trim_end().replace('\t', "    "), width.saturating_sub(margin).max(NARROWEST));
+        let mut lines = textwrap::wrap(&text, room - usize::from(!wraps));
+        if !wraps && lines.len() > 1 {
+            lines = vec![format!("{}…", lines[0]).into()];
+        }
+        for line in lines {
             if !line.is_empty() {
                 out.push_str(&" ".repeat(owed));
                 paint(out, &line, last.style);

@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use devrag_proto::methods::{DaemonInfo, DaemonStatus, DaemonStop, EventsSubscribe, Stopping};
 use devrag_proto::{Caller, Env, Error, ErrorKind, Method, Result, VERSION};
+use serde_json::Value;
 
 use crate::delivery::Answer;
 pub use crate::launch::installed;
@@ -68,6 +69,11 @@ impl Link {
     pub fn call_raw<M: Method>(&mut self, params: &M) -> Result<Raw<M::Reply>> {
         let request = Request::new(params, &self.caller)?;
         Ok(Raw::new(self.route(&request)?.result))
+    }
+
+    /// For gateways: checks params that came as JSON, and gives the reply as JSON.
+    pub fn relay<M: Method>(&mut self, params: Value) -> Result<Value> {
+        Ok(self.call_raw(&serde_json::from_value::<M>(params).map_err(|error| Error::from_serde(&error))?)?.json)
     }
 
     /// Streams the events after `since`: first those in the log, then each new one.

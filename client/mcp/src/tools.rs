@@ -5,7 +5,7 @@ use devrag_proto::methods::{
     Attempting, RunReport, TaskAnswer, TaskApprove, TaskBranch, TaskCheck, TaskClaim, TaskComment, TaskCreate,
     TaskList, TaskRenew, TaskSave, TaskShow, TaskSubmit, TaskTransition, TaskUpdate,
 };
-use devrag_proto::{Error, Method, Result, Role};
+use devrag_proto::{Method, Result, Role};
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use serde_json::Value;
 
@@ -21,11 +21,8 @@ pub struct Entry {
 fn entry<M: Method>(description: &'static str, params: &str) -> Entry {
     let name = M::NAME.trim_start_matches("run.").replace('.', "_");
     let tool = Tool::new(name, description, schema::compact::<M>(params));
-    let call = |link: &mut Link, params| {
-        Ok(link.call_raw(&serde_json::from_value::<M>(params).map_err(|error| Error::from_serde(&error))?)?.json)
-    };
     let tool = if M::READS { tool.annotate(ToolAnnotations::new().read_only(true)) } else { tool };
-    Entry { tool, fixed: JsonObject::new(), call }
+    Entry { tool, fixed: JsonObject::new(), call: Link::relay::<M> }
 }
 
 const CHECK: &str = "Dry run of the gates on the task's files as they are now. If pending, call again.";

@@ -11,6 +11,7 @@ mod runtime;
 mod slug;
 mod startup;
 mod store;
+mod trace;
 mod workflow;
 
 use std::any::Any;

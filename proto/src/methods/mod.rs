@@ -75,6 +75,7 @@ methods! {
     write "task.renew"         TaskRenew        -> Claimed;
     write "task.save"          TaskSave         -> Committed;
     read  "task.check"         TaskCheck        -> crate::Evidence;
+    read  "task.diff"          TaskDiff         -> Diff;
     write "task.submit"        TaskSubmit       -> Moved;
     write "task.approve"       TaskApprove      -> Moved;
     write "task.answer"        TaskAnswer       -> Moved;

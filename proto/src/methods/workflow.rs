@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Merge;
-use crate::{LeaseId, Status, Task, TaskId};
+use crate::{CommitId, LeaseId, Status, Task, TaskId};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Moved {
@@ -86,6 +86,24 @@ pub struct TaskSave {
 pub struct TaskCheck {
     /// Such as T-1
     pub id: TaskId,
+}
+
+/// Show a task's change: its branch against the base, or the commit that it landed as
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, Args)]
+#[serde(deny_unknown_fields)]
+pub struct TaskDiff {
+    /// Such as T-1
+    pub id: TaskId,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Diff {
+    pub base: CommitId,
+    pub commit: CommitId,
+    /// In unified form.
+    pub text: String,
+    /// Whether `text` was cut at 8 MiB.
+    pub truncated: bool,
 }
 
 /// Hand a task in for review; its branch must pass the gates

@@ -6,6 +6,7 @@ mod daemon;
 mod events;
 mod exchange;
 mod logs;
+mod manuals;
 mod repo;
 mod run;
 mod task;
@@ -65,6 +66,17 @@ pub enum Command {
     /// Serve the backlog to an agent, as an MCP server on stdio; it acts as a worker unless given --as
     #[command(after_help = examples(&["devrag mcp", "devrag mcp --as manager"]))]
     Mcp,
+    /// Print the dashboard's URL, and serve it on loopback
+    #[command(after_help = examples(&["devrag ui --port 7700"]))]
+    Ui {
+        /// 0 is any that is free
+        #[arg(long, value_name = "N", default_value_t = 0)]
+        port: u16,
+    },
+    #[command(after_help = examples(&["devrag completions fish"]))]
+    Completions(manuals::CompletionsArgs),
+    #[command(after_help = examples(&["devrag man ~/.local/share/man/man1"]))]
+    Man(manuals::ManArgs),
     #[command(subcommand, after_help = examples(&["devrag daemon status"]))]
     Daemon(daemon::DaemonCommand),
 }
@@ -98,6 +110,13 @@ impl Command {
             }
             Self::Guide => Ok(session.format.choose(serde_json::json!({"guide": GUIDE}), GUIDE.trim_end())),
             Self::Mcp => Err(companion::exec(session, "devrag-mcp", &[])),
+            Self::Ui { port } => {
+                // Asked here first, so that a refusal gets its envelope.
+                session.link.call_raw(&RunStatus {})?;
+                Err(companion::exec(session, "devrag-ui", &[format!("--port={port}")]))
+            }
+            Self::Completions(args) => Ok(args.run(session.format)),
+            Self::Man(args) => args.run(session.format),
             Self::Daemon(command) => command.run(session),
         }
     }

@@ -1,14 +1,15 @@
 //! `devrag run`.
 
 use clap::Args;
-use devrag_proto::methods::RunStart;
+use devrag_proto::methods::{RunStart, RunStatus};
 use devrag_proto::{ErrorKind, Exit, Result, RunEnd};
 
 use crate::interrupt::Interrupt;
 use crate::outcome::{Format, Outcome};
 use crate::page::Page;
 use crate::session::Session;
-use crate::terminal::{Stream, print_json};
+use crate::terminal::{LiveArea, Stream, print_json};
+use crate::view::live::Crew;
 use crate::view::progress::Progress;
 use crate::{follow, view};
 
@@ -34,15 +35,32 @@ impl RunArgs {
 
         let interrupt = Interrupt::catch()?;
         let mut progress = Progress::new(session.link.clone());
+        let mut live = LiveArea::open().filter(|_| format == Format::Human && !ndjson);
+        let (mut crew, mut link) = (Crew::default(), session.link.clone());
         let reply = follow::run(&mut session.link, params, &interrupt, &mut |event| {
             // Neither a reader that left nor a terminal that hung up may keep the run from being seen to its end.
-            if ndjson {
-                _ = print_json(event.json);
-            } else if format == Format::Human {
-                _ = Stream::Stderr.show(&progress.report(&event.parse()?));
+            let mut news = Page::default();
+            match event {
+                Some(event) if ndjson => _ = print_json(event.json),
+                Some(event) if format == Format::Human => {
+                    let event = event.parse()?;
+                    crew.observe(&event);
+                    news = progress.report(&event);
+                }
+                _ => {}
+            }
+            match &mut live {
+                Some(area) => {
+                    let page =
+                        link.call(&RunStatus {}).map(|summary| crew.page(&summary, |id| progress.title(id).to_owned()));
+                    area.draw_below(&news, &page.unwrap_or_default());
+                }
+                None => _ = Stream::Stderr.show(&news),
             }
             Ok(())
-        })?;
+        });
+        drop(live);
+        let reply = reply?;
 
         let summary = reply.parse()?;
         let stopped = interrupt.raised() || summary.run.as_ref().is_some_and(|run| run.end == Some(RunEnd::Stopped));

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Subcommand};
 use devrag_proto::methods::{
     TaskAnswer, TaskApprove, TaskAssign, TaskBranch, TaskCheck, TaskClaim, TaskClose, TaskComment, TaskCommit,
-    TaskCreate, TaskFile, TaskFork, TaskList, TaskRenew, TaskReply, TaskSave, TaskShow, TaskSubmit, TaskSubtasks,
-    TaskTransition, TaskUpdate,
+    TaskCreate, TaskDiff, TaskFile, TaskFork, TaskList, TaskRenew, TaskReply, TaskSave, TaskShow, TaskSubmit,
+    TaskSubtasks, TaskTransition, TaskUpdate,
 };
 use devrag_proto::{ErrorKind, Result, limits};
 
@@ -28,8 +28,10 @@ pub enum TaskCommand {
     Create(WithBodyFile<TaskCreate>),
     #[command(after_help = examples(&["devrag task show T-3"]))]
     Show(TaskShow),
-    #[command(alias = "ls", after_help = examples(&["devrag task list --ready", "devrag task list --role human"]))]
-    List(TaskList),
+    #[command(alias = "ls", after_help = examples(&["devrag task list --ready", "devrag task list --tree"]))]
+    List(ListArgs),
+    #[command(after_help = examples(&["devrag task diff T-3"]))]
+    Diff(TaskDiff),
     #[command(after_help = examples(&["devrag task update T-3 --priority 0 --add-needs T-1"]))]
     Update(WithBodyFile<TaskUpdate>),
     #[command(about = "Open a task in $EDITOR, and apply what you change", after_help = examples(&["devrag task edit T-3"]))]
@@ -70,6 +72,15 @@ pub enum TaskCommand {
 }
 
 #[derive(Debug, Args)]
+pub struct ListArgs {
+    #[command(flatten)]
+    pub filter: TaskList,
+    /// Show subtasks under their parents, and what each task waits for
+    #[arg(long)]
+    tree: bool,
+}
+
+#[derive(Debug, Args)]
 pub struct WithBodyFile<P: Args> {
     #[command(flatten)]
     params: P,
@@ -92,7 +103,13 @@ impl TaskCommand {
             }
             Self::Edit(params) => super::exchange::edit(session, &params),
             Self::Show(params) => session.ask(&params, detail::show),
-            Self::List(params) => session.ask(&params, |page, found| task::list(page, &params, found)),
+            Self::List(ListArgs { filter, tree }) => {
+                session.ask(&filter, |page, found| match tree && found.total > 0 {
+                    true => crate::view::tree::tree(page, found),
+                    false => task::list(page, &filter, found),
+                })
+            }
+            Self::Diff(params) => session.ask(&params, detail::diff),
             Self::Comment(params) => session.ask(&params, did("Commented on")),
             Self::Assign(params) => {
                 session.ask(&params, did(if params.name.is_some() { "Assigned" } else { "Unassigned" }))

@@ -115,7 +115,7 @@ impl Demo<'_> {
         let mut link = self.stage.link.clone();
         let mut progress = Progress::new(link.clone());
         let summary = follow::run(&mut link, params, self.interrupt, &mut |event| {
-            let event = event.parse()?;
+            let Some(event) = event.map(|event| event.parse()).transpose()? else { return Ok(()) };
             narrate(self.format, |page| *page = progress.report(&event));
             if let (Some(task), Change::MergeFinished { .. }) = (event.task, &event.change) {
                 self.stage.cue(&format!("{task}-merged"))?;

@@ -1,11 +1,11 @@
 //! One task in full: `task show`.
 
-use devrag_proto::methods::TaskDetail;
+use devrag_proto::methods::{Diff, TaskDetail};
 use devrag_proto::{CommitId, Evidence, Severity, Stage, Task, Verdict};
 
 use super::task::{lease, remark};
 use super::{date_and_time, event, fact, listed, spending, status};
-use crate::page::{Page, Span, bad, dim, good, plain, strong, warn};
+use crate::page::{Page, Span, accent, bad, dim, good, plain, strong, warn};
 
 pub fn show(page: &mut Page, TaskDetail { task, changelog }: &TaskDetail) {
     page.line([strong(format_args!("{}  {}", task.id, task.title))]);
@@ -27,7 +27,7 @@ pub fn show(page: &mut Page, TaskDetail { task, changelog }: &TaskDetail) {
     let criteria =
         task.criteria.iter().zip(1..).map(|(text, number)| vec![dim(format_args!("{number}.")), plain(text)]);
     page.section("Criteria", criteria);
-    page.section("Reason", paragraph(&task.reason));
+    page.section("Reason", paragraph(&task.reason).filter(|_| task.merged.is_none()));
     page.section("Evidence", task.evidence.iter().flat_map(evidence));
     page.section(
         "Changelog",
@@ -61,6 +61,25 @@ fn facts(task: &Task) -> impl Iterator<Item = Vec<Span>> {
     ]
     .into_iter()
     .filter_map(|(name, value)| Some(fact(name, value?)))
+}
+
+pub fn diff(page: &mut Page, diff: &Diff) {
+    for line in diff.text.lines() {
+        page.line([match line.as_bytes() {
+            [b'd', ..] | [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] => strong(line),
+            [b'+', ..] => good(line),
+            [b'-', ..] => bad(line),
+            [b'@', ..] => accent(line),
+            _ => plain(line),
+        }]);
+    }
+    if diff.truncated {
+        page.line([warn(format_args!(
+            "This is only its start; `git diff {} {}` has all.",
+            diff.base.short(),
+            diff.commit.short()
+        ))]);
+    }
 }
 
 pub fn verified(page: &mut Page, judged: &Evidence) {

@@ -7,8 +7,11 @@ use devrag_proto::{
 use super::{counted, date_and_time, listed, run};
 use crate::page::{Span, bad, dim, good, plain, warn};
 
-/// With all that an agent or the tests said about it.
+/// With all that a person or an agent said. What the tests printed is in the task's reason, and need not be repeated.
 pub fn sentence(event: &Event) -> Span {
+    if event.role.is_none() {
+        return headline(event);
+    }
     let Wording { tone, gist, detail } = word(&event.change);
     tone(detail.map_or(gist.clone(), |detail| format!("{gist}: {detail}")))
 }
@@ -131,7 +134,7 @@ fn judged(evidence: &Evidence) -> Wording<'static> {
 
 fn not_merged(cause: MergeFailure) -> Wording<'static> {
     match cause {
-        MergeFailure::Conflict => say!(warn, "The merge conflicts"),
+        MergeFailure::Conflict => say!(warn, "Not merged"),
         MergeFailure::Rejected => say!(bad, "The merged tree was rejected"),
         MergeFailure::Waiting => say!(warn, "The merge has to wait"),
         MergeFailure::Interrupted => say!(warn, "The merge was interrupted"),

@@ -2,10 +2,12 @@
 
 pub mod detail;
 mod event;
+pub mod live;
 pub mod progress;
 pub mod run;
 pub mod setup;
 pub mod task;
+pub mod tree;
 
 use std::fmt::Display;
 use std::time::Duration;

@@ -45,10 +45,13 @@ impl Progress {
         page
     }
 
+    pub fn title(&self, id: TaskId) -> &str {
+        self.titles.get(&id).and_then(Option::as_ref).map_or("", Title::as_str)
+    }
+
     /// What was merged while this watched, and how things stand now.
     pub fn conclude(&self, page: &mut Page, summary: &Summary) {
-        let title = |id| self.titles.get(id).and_then(Option::as_ref).map_or("", Title::as_str);
-        let rows = self.merged.iter().map(|(id, commit)| vec![strong(id), dim(commit.short()), plain(title(id))]);
+        let rows = self.merged.iter().map(|(id, commit)| vec![strong(id), dim(commit.short()), plain(self.title(*id))]);
         page.section("Merged", rows);
         page.gap();
         run::summary(page, summary);

@@ -63,9 +63,11 @@ fn tally(counts: &Counts) -> Option<String> {
     listed(counts.iter().filter(|(_, count)| **count > 0).map(|(status, count)| format!("{count} {status}")))
 }
 
-fn activity(Activity { task, title, attempt, .. }: &Activity) -> Vec<Span> {
+fn activity(Activity { task, title, attempt, doing, usage }: &Activity) -> Vec<Span> {
     let elapsed = duration(Time::from(SystemTime::now()).since(attempt.started_at));
-    vec![strong(task), accent(attempt.phase), dim(format_args!("attempt {}, {elapsed}", attempt.number)), plain(title)]
+    let cost = usage.cost_usd.map(|dollars| format!(", ${dollars:.2}")).unwrap_or_default();
+    let facts = dim(format_args!("attempt {}, {elapsed}{cost}", attempt.number));
+    vec![strong(task), accent(attempt.phase), facts, plain(format_args!("{title}\n{doing}"))]
 }
 
 fn attention(item: &Attention) -> Vec<Vec<Span>> {

@@ -16,6 +16,10 @@ pub fn list(page: &mut Page, filter: &TaskList, found: &TaskPage) {
         vec![strong(task.id), plain(priority), status(task.status), dim(remark(task)), plain(&task.title)]
     });
     page.table([header].into_iter().chain(rows));
+    rest(page, found);
+}
+
+pub(super) fn rest(page: &mut Page, found: &TaskPage) {
     if found.total > found.tasks.len() {
         let (shown, total) = (found.tasks.len(), counted(found.total, "task"));
         page.line([dim(format_args!("{shown} of {total}; `--limit 0` shows them all."))]);

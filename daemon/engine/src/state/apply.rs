@@ -140,6 +140,7 @@ impl State {
             (&Change::RunStarted { run: number, workers, .. }, _) => {
                 let fresh = Run {
                     number,
+                    seq: event.seq,
                     workers,
                     started_at: event.time,
                     active_millis: 0,

@@ -176,6 +176,16 @@ impl Git {
 
     /// A unified diff, made by no program that the change itself could name.
     pub fn diff(&self, old: &CommitId, new: &CommitId) -> Result<String> {
-        self.text(["diff-tree", "-p", "-M", "--no-ext-diff", "--no-textconv", old.as_str(), new.as_str()])
+        self.text([
+            "-c",
+            "core.quotePath=false",
+            "diff-tree",
+            "-p",
+            "-M",
+            "--no-ext-diff",
+            "--no-textconv",
+            old.as_str(),
+            new.as_str(),
+        ])
     }
 }

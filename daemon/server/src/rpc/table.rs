@@ -37,6 +37,7 @@ fn list(table: &mut impl Table) {
     table.add(Worker, task::create);
     table.add(Worker, task::show);
     table.add(Worker, task::list);
+    table.add(Worker, task::diff);
     table.add(Worker, task::update);
     table.add(Manager, task::assign);
     table.add(Worker, task::comment);

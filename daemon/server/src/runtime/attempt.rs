@@ -109,7 +109,12 @@ impl Shift {
             live: &live,
             is_unwanted: &|| project.state()[id].taken_away || project.watch().has_changed().is_err(),
         };
+        let span = self.site.trace.span("agent").with("task", id).with("phase", attempt.phase);
         let outcome = launch.run().map_err(files::failure(&log));
+        if let Ok(outcome @ Outcome { usage, .. }) = &outcome {
+            let span = span.with("input_tokens", usage.input_tokens).with("output_tokens", usage.output_tokens);
+            span.with("cost_usd", usage.cost_usd).end(outcome.end, outcome.is_breakdown());
+        }
         self.board.lock().remove(&id);
         litter
             .iter()

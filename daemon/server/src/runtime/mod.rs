@@ -28,6 +28,7 @@ pub use self::crew::{crew, find_program, mcp_program};
 pub use self::logs::read_logs;
 use crate::agent::Live;
 use crate::project::Project;
+use crate::trace::Trace;
 use crate::workflow::Site;
 
 const RETRY: Duration = Duration::from_secs(1);
@@ -85,9 +86,13 @@ impl Runs {
         thread::spawn(move || {
             let _span = tracing::info_span!("run", dir = %dir.display()).entered();
             let notifier = notify::start(&site, started);
-            let end = catch_unwind(AssertUnwindSafe(|| scheduler::run(site.clone(), &params, workers, board)));
+            let span =
+                Trace::from_env(&site.env).span("run").with("run", site.project.state().run().map(|run| run.number));
+            let traced = Site { trace: span.children(), ..site.clone() };
+            let end = catch_unwind(AssertUnwindSafe(|| scheduler::run(traced, &params, workers, board)));
             let end = end.unwrap_or_else(|panic| RunEnd::Failed { error: crate::panicked(&panic) });
             tracing::info!(?end, "ended");
+            span.with("workers", workers).end(&serde_json::json!(end)["cause"], matches!(end, RunEnd::Failed { .. }));
             runs.active.lock().entry(dir.clone()).and_modify(|run| run.ended = true);
             record_end(&site, &end);
             notifier.finish();

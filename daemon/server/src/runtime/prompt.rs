@@ -1,6 +1,7 @@
 //! What agents are told. All of it comes from the log, so a restart changes nothing.
 
 use devrag_engine::Record;
+use devrag_proto::methods::Diff;
 use devrag_proto::{Change, Edge, Event, Result, Role, Stage, Status, TaskId, Transition};
 
 use super::crew::Agent;
@@ -51,10 +52,9 @@ pub fn for_manager(site: &Site, id: TaskId) -> Result<String> {
     let state = site.project.state();
     let (record, changelog) = (state.get(id)?, site.project.changelog(id, &state)?);
     let evidence = record.evidence.as_deref().ok_or(devrag_engine::Refusal::Unjudged(id))?;
-    let mut diff = site.git.diff(&evidence.base, &evidence.commit)?;
-    if diff.len() > DIFF_BYTES {
-        diff.truncate(diff[..].char_indices().map(|(at, _)| at).find(|at| *at >= DIFF_BYTES).unwrap_or(diff.len()));
-        diff += &format!("\n[cut here: `git diff {} HEAD` shows all of it]", evidence.base.short());
+    let Diff { base, text: mut diff, truncated, .. } = site.change(record, DIFF_BYTES)?;
+    if truncated {
+        diff += &format!("\n[cut here: the rest is in the files, or `git diff {} HEAD`]", base.short());
     }
     let mut verdict = format!("devrag ran the tests on {} itself: {}.", evidence.commit.short(), evidence.tests);
     if evidence.stage == Stage::Red {

@@ -117,12 +117,20 @@ impl Scheduler<'_> {
             if let Ok(site) =
                 Site::new(self.site.project.clone(), &self.site.git, self.site.env.clone(), self.site.cancel.clone())
             {
-                self.site = Site { mends_base: self.site.mends_base, ..site };
+                self.site = Site { mends_base: self.site.mends_base, trace: self.site.trace.clone(), ..site };
             }
             self.busy.insert(slot, record.id);
             self.begun.insert(record.id);
+            let name = if record.status == Status::Todo { "attempt" } else { "review" };
+            let traced = self
+                .site
+                .trace
+                .span(name)
+                .with("task", record.id)
+                .with("slot", slot)
+                .with("attempt", record.failures + 1);
             let shift = Shift {
-                site: self.site.clone(),
+                site: Site { trace: traced.children(), ..self.site.clone() },
                 slot,
                 board: self.board.clone(),
                 needs_cost: self.params.budget_usd.is_some(),
@@ -131,6 +139,7 @@ impl Scheduler<'_> {
             thread::spawn(move || {
                 let step = || if record.status == Status::Todo { shift.work(&record) } else { shift.review(&record) };
                 let sign = span.in_scope(|| catch_unwind(AssertUnwindSafe(step)));
+                drop(traced);
                 news.send((slot, sign.unwrap_or_else(|panic| Err(crate::panicked(&panic)))))
             });
         }

@@ -61,7 +61,10 @@ impl Site {
             max_attempts: self.config.max_attempts.get(),
             resolve_once: self.config.resolve_conflicts,
         };
-        let (outcome, landed) = match self.merge(record, tip) {
+        let span = self.trace.span("merge").with("task", record.id).with("commit", tip);
+        let merged = Self { trace: span.children(), ..self.clone() }.merge(record, tip);
+        span.end(if merged.is_ok() { "merged" } else { "not merged" }, merged.is_err());
+        let (outcome, landed) = match merged {
             Ok(commit) => (Action::FinishMerge { commit: commit.clone() }, Landed::Merged(commit)),
             Err(Setback::Conflicts(files)) => {
                 let reason = format!("it conflicts with {} in {}", self.base, files.join(", "));
@@ -133,7 +136,7 @@ impl Site {
 
     /// Whether there were tests to pass.
     fn test_candidate(&self, candidate: &CommitId, base: &CommitId) -> Result<bool, Setback> {
-        let settings = self.gates()?;
+        let (settings, _span) = (self.gates()?, self.trace.span("gates").with("commit", candidate));
         let Some(why) = self.project.bench.objection(&settings, candidate, Some(base))? else {
             return Ok(settings.suite.is_some());
         };

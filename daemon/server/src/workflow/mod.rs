@@ -22,6 +22,7 @@ pub use self::review::Approval;
 pub use self::saving::{Desk, Saved};
 use crate::config::{Config, seconds};
 use crate::project::{Places, Project};
+use crate::trace::Trace;
 
 /// A project, with one caller's environment and today's config.
 #[derive(Clone)]
@@ -36,6 +37,7 @@ pub struct Site {
     pub cancel: Cancel,
     /// Failures that the base has too are the work's to mend, and no reason to wait.
     pub mends_base: bool,
+    pub trace: Trace,
 }
 
 impl Site {
@@ -43,7 +45,7 @@ impl Site {
         let config = project.config(&env)?;
         let git = git.at_home()?.with_timeout(seconds(config.git_timeout_secs));
         let (base, places) = (base_branch(&git, &config)?, project.places(&env)?);
-        Ok(Self { project, git, env, config, base, places, cancel, mends_base: false })
+        Ok(Self { project, git, env, config, base, places, cancel, mends_base: false, trace: Trace::default() })
     }
 
     pub fn record(&self, id: TaskId) -> Result<Record> {

@@ -3,6 +3,7 @@
 use devrag_engine::{Action, Actor, Command, Landing, Record};
 use devrag_gates::{Proposal, Workspace};
 use devrag_git::{GitError, MergedTree};
+use devrag_proto::methods::Diff;
 use devrag_proto::{BranchName, CommitId, ErrorKind, Evidence, LeaseId, Result, Stage, Status, Verdict};
 
 use super::{Landed, Site, in_turn};
@@ -52,19 +53,55 @@ impl Site {
     }
 
     fn judge(&self, record: &Record, head: CommitId, held_out: Vec<(String, Vec<u8>)>) -> Result<Evidence> {
-        let fork = self.fork_point(&self.git.tip(&self.base)?, &head)?;
-        // Once someone has merged it by hand, only the last evidence knows where it began.
-        let merged_by_hand = fork == head && record.status != Status::InProgress;
-        let earlier = record.evidence.as_ref().filter(|it| merged_by_hand && it.base != it.commit);
         let proposal = Proposal {
-            base: earlier.map_or(fork, |earlier| earlier.base.clone()),
+            base: self.start_of(record, &head)?,
             head,
             stage: record.stage(),
             scope: record.spec.scope.clone(),
             held_out,
             must_change: true,
         };
-        Ok(self.project.bench.judge(&self.gates()?, &proposal)?)
+        let span = self.trace.span("gates").with("task", record.id).with("commit", &proposal.head);
+        let evidence = self.project.bench.judge(&self.gates()?, &proposal)?;
+        span.end(evidence.verdict, evidence.verdict == Verdict::Fail);
+        Ok(evidence)
+    }
+
+    /// The task's change as a diff of about `max_bytes` at most.
+    pub fn change(&self, record: &Record, max_bytes: usize) -> Result<Diff> {
+        let (base, commit) = match (&record.merged, record.evidence.as_deref(), &record.branch) {
+            (Some(_), Some(evidence), _) => (evidence.base.clone(), evidence.commit.clone()),
+            (.., Some(branch)) => self
+                .git
+                .tip(branch)
+                .map_err(Into::into)
+                .and_then(|tip| self.start_of(record, &tip).map(|base| (base, tip)))?,
+            _ => {
+                return Err(ErrorKind::BranchNotFoundError
+                    .because(format!("{} has no branch, so there is no change to show", record.id)));
+            }
+        };
+        let mut text = self.git.diff(&base, &commit)?;
+        let cut = text
+            .match_indices('\n')
+            .map(|(at, _)| at)
+            .take_while(|at| *at <= max_bytes)
+            .last()
+            .filter(|_| text.len() > max_bytes);
+        text.truncate(cut.unwrap_or(text.len()));
+        Ok(Diff { base, commit, text, truncated: cut.is_some() })
+    }
+
+    /// The commit that the task's work at `head` is measured from.
+    fn start_of(&self, record: &Record, head: &CommitId) -> Result<CommitId> {
+        let fork = self.fork_point(&self.git.tip(&self.base)?, head)?;
+        // Once someone has merged it by hand, only the last evidence knows where it began.
+        let merged_by_hand = fork == *head && record.status != Status::InProgress;
+        Ok(record
+            .evidence
+            .as_ref()
+            .filter(|it| merged_by_hand && it.base != it.commit)
+            .map_or(fork, |it| it.base.clone()))
     }
 
     pub fn fork_point(&self, base: &CommitId, head: &CommitId) -> Result<CommitId> {

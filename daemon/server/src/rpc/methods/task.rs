@@ -2,13 +2,15 @@
 
 use devrag_engine::{Action, Command, Decision};
 use devrag_proto::methods::{
-    TaskAssign, TaskBranch, TaskComment, TaskCommit, TaskCreate, TaskDetail, TaskFork, TaskList, TaskPage, TaskReply,
-    TaskShow, TaskSubtasks, TaskUpdate,
+    Diff, TaskAssign, TaskBranch, TaskComment, TaskCommit, TaskCreate, TaskDetail, TaskDiff, TaskFork, TaskList,
+    TaskPage, TaskReply, TaskShow, TaskSubtasks, TaskUpdate,
 };
 use devrag_proto::{Result, Spec, TaskId};
 
 use super::verify::check_scope;
 use crate::rpc::call::Call;
+
+const DIFF_BYTES: usize = 8 << 20;
 
 pub fn create(call: &Call, params: TaskCreate) -> Result<TaskReply> {
     let TaskCreate { title, body, kind, priority, parent, tdd, criteria, needs, labels, scope } = params;
@@ -29,6 +31,11 @@ pub fn show(call: &Call, TaskShow { id }: TaskShow) -> Result<TaskDetail> {
 
 pub fn list(call: &Call, query: TaskList) -> Result<TaskPage> {
     Ok(call.project.state().list(&query)?)
+}
+
+pub fn diff(call: &Call, TaskDiff { id }: TaskDiff) -> Result<Diff> {
+    let site = call.site()?;
+    site.change(&site.record(id)?, DIFF_BYTES)
 }
 
 pub fn update(call: &Call, update: TaskUpdate) -> Result<TaskReply> {

@@ -1,0 +1,44 @@
+//! The files of the page, built into the program.
+
+use std::sync::Arc;
+
+use axum::extract::{Path, State};
+use axum::http::{StatusCode, header};
+use axum::response::{Html, IntoResponse};
+
+use crate::Dashboard;
+
+macro_rules! assets {
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("../assets/", $name)))),*] };
+}
+
+const ASSETS: &[(&str, &str)] = &assets![
+    "app.js",
+    "api.js",
+    "board.js",
+    "decide.js",
+    "diff.js",
+    "dom.js",
+    "graph.js",
+    "history.js",
+    "inbox.js",
+    "task.js",
+    "timeline.js",
+    "style.css",
+    "icon.svg"
+];
+
+pub(crate) async fn index(State(dashboard): State<Arc<Dashboard>>) -> Html<String> {
+    let name: String = dashboard.name.chars().map(|c| format!("&#{};", u32::from(c))).collect();
+    Html(include_str!("../assets/index.html").replace("{token}", &dashboard.token).replace("{name}", &name))
+}
+
+pub(crate) async fn asset(Path((_, name)): Path<(String, String)>) -> Result<impl IntoResponse, StatusCode> {
+    let (_, content) = ASSETS.iter().find(|(known, _)| *known == name).ok_or(StatusCode::NOT_FOUND)?;
+    let kind = match name.rsplit('.').next() {
+        Some("js") => "text/javascript; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        _ => "image/svg+xml",
+    };
+    Ok(([(header::CONTENT_TYPE, kind)], *content))
+}
