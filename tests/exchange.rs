@@ -30,8 +30,8 @@ fn a_dry_run_shows_waves_and_doubts_and_a_resaved_plan_is_the_same_plan() {
 #[test]
 fn an_import_that_fails_late_leaves_nothing() {
     let repo = Shell::repo();
-    repo.write("plan.toml", &format!("{PLAN}[[task]]\nkey = 'late'\ntitle = 'Late'\ncriteria = [' ']"));
-    assert_has(repo.refused("ImportError", "import plan.toml"), "late: a criterion is blank");
+    repo.write("plan.toml", &format!("{PLAN}[[task]]\nkey = 'late'\ntitle = 'Late'\nlabels = [\"a\\nb\"]"));
+    assert_has(repo.refused("ImportError", "import plan.toml"), "late: a label holds a line break");
     repo.sh(r"printf '\377\376[\0' > wide.toml; : > empty.json");
     assert_has(repo.refused("ImportError", "import wide.toml"), "wide.toml:1: this is not UTF-8");
     repo.refused("ImportError", "import empty.json");

@@ -40,6 +40,8 @@ pub enum Change {
     TaskImported {
         spec: Spec,
         origin: Origin,
+        /// Of the record at its source.
+        digest: String,
         status: Status,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         reason: Option<String>,
@@ -47,6 +49,10 @@ pub enum Change {
         assignee: Option<String>,
         updated_at: Time,
         imported_at: Time,
+    },
+    /// A later import has brought it in line with its source.
+    TaskReimported {
+        digest: String,
     },
     TaskUpdated {
         patch: Patch,

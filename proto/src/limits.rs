@@ -1,6 +1,8 @@
 //! The bounds on input. Each is far above real use; past it the answer is a `LimitError`.
 
 pub const REQUEST_BYTES: usize = 16 << 20;
+/// All the connections' lines that are not whole yet, past the first 64 KiB of each.
+pub const UNFINISHED_BYTES: usize = 256 << 20;
 pub const BATCH_CALLS: usize = 1_000;
 pub const CONNECTIONS: usize = 4_096;
 pub const SUBSCRIPTIONS_PER_CONNECTION: u32 = 64;

@@ -52,7 +52,7 @@ pub fn bad(text: impl Display) -> Span {
 }
 
 /// Swaps a character that would steer the terminal or reorder the line for one that shows that it was there.
-fn harmless(c: char) -> char {
+pub fn harmless(c: char) -> char {
     const UNPRINTABLE: char = char::REPLACEMENT_CHARACTER;
     match c {
         '\n' | '\t' => c,

@@ -8,7 +8,7 @@ use devrag_proto::{ErrorKind, Result};
 use serde_json::Value;
 use terminal_size::terminal_size_of;
 
-use crate::page::Page;
+use crate::page::{Page, harmless};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Stream {
@@ -75,6 +75,13 @@ impl Drop for LiveArea {
 pub fn print_json(mut value: Value) -> Result<ControlFlow<()>> {
     value.sort_all_objects();
     let mut line = value.to_string();
+    if terminal_size_of(io::stdout()).is_some() {
+        // JSON allows some characters raw that would steer a terminal.
+        line = line
+            .chars()
+            .map(|c| if harmless(c) == c { c.to_string() } else { format!("\\u{:04x}", u32::from(c)) })
+            .collect();
+    }
     line.push('\n');
     write(&mut io::stdout().lock(), &line)
 }

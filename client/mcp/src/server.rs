@@ -1,7 +1,7 @@
 //! Serving the tools. A call that outlasts a host's patience goes on, and the same call again picks it up.
 
 use std::collections::HashMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use devrag_link::Link;
 use devrag_proto::methods::Attempting;
@@ -21,13 +21,16 @@ use crate::tools::{self, Entry};
 /// Hosts give up on a tool after a minute.
 const PATIENCE_SECS: u64 = 25;
 
+/// A call that outlasted the host's patience, and when it was last asked for.
+type Pending = (JoinHandle<Result<Value>>, Instant);
+
 pub struct Server {
     link: Link,
     tools: Vec<Entry>,
     instructions: &'static str,
     patience: Duration,
     /// By tool and arguments.
-    pending: Mutex<HashMap<String, JoinHandle<Result<Value>>>>,
+    pending: Mutex<HashMap<String, Pending>>,
 }
 
 impl Server {
@@ -45,13 +48,19 @@ impl Server {
 
     async fn call(&self, entry: &Entry, params: Value) -> Result<Value> {
         let (key, call, mut link) = (format!("{} {params}", entry.tool.name), entry.call, self.link.clone());
-        let earlier = self.pending.lock().await.remove(&key);
+        // A caller that went away and came back has most likely changed its files, and means a new dry run.
+        let is_read = entry.tool.annotations.is_some();
+        let earlier =
+            self.pending.lock().await.remove(&key).filter(|(_, asked)| !is_read || asked.elapsed() < self.patience);
+        let earlier = earlier.map(|(job, _)| job);
         let mut job = earlier.unwrap_or_else(|| tokio::task::spawn_blocking(move || call(&mut link, params)));
         match tokio::time::timeout(self.patience, &mut job).await {
             Ok(ended) => ended.unwrap_or_else(|panic| Err(ErrorKind::UnexpectedError.because(panic.to_string()))),
             Err(_) => {
-                self.pending.lock().await.insert(key, job);
-                Ok(json!({"pending": true, "hint": "it is still running; make the same call again for its result"}))
+                self.pending.lock().await.insert(key, (job, Instant::now()));
+                Ok(
+                    json!({"pending": true, "hint": "it is still running; make the same call again now, before you change anything"}),
+                )
             }
         }
     }

@@ -14,13 +14,16 @@ function parse(text) {
   for (const line of text.split("\n")) {
     const hunk = /^@@ -(\d+)(?:,\d+)? \+(\d+)/.exec(line);
     if (line.startsWith("diff --git ")) {
-      files.push((file = { path: line.replace(/^.* "?b\/|"$/g, ""), rows: [], notes: [] }));
+      // Unless it was renamed, the line has the same path twice.
+      files.push((file = { path: line.slice((line.length + "diff --git ".length + 1) / 2).replace(/^"?b\/|"$/g, ""), rows: [], notes: [] }));
     } else if (hunk) {
       [before, after] = [Number(hunk[1]), Number(hunk[2])];
       file.rows.push({ kind: "hunk", text: line });
     } else if (file?.rows.length) {
       const kind = { "+": "added", "-": "removed", " ": "same" }[line[0]];
       if (kind) file.rows.push({ kind, text: line, before: kind !== "added" && before++, after: kind !== "removed" && after++ });
+    } else if (line.startsWith("rename to ")) {
+      file.path = line.slice("rename to ".length);
     } else if (/^(new file|deleted|rename from|Binary|new mode)/.test(line)) {
       file.notes.push(line.replace(/ mode \d+$/, ""));
     }

@@ -6,7 +6,7 @@ import { diff, verdict } from "./diff.js";
 import { badge, dollars, duration, empty, fill, h, region, section, taskLink } from "./dom.js";
 
 export function inbox(refresh) {
-  const [list, crew] = [h("div.stack"), h("div")];
+  const [list, more, crew] = [h("div.stack"), h("p.dim"), h("div")];
   const showCrew = region(crew);
   const cards = new Map();
 
@@ -19,9 +19,11 @@ export function inbox(refresh) {
     for (const node of [...list.children].filter((node) => !wanted.includes(node))) node.remove();
     wanted.forEach((node, at) => list.children[at] === node || list.insertBefore(node, list.children[at] ?? null));
     if (wanted.length === 0) fill(list, nothing(counts, ready, active));
+    const unseen = counts.devreview + counts.blocked - attention.filter((item) => ["devreview", "blocked"].includes(item.status)).length;
+    fill(more, unseen > 0 && `${unseen.toLocaleString()} more are on the board.`);
     showCrew(active.map((it) => ({ ...it, time: duration(Date.now() - Date.parse(it.attempt.started_at)) })), atWork);
   }
-  return { node: h("div.narrow", h("h1", "Inbox"), list, crew), update };
+  return { node: h("div.narrow", h("h1", "Inbox"), list, more, crew), update };
 }
 
 function nothing(counts, ready, active) {

@@ -7,8 +7,7 @@ use devrag_proto::{Kind, Origin, Spec, Status, TaskId, Time};
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub items: Vec<Item>,
-    /// Positions in `items`, each after all that it waits for. Links are cheapest to check in this order.
-    pub order: Vec<usize>,
+    pub schedule: Schedule,
     /// Written for devrag: it may update tasks, and a cycle in it is an error.
     pub is_ours: bool,
     /// The source that it lists in full.
@@ -18,6 +17,8 @@ pub struct Plan {
 #[derive(Clone, Debug)]
 pub struct Item {
     pub origin: Origin,
+    /// Of all that it says, by which a second import knows whether it has changed.
+    pub digest: String,
     /// The id that it has in the store that it was exported from.
     pub own_id: Option<TaskId>,
     /// File and line.
@@ -52,9 +53,10 @@ pub struct Tally {
 impl Item {
     pub fn new(origin: Origin, place: String, spec: Spec) -> Self {
         let (needs, comments) = (Vec::new(), Vec::new());
-        let (own_id, reason, assignee, parent, created_at, updated_at) = Default::default();
+        let (digest, own_id, reason, assignee, parent, created_at, updated_at) = Default::default();
         Self {
             origin,
+            digest,
             own_id,
             place,
             spec,
@@ -76,10 +78,14 @@ impl Item {
 }
 
 /// How items wait for each other.
+#[derive(Clone, Debug, Default)]
 pub struct Schedule {
+    /// Positions, each after all that it waits for.
     pub order: Vec<usize>,
     /// For each item, how many rounds of open work come before it.
     pub waves: Vec<usize>,
+    /// For each item, whether it is in a cycle or waits for one.
+    pub awaits_cycle: Vec<bool>,
     /// Each as the positions along it; at most `MAX_CYCLES`.
     pub cycles: Vec<Vec<usize>>,
 }
@@ -94,7 +100,8 @@ pub fn schedule(items: &[Item]) -> Schedule {
         awaited[2 * at].extend(item.needs.iter().map(|need| 2 * need + 1).chain(item.parent.map(|parent| 2 * parent)));
         item.parent.inspect(|parent| awaited[2 * parent + 1].push(2 * at + 1));
     }
-    let mut schedule = Schedule { order: Vec::new(), waves: vec![0; items.len()], cycles: Vec::new() };
+    let mut schedule = Schedule { waves: vec![0; items.len()], ..Schedule::default() };
+    let mut tainted = vec![false; awaited.len()];
     // Depth first, on the heap: a chain may be 100,000 long.
     let (mut rounds, mut depths) = (vec![None; awaited.len()], vec![None; awaited.len()]);
     for root in 0..awaited.len() {
@@ -114,6 +121,7 @@ pub fn schedule(items: &[Item]) -> Schedule {
                     let (item, before) =
                         (&items[moment / 2], awaited[moment].iter().filter_map(|it| rounds[*it]).max().unwrap_or(0));
                     let is_work = moment % 2 == 1 && item.status.is_open() && item.spec.kind != Kind::Epic;
+                    tainted[moment] = awaited[moment].iter().any(|other| tainted[*other] || rounds[*other].is_none());
                     rounds[moment] = Some(before + usize::from(is_work));
                     if moment % 2 == 0 {
                         schedule.order.push(moment / 2)
@@ -125,5 +133,5 @@ pub fn schedule(items: &[Item]) -> Schedule {
             }
         }
     }
-    schedule
+    Schedule { awaits_cycle: tainted.into_iter().skip(1).step_by(2).collect(), ..schedule }
 }

@@ -11,4 +11,4 @@ mod location;
 pub use backend::{Advance, MergeCommit, MergedTree, RepoBackend, Selection, TreeId, Worktree};
 pub use error::{GitError, Result};
 pub use git::{BlobId, FileChange, Git, Identity, Owned, Shared};
-pub use location::Location;
+pub use location::{Location, Locator};

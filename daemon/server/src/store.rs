@@ -195,5 +195,5 @@ fn failure(path: &Path, error: &rusqlite::Error) -> Error {
 pub fn damaged(path: &Path, why: impl std::fmt::Display) -> Error {
     ErrorKind::StoreError
         .because(format!("{} is damaged, and is left as it is: {why}", path.display()))
-        .hint("put a copy of it back; or move it aside and run `devrag init`")
+        .hint("put a copy of it back; or move `store.db*` aside, run `devrag init`, and `devrag import` a backup")
 }

@@ -80,7 +80,7 @@ pub struct NamedFile {
     pub text: String,
 }
 
-/// One task as a Markdown file
+/// One task as a Markdown file to edit, without its changelog
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, Args)]
 #[serde(deny_unknown_fields)]
 pub struct TaskFile {

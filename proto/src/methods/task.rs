@@ -88,7 +88,7 @@ pub struct TaskList {
     /// Only those that can be claimed now
     #[arg(long)]
     pub ready: bool,
-    /// Only those with this text in title, body or criteria, in any letter case
+    /// Only those with this id, or this text in title, body or criteria, in any letter case
     #[arg(long, value_name = "TEXT")]
     pub search: Option<String>,
     /// At most this many; 0 is all [default: 50]

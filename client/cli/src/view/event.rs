@@ -53,6 +53,7 @@ fn word(change: &Change) -> Wording<'_> {
         Change::TaskImported { origin, status, reason, .. } => {
             say!(plain, "Imported from {} as {status}", origin.source).with(reason)
         }
+        Change::TaskReimported { .. } => say!(plain, "Imported again"),
         Change::TaskUpdated { patch } => say!(plain, "Changed the {}", fields(patch)),
         Change::TaskTransitioned(transition) => moved(transition).with(&transition.reason),
         Change::TaskAssigned { assignee: Some(name) } => say!(plain, "Assigned to {name}"),

@@ -3,10 +3,12 @@
 use std::time::{Duration, SystemTime};
 
 use devrag_proto::methods::{Activity, Attention, Replayed, Standing, Summary};
-use devrag_proto::{Counts, Run, RunEnd, Status, Time};
+use devrag_proto::{Counts, Role, Run, RunEnd, Status, Time};
 
 use super::{counted, date_and_time, duration, fact, listed, spending};
 use crate::page::{Page, Span, accent, dim, plain, strong, warn};
+
+const BLOCKED_SHOWN: usize = 5;
 
 pub fn summary(page: &mut Page, summary: &Summary) {
     page.line([strong(match &summary.run {
@@ -23,7 +25,20 @@ pub fn summary(page: &mut Page, summary: &Summary) {
     ];
     page.table(facts.into_iter().filter_map(|(name, value)| Some(fact(name, value?))));
     page.section("At work", summary.active.iter().map(activity));
-    page.section("Needs you", summary.attention.iter().flat_map(attention));
+    // An import may have set hundreds aside, which must not push a question off the screen.
+    let first_blocked = summary.attention.iter().position(|item| item.status == Some(Status::Blocked));
+    let shown =
+        &summary.attention[..first_blocked.map_or(usize::MAX, |at| at + BLOCKED_SHOWN).min(summary.attention.len())];
+    let waiting = summary
+        .counts
+        .iter()
+        .filter(|(status, _)| status.role() == Some(Role::Human))
+        .map(|(_, count)| count)
+        .sum::<usize>();
+    let more = waiting - shown.iter().filter(|item| item.status.and_then(Status::role) == Some(Role::Human)).count();
+    let more =
+        (more > 0).then(|| vec![plain(""), dim(format_args!("and {more} more: `devrag task list --role human`"))]);
+    page.section("Needs you", shown.iter().flat_map(attention).chain(more));
     if let Some(step) = next_step(summary) {
         page.gap();
         page.say(step);

@@ -154,13 +154,18 @@ impl Draft {
             if self.state.parent_closes_cycle(child, parent) {
                 return Err(Refusal::Cycle(parent, child));
             }
-            if self.state[parent].status == Status::Done && self.state[child].status.is_open() {
-                return Err(Refusal::OpenSubtask { parent, subtask: child });
-            }
-            self.emit(child, Change::ParentSet { parent: Some(parent) })?;
-            self.emit(parent, Change::SubtaskAdded { subtask: child })?;
+            self.adopt(child, parent)?;
         }
         self.complete_epics(old.filter(|_| self.state[child].status.is_open()))
+    }
+
+    /// For a child that has no parent, where the link is known to close no cycle.
+    pub(super) fn adopt(&mut self, child: TaskId, parent: TaskId) -> Ruling {
+        if self.state[parent].status == Status::Done && self.state[child].status.is_open() {
+            return Err(Refusal::OpenSubtask { parent, subtask: child });
+        }
+        self.emit(child, Change::ParentSet { parent: Some(parent) })?;
+        self.emit(parent, Change::SubtaskAdded { subtask: child })
     }
 
     fn ensure_editable(&self, id: TaskId) -> Ruling {

@@ -2,47 +2,40 @@
 
 use std::collections::{HashMap, HashSet};
 
-use devrag_proto::{Change, Error, ErrorKind, Origin, Patch, Status, TaskId, Time};
+use devrag_proto::{Change, Error, ErrorKind, Patch, Status, TaskId, Time};
 
 use super::{Decision, Draft, Ruling, bounds};
 use crate::plan::{Item, Plan, Tally};
-use crate::{Actor, Refusal, State};
+use crate::{Actor, Record, Refusal, State};
 
 pub fn import(state: &State, actor: &Actor, plan: &Plan, now: Time) -> Result<(Decision, Tally), Error> {
-    let (known, first_new) = (known_tasks(state, plan), state.next_id());
-    let mut import = Import {
-        draft: Draft::new(state, actor, now),
-        plan,
-        ids: Vec::new(),
-        listed: HashSet::new(),
-        first_new,
-        tally: Tally::default(),
+    let (draft, first_new, known) = (Draft::new(state, actor, now), state.next_id(), known_tasks(state, plan));
+    let listed = known.iter().flatten().copied().collect();
+    let mut import = Import { draft, plan, ids: Vec::new(), listed, first_new, tally: Tally::default() };
+    let located = |at: usize| {
+        move |refusal| {
+            let error = Error::from(refusal);
+            let kind = if error.kind == ErrorKind::UsageError { ErrorKind::ImportError } else { error.kind };
+            Error { kind, message: plan.items[at].says(&error), ..error }
+        }
     };
-    let located = |item: &Item, refusal: Refusal| {
-        let error = Error::from(refusal);
-        let kind = if error.kind == ErrorKind::UsageError { ErrorKind::ImportError } else { error.kind };
-        Error { kind, message: format!("{}: {}: {error}", item.place, item.origin.key), ..error }
-    };
-    for (item, known) in plan.items.iter().zip(known) {
-        let id = known.map_or_else(|| import.create(item), Ok).map_err(|refusal| located(item, refusal))?;
+    for (at, known) in known.iter().enumerate() {
+        let id = known.map_or_else(|| import.create(&plan.items[at]), Ok).map_err(located(at))?;
         import.ids.push(id);
-        import.listed.insert(id);
     }
-
     // Links go before any come, so that turning one round makes no cycle on the way.
-    let mut edited = HashSet::new();
-    for (at, item) in plan.items.iter().enumerate().filter(|(at, _)| import.ids[*at] < first_new).collect::<Vec<_>>() {
-        edited.extend(import.revise(at, item).map_err(|refusal| located(item, refusal))?.then_some(at));
+    let mut to_link = Vec::new();
+    for &at in &plan.schedule.order {
+        if known[at].is_none() || import.revise(at).map_err(located(at))? {
+            to_link.push(at);
+        }
     }
     // Parents first: where a tracker's links make a cycle, it is a need that goes.
     for link in [Import::link_parent, Import::link_needs] {
-        for &at in
-            plan.order.iter().filter(|at| import.ids[**at] >= first_new || edited.contains(*at)).collect::<Vec<_>>()
-        {
+        for &at in &to_link {
             // A new task's links are as old as its last change at the source.
-            import.draft.now =
-                if import.ids[at] < first_new { now } else { import.draft.state[import.ids[at]].updated_at };
-            link(&mut import, at).map_err(|refusal| located(&plan.items[at], refusal))?;
+            import.draft.now = if known[at].is_some() { now } else { import.draft.state[import.ids[at]].updated_at };
+            link(&mut import, at).map_err(located(at))?;
         }
     }
     import.report_leftovers(state);
@@ -53,18 +46,17 @@ pub fn import(state: &State, actor: &Actor, plan: &Plan, now: Time) -> Result<(D
 /// For each item, the task that an earlier import made of it.
 fn known_tasks(state: &State, plan: &Plan) -> Vec<Option<TaskId>> {
     let imported = || state.records().filter_map(|record| Some((record.origin.as_deref()?, record)));
-    let by_origin: HashMap<&Origin, TaskId> = imported().map(|(origin, record)| (origin, record.id)).collect();
-    // A tracker's file may have moved, and its ids are then all that there is to go by, with the titles.
-    let by_look: HashMap<_, _> = imported()
-        .map(|(it, record)| ((it.format(), it.key.as_str(), record.spec.title.as_str()), record.id))
+    let by_origin: HashMap<_, _> =
+        imported().map(|(it, record)| ((it.source.as_str(), it.key.to_lowercase()), record.id)).collect();
+    // A tracker's file may have moved. Its records are then known by their ids, and by saying the same.
+    let by_words: HashMap<_, _> = imported()
+        .map(|(it, record)| ((it.format(), &it.key, record.spec.title.as_str(), &record.spec.body), record.id))
         .collect();
-    let find = |item: &Item| {
-        let own =
-            item.own_id.filter(|id| state.get(*id).is_ok_and(|record| Some(record.created_at) == item.created_at));
-        let moved = || {
-            by_look.get(&(item.origin.format(), &item.origin.key, item.spec.title.as_str())).filter(|_| !plan.is_ours)
-        };
-        own.or_else(|| by_origin.get(&item.origin).or_else(moved).copied())
+    let find = |Item { origin, spec, own_id, created_at, .. }: &Item| {
+        let own = own_id.filter(|id| state.get(*id).is_ok_and(|record| Some(record.created_at) == *created_at));
+        let moved =
+            || by_words.get(&(origin.format(), &origin.key, spec.title.as_str(), &spec.body)).filter(|_| !plan.is_ours);
+        own.or_else(|| by_origin.get(&(origin.source.as_str(), origin.key.to_lowercase())).or_else(moved).copied())
     };
     plan.items.iter().map(find).collect()
 }
@@ -74,6 +66,7 @@ struct Import<'a> {
     plan: &'a Plan,
     /// By the items' positions.
     ids: Vec<TaskId>,
+    /// Those of them that were there before.
     listed: HashSet<TaskId>,
     first_new: TaskId,
     tally: Tally,
@@ -82,11 +75,12 @@ struct Import<'a> {
 impl Import<'_> {
     fn create(&mut self, item: &Item) -> Ruling<TaskId> {
         let draft = &mut self.draft;
-        let (id, imported_at) = (draft.state.next_id(), draft.now);
+        let (id, imported_at, importer) = (draft.state.next_id(), draft.now, draft.actor.name.clone());
         let created_at = item.created_at.unwrap_or(imported_at);
         let change = Change::TaskImported {
             spec: bounds::spec(item.spec.clone())?,
             origin: item.origin.clone(),
+            digest: item.digest.clone(),
             status: item.status,
             reason: item.reason.clone(),
             assignee: item.assignee.clone(),
@@ -95,7 +89,6 @@ impl Import<'_> {
         };
         draft.now = created_at;
         draft.emit(id, change)?;
-        let importer = draft.actor.name.clone();
         for remark in item.comments.iter().filter(|remark| !remark.text.trim().is_empty()) {
             (draft.now, draft.actor.name) =
                 (remark.time.unwrap_or(created_at), remark.author.clone().unwrap_or(importer.clone()));
@@ -106,59 +99,89 @@ impl Import<'_> {
         Ok(id)
     }
 
-    /// Brings a known task in line, but for the links that it lacks. Returns whether it differed and was changed.
-    fn revise(&mut self, at: usize, item: &Item) -> Ruling<bool> {
-        let (id, state) = (self.ids[at], self.draft.state.clone());
-        let (record, patch) = (&state[id], Patch::between(&state[id].spec, bounds::spec(item.spec.clone())?));
+    /// Brings a known task in line, but for the links that it lacks. Returns whether it was changed.
+    fn revise(&mut self, at: usize) -> Ruling<bool> {
+        let (item, id) = (&self.plan.items[at], self.ids[at]);
+        let record = self.draft.state[id].clone();
+        let patch = Patch::between(&record.spec, bounds::spec(item.spec.clone())?);
         let (parent, needs) =
             (item.parent.map(|at| self.ids[at]), item.needs.iter().map(|at| self.ids[*at]).collect::<HashSet<_>>());
         // A link that someone made to a task from elsewhere is not the plan's to remove.
-        let is_fellow = |other: &TaskId| {
-            self.listed.contains(other)
-                || state[*other].origin.as_ref().is_some_and(|it| it.source == item.origin.source)
-        };
+        let is_fellow =
+            |other: &TaskId| self.listed.contains(other) || self.is_from_the_source(&self.draft.state[*other]);
         let surplus: Vec<_> =
             record.needs.iter().filter(|need| !needs.contains(need) && is_fellow(need)).copied().collect();
         let leaves_parent =
             record.parent != parent && record.parent.is_some_and(|old| parent.is_some() || is_fellow(&old));
         let lacks_links =
-            parent.is_some() && record.parent != parent || needs.iter().any(|need| !state.needs(id, *need));
+            parent.is_some() && record.parent != parent || needs.iter().any(|it| !self.draft.state.needs(id, *it));
+        let differs = patch != Patch::default() || leaves_parent || lacks_links || !surplus.is_empty();
 
-        let differs =
-            patch != Patch::default() || self.plan.is_ours && (leaves_parent || lacks_links || !surplus.is_empty());
-        if !differs || !self.plan.is_ours || record.worker.is_some() || !record.status.is_open() {
-            self.tally.unchanged += 1;
-            let why = if self.plan.is_ours { "has been started" } else { "was imported before" };
-            self.tally.warnings.extend(
-                differs.then(|| item.says(format_args!("it differs from {id}, which {why} and stays as it is"))),
-            );
-            return Ok(false);
-        }
-        if patch != Patch::default() {
-            self.draft.emit(id, Change::TaskUpdated { patch })?;
-        }
-        surplus.into_iter().try_for_each(|need| self.draft.emit(id, Change::NeedRemoved { need }))?;
-        if leaves_parent {
-            self.draft.set_parent(id, None)?;
-        }
-        self.tally.updated += 1;
-        Ok(true)
+        let is_stale = item.own_id.is_some() && record.edited_at > item.updated_at;
+        let kept = match () {
+            // What was changed here since then stands.
+            () if record.digest.as_ref() == Some(&item.digest) => None,
+            () if !self.plan.is_ours => {
+                Some(format!("it has changed, and is {} there; {id} stays as it is", item.status))
+            }
+            () if !differs => {
+                let has_moved =
+                    item.own_id.is_some() && (item.status, &item.assignee) != (record.status, &record.assigned_to);
+                (has_moved && record.status != Status::InProgress)
+                    .then(|| format!("{id} keeps its status and assignee; `task edit` changes those"))
+            }
+            () if record.worker.is_some() || !record.status.is_open() => {
+                Some(format!("{id} has been started, and stays as it is"))
+            }
+            () if is_stale => Some(format!("{id} was edited after this file was written, and stays as it is")),
+            () => {
+                self.tally.warnings.extend(
+                    record
+                        .edited_at
+                        .filter(|_| item.own_id.is_none())
+                        .map(|_| item.says(format_args!("it replaces the edits made to {id}"))),
+                );
+                (patch != Patch::default()).then(|| self.draft.emit(id, Change::TaskUpdated { patch })).transpose()?;
+                surplus.into_iter().try_for_each(|need| self.draft.emit(id, Change::NeedRemoved { need }))?;
+                leaves_parent.then(|| self.draft.set_parent(id, None)).transpose()?;
+                self.tally.updated += 1;
+                return self.draft.emit(id, Change::TaskReimported { digest: item.digest.clone() }).map(|()| true);
+            }
+        };
+        self.tally.unchanged += 1;
+        self.tally.warnings.extend(kept.map(|why| item.says(why)));
+        Ok(false)
+    }
+
+    /// The schedule has shown that a link to this item closes no cycle. Searching again would take quadratic time.
+    fn is_safe_to_await(&self, at: usize) -> bool {
+        self.listed.is_empty() && !self.plan.schedule.awaits_cycle[at]
     }
 
     fn link_parent(&mut self, at: usize) -> Ruling {
-        let Some(parent) = self.plan.items[at].parent else { return Ok(()) };
+        let Some(above) = self.plan.items[at].parent else { return Ok(()) };
+        let (id, parent) = (self.ids[at], self.ids[above]);
         // No later than either's last change at the source, which would otherwise be lost.
-        if self.ids[at].min(self.ids[parent]) >= self.first_new {
-            self.draft.now = self.draft.now.min(self.draft.state[self.ids[parent]].updated_at);
+        if id.min(parent) >= self.first_new {
+            self.draft.now = self.draft.now.min(self.draft.state[parent].updated_at);
         }
-        let linked = self.draft.set_parent(self.ids[at], Some(self.ids[parent]));
-        self.forgive(linked, at, "its parent", parent)
+        let linked = if self.is_safe_to_await(at) {
+            self.draft.adopt(id, parent)
+        } else {
+            self.draft.set_parent(id, Some(parent))
+        };
+        self.forgive(linked, at, "its parent", above)
     }
 
     fn link_needs(&mut self, at: usize) -> Ruling {
-        for &need in &self.plan.items[at].needs {
-            let linked = self.draft.add_needs(self.ids[at], &[self.ids[need]]);
-            self.forgive(linked, at, "its need", need)?;
+        let (id, needs) = (self.ids[at], &self.plan.items[at].needs);
+        bounds::items("the list of needs", needs.len())?;
+        for (&before, need) in needs.iter().map(|before| (before, self.ids[*before])).collect::<Vec<_>>() {
+            let linked = match self.is_safe_to_await(before) && !self.draft.state.needs(id, need) {
+                true => self.draft.emit(id, Change::NeedAdded { need }),
+                false => self.draft.add_needs(id, &[need]),
+            };
+            self.forgive(linked, at, "its need", before)?;
         }
         Ok(())
     }
@@ -175,17 +198,18 @@ impl Import<'_> {
         Ok(())
     }
 
+    fn is_from_the_source(&self, record: &Record) -> bool {
+        record.origin.as_ref().is_some_and(|origin| Some(&origin.source) == self.plan.whole_of.as_ref())
+    }
+
     fn report_leftovers(&mut self, before: &State) {
-        for record in
-            before.records().filter(|record| record.status != Status::Cancelled && !self.listed.contains(&record.id))
-        {
-            if let Some(origin) =
-                record.origin.as_deref().filter(|origin| Some(&origin.source) == self.plan.whole_of.as_ref())
-            {
-                self.tally
-                    .warnings
-                    .push(format!("{} ({}) is no longer in the plan, and stays as it is", origin.key, record.id));
-            }
-        }
+        let is_left = |it: &&Record| {
+            it.status != Status::Cancelled && !self.listed.contains(&it.id) && self.is_from_the_source(it)
+        };
+        let describe = |it: &Record| {
+            Some(format!("{} ({}) is no longer in the plan, and stays as it is", it.origin.as_ref()?.key, it.id))
+        };
+        let leftovers: Vec<_> = before.records().filter(is_left).filter_map(describe).collect();
+        self.tally.warnings.extend(leftovers);
     }
 }

@@ -114,11 +114,13 @@ impl State {
         let smallest = sets.pop().unwrap_or_else(|| set(&Facet::All));
 
         let needle = query.search.as_deref().map(str::to_lowercase);
-        let mut matches = smallest
-            .iter()
-            .filter(|rank| sets.iter().all(|set| set.contains(*rank)))
-            .map(|(_, id)| &self[*id])
-            .filter(|record| needle.as_ref().is_none_or(|needle| mentions(&record.spec, needle)));
+        let named = needle.as_ref().filter(|text| text.starts_with("t-")).and_then(|text| text.parse().ok());
+        let mut matches =
+            smallest.iter().filter(|rank| sets.iter().all(|set| set.contains(*rank))).map(|(_, id)| &self[*id]).filter(
+                |record| {
+                    Some(record.id) == named || needle.as_ref().is_none_or(|needle| mentions(&record.spec, needle))
+                },
+            );
         let limit = Some(query.limit.unwrap_or(DEFAULT_PAGE)).filter(|limit| *limit > 0).unwrap_or(usize::MAX);
         let tasks: Vec<_> = matches.by_ref().take(limit).map(|record| self.row(record)).collect();
         let total = if sets.is_empty() && needle.is_none() { smallest.len() } else { tasks.len() + matches.count() };

@@ -13,6 +13,10 @@ pub struct Record {
     pub id: TaskId,
     pub spec: Arc<Spec>,
     pub origin: Option<Box<Origin>>,
+    /// Of its source's record, as last imported.
+    pub(crate) digest: Option<String>,
+    /// When its specification was last changed, other than by an import.
+    pub(crate) edited_at: Option<Time>,
     pub status: Status,
     /// The `seq` of its last transition. Work begun in one turn is void in the next.
     pub turn: u64,
@@ -84,6 +88,8 @@ impl Record {
             id,
             spec: Arc::new(spec),
             origin: None,
+            digest: None,
+            edited_at: None,
             status: Status::Todo,
             turn: event.seq,
             reason: None,
@@ -160,13 +166,14 @@ impl Record {
     pub(super) fn apply(&mut self, event: &Event) {
         self.updated_at = self.updated_at.max(event.time);
         match &event.change {
-            Change::TaskImported { origin, status, reason, assignee, updated_at, .. } => {
+            Change::TaskImported { origin, digest, status, reason, assignee, updated_at, .. } => {
                 (self.origin, self.status, self.updated_at) = (Some(Box::new(origin.clone())), *status, *updated_at);
-                (self.reason, self.assigned_to) = (reason.clone(), assignee.clone());
+                (self.reason, self.assigned_to, self.digest) = (reason.clone(), assignee.clone(), Some(digest.clone()));
             }
+            Change::TaskReimported { digest } => (self.digest, self.edited_at) = (Some(digest.clone()), None),
             Change::TaskUpdated { patch } => {
                 patch.clone().apply_to(Arc::make_mut(&mut self.spec));
-                self.reported = None;
+                (self.reported, self.edited_at) = (None, Some(event.time));
                 self.red.take_if(|_| patch.tdd.is_some());
             }
             Change::TaskTransitioned(transition) => self.transition(transition, event),

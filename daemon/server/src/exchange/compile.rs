@@ -7,6 +7,7 @@ use devrag_proto::{Error, ErrorKind, Result, Status, limits};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
+pub const NO_TITLE: &str = "(no title)";
 const FAULTS_SHOWN: usize = 100;
 const CYCLE_KEYS_SHOWN: usize = 20;
 
@@ -17,18 +18,29 @@ pub struct Entry {
     pub name: String,
     pub parent: Option<Link>,
     pub needs: Vec<Link>,
+    /// It was deferred or given up, which goes for its subtasks too.
+    pub is_shelved: bool,
+}
+
+impl Entry {
+    /// With no links.
+    pub fn new(item: Item, name: String) -> Self {
+        Self { item, name, parent: None, needs: Vec::new(), is_shelved: false }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Link {
     pub name: String,
+    /// The name to try where nothing has the first.
+    pub or_else: Option<String>,
     /// Where it is written, if that is more exact than the item's own place.
     pub place: Option<String>,
 }
 
 impl From<String> for Link {
     fn from(name: String) -> Self {
-        Self { name, place: None }
+        Self { name, or_else: None, place: None }
     }
 }
 
@@ -45,7 +57,6 @@ pub struct Intake {
 
 pub struct Compiled {
     pub plan: Plan,
-    pub waves: Vec<usize>,
     pub warnings: Vec<String>,
     /// SHA-256 over what it asks for, however that was written.
     pub digest: String,
@@ -64,13 +75,16 @@ impl Intake {
     pub fn compile(mut self) -> Result<Compiled> {
         if self.entries.len() > limits::IMPORT_TASKS {
             return Err(ErrorKind::LimitError.because(format!("an import may have {} tasks", limits::IMPORT_TASKS)));
-        } else if self.entries.is_empty() && self.faults.is_empty() {
+        } else if self.faults.is_empty() && self.entries.iter().all(|entry| entry.item.spec.title.as_str() == NO_TITLE)
+        {
+            let why: String = self.warnings.iter().take(3).map(|warning| format!("; {warning}")).collect();
             return Err(ErrorKind::ImportError
-                .because("there is no task in it")
+                .because(format!("there is no task in it{why}"))
                 .hint("`devrag import --help` lists the formats"));
         }
         let positions = self.index();
         let statuses: Vec<_> = self.entries.iter().map(|entry| entry.item.status).collect();
+        let mut shelved: Vec<_> = self.entries.iter().map(|entry| entry.is_shelved).collect();
         let mut items = Vec::with_capacity(self.entries.len());
         for Entry { mut item, parent, needs, .. } in std::mem::take(&mut self.entries) {
             item.parent = parent.and_then(|link| self.resolve(&item, "its parent", &link, &positions));
@@ -96,15 +110,22 @@ impl Intake {
         if !self.faults.is_empty() {
             return Err(all_at_once(self.faults));
         }
-        let digest = digest(&items);
-        let plan = Plan { items, order: schedule.order, is_ours: !self.is_foreign, whole_of: self.whole_of };
-        Ok(Compiled { plan, waves: schedule.waves, warnings: self.warnings, digest })
+        for &at in &schedule.order {
+            if let Some(parent) = items[at].parent.filter(|parent| shelved[*parent] && items[at].status == Status::Todo)
+            {
+                let reason = format!("its parent {} was deferred or given up", items[parent].origin.key);
+                (items[at].status, items[at].reason, shelved[at]) = (Status::Blocked, Some(reason), true);
+            }
+        }
+        let digest = seal(&mut items);
+        let plan = Plan { items, schedule, is_ours: !self.is_foreign, whole_of: self.whole_of };
+        Ok(Compiled { plan, warnings: self.warnings, digest })
     }
 
     /// Of a tracker's two records with one id, the later stands for both if the titles agree; else both stay.
     fn index(&mut self) -> HashMap<String, usize> {
         let (mut positions, mut kept) = (HashMap::new(), Vec::<Entry>::new());
-        for (number, mut entry) in std::mem::take(&mut self.entries).into_iter().enumerate() {
+        for mut entry in std::mem::take(&mut self.entries) {
             let Some(first) = positions.get(&entry.name.to_lowercase()).map(|at: &usize| &mut kept[*at]) else {
                 positions.insert(entry.name.to_lowercase(), kept.len());
                 kept.push(entry);
@@ -114,7 +135,7 @@ impl Intake {
             if !self.is_foreign {
                 self.faults.push(ErrorKind::ImportError.because(clash));
             } else if first.item.spec.title != entry.item.spec.title {
-                entry.item.origin.key += &format!("~{number}");
+                entry.item.origin.key += &format!("~{:.6x}", Sha256::digest(entry.item.spec.title.as_str()));
                 self.warnings.push(format!("{clash}, so it becomes {}", entry.item.origin.key));
                 kept.push(entry);
             } else {
@@ -129,7 +150,8 @@ impl Intake {
     }
 
     fn resolve(&mut self, item: &Item, role: &str, link: &Link, positions: &HashMap<String, usize>) -> Option<usize> {
-        let found = positions.get(&link.name.to_lowercase()).copied();
+        let found =
+            [&link.name].into_iter().chain(&link.or_else).find_map(|name| positions.get(&name.to_lowercase())).copied();
         let place = link.place.as_ref().unwrap_or(&item.place);
         let lost = || format!("{place}: {}: {role} {:?} is not among these tasks", item.origin.key, link.name);
         match found {
@@ -153,13 +175,19 @@ fn all_at_once(faults: Vec<Error>) -> Error {
         .hint("nothing was imported")
 }
 
-fn digest(items: &[Item]) -> String {
-    let key = |at: &usize| &items[*at].origin.key;
-    let mut digest = Sha256::new();
-    for item in items {
+/// Gives each item its digest, and returns that of them all.
+fn seal(items: &mut [Item]) -> String {
+    let mut whole = Sha256::new();
+    for at in 0..items.len() {
+        let (item, key, mut own) = (&items[at], |at: &usize| &items[*at].origin.key, Sha256::new());
         let (needs, parent) = (item.needs.iter().map(key).collect::<Vec<_>>(), item.parent.as_ref().map(key));
         let comments: Vec<_> = item.comments.iter().map(|remark| &remark.text).collect();
-        _ = serde_json::to_writer(&mut digest, &(&item.origin.key, &item.spec, item.status, parent, needs, comments));
+        _ = serde_json::to_writer(
+            &mut own,
+            &(&item.origin.key, &item.spec, item.status, &item.assignee, parent, needs, comments),
+        );
+        items[at].digest = format!("{:.16x}", own.finalize());
+        whole.update(&items[at].digest);
     }
-    format!("{:x}", digest.finalize())
+    format!("{:x}", whole.finalize())
 }

@@ -3,6 +3,7 @@
 mod backup;
 mod compile;
 mod fields;
+mod front_matter;
 mod input;
 mod plan_file;
 mod preview;
@@ -14,7 +15,7 @@ mod trackers;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use devrag_proto::{ErrorKind, Result};
+use devrag_proto::{ErrorKind, Result, Status};
 use serde_json::Value;
 
 pub use self::backup::{Backup, read_events};
@@ -39,7 +40,7 @@ pub fn read(path: &Path, name: &str, input: &Input) -> Result<Source> {
         input.expect(found.iter().filter_map(|file| Some(file.metadata().ok()?.len())).sum())?;
         for file in found {
             let shown = file.strip_prefix(path).unwrap_or(&file).display().to_string();
-            read_markdown(&input.text(&file)?, &shown, name, &mut intake);
+            read_markdown(&input.text(&file)?, &file, &shown, name, &mut intake);
         }
         return intake.compile().map(Source::Plan);
     }
@@ -53,7 +54,7 @@ pub fn read(path: &Path, name: &str, input: &Input) -> Result<Source> {
     if has("devragbackup") || has("seq") && has("schemaversion") {
         return Backup::read(path, input).map(Source::Backup);
     } else if first == "---" {
-        read_markdown(&input.text(path)?, &shown, name, &mut intake);
+        read_markdown(&input.text(path)?, path, &shown, name, &mut intake);
     } else if first == "[" || first.starts_with("[{") {
         trackers::read_json(&input.text(path)?, &shown, name, &mut intake)?;
     } else if extension == "jsonl" || extension == "ndjson" || has("id") || has("type") {
@@ -66,13 +67,19 @@ pub fn read(path: &Path, name: &str, input: &Input) -> Result<Source> {
     intake.compile().map(Source::Plan)
 }
 
-fn read_markdown(text: &str, file: &str, source: &str, intake: &mut Intake) {
-    match task_file::split(text) {
+fn read_markdown(text: &str, path: &Path, file: &str, source: &str, intake: &mut Intake) {
+    match front_matter::split(text) {
         Ok(Some((front, body))) if task_file::is_ours(&front) => match task_file::read(front, body, file, source) {
-            Ok(entry) => intake.add(entry, true),
+            Ok(mut entry) => {
+                // Its lease stays behind.
+                if entry.item.status == Status::InProgress {
+                    entry.item.status = Status::Todo;
+                }
+                intake.add(entry, true);
+            }
             Err(error) => intake.fault(error),
         },
-        Ok(Some((front, body))) => trackers::backlog_md::read(front, body, file, source, intake),
+        Ok(Some((front, body))) => trackers::backlog_md::read(front, body, path, file, source, intake),
         Ok(None) => intake.warnings.push(format!("{file}: it has no front matter, so it is no task and is left out")),
         Err((line, why)) => intake.fault(ErrorKind::ImportError.because(format!("{file}:{line}: {why}"))),
     }

@@ -116,9 +116,11 @@ impl Reader<'_> {
         let Ok(task) = Task::deserialize(Value::Object(sound)) else { return };
         let Task { key, title, body, kind, priority, parent, needs, criteria, labels, scope, tdd } = task;
         let place = |field: &str| self.place(spans.get(field).cloned().flatten());
-        let link = |field: &str, name: String| Link { name: name.trim().into(), place: Some(place(field)) };
+        let link =
+            |field: &str, name: String| Link { name: name.trim().into(), or_else: None, place: Some(place(field)) };
         let origin = Origin { source: source.into(), key: key.trim().into() };
         let entry = Entry {
+            is_shelved: false,
             name: origin.key.clone(),
             item: Item::new(origin, place("key"), Spec { title, body, kind, priority, labels, criteria, scope, tdd }),
             parent: parent.map(|name| link("parent", name)),
@@ -143,6 +145,9 @@ impl Reader<'_> {
 fn check(task: &Task) -> Result<(), String> {
     if task.key.trim().is_empty() || task.key.contains(char::is_control) {
         return Err("a key is one line that is not blank".into());
+    }
+    if task.criteria.iter().chain(&task.labels).chain(&task.scope).any(|text| text.trim().is_empty()) {
+        return Err("an item is blank".into());
     }
     if task.scope.is_empty() { Ok(()) } else { devrag_gates::diff::check_scope(&task.scope) }
 }

@@ -8,9 +8,10 @@ use devrag_proto::Kind;
 use super::Compiled;
 
 /// Returns the keys in each wave, and warnings.
-pub fn preview(Compiled { plan, waves, .. }: &Compiled) -> (Vec<Vec<String>>, Vec<String>) {
+pub fn preview(Compiled { plan, .. }: &Compiled) -> (Vec<Vec<String>>, Vec<String>) {
     let mut rounds: BTreeMap<usize, Vec<&Item>> = BTreeMap::new();
-    for (item, wave) in plan.items.iter().zip(waves).filter(|(it, _)| it.status.is_open() && it.spec.kind != Kind::Epic)
+    for (item, wave) in
+        plan.items.iter().zip(&plan.schedule.waves).filter(|(it, _)| it.status.is_open() && it.spec.kind != Kind::Epic)
     {
         rounds.entry(*wave).or_default().push(item);
     }
@@ -30,7 +31,7 @@ fn overlaps(round: &[&Item]) -> Vec<String> {
     for entry @ (path, glob, item) in &globs {
         while enclosing.pop_if(|(outer, ..)| !path.starts_with(outer)).is_some() {}
         let clashes =
-            |(_, outer, other): &&&(_, &String, &Item)| other.origin != item.origin && endings_agree(outer, glob);
+            |(_, outer, other): &&&(_, &String, &Item)| other.origin != item.origin && may_share_a_file(outer, glob);
         if let Some((_, outer, other)) = enclosing.iter().rev().take(NEIGHBOURS).find(clashes) {
             warnings.push(item.says(format_args!(
                 "its scope {glob} overlaps {outer} of {}, which may run beside it",
@@ -52,10 +53,13 @@ fn stem(glob: &str) -> Vec<&str> {
         .collect()
 }
 
-/// `*.md` and `*.rs` share no file.
-fn endings_agree(a: &str, b: &str) -> bool {
-    let extension = |glob: &str| {
-        Some(glob.rsplit('/').next()?.rsplit_once('.')?.1.to_owned()).filter(|it| it.chars().all(char::is_alphanumeric))
-    };
-    extension(a).zip(extension(b)).is_none_or(|(a, b)| a == b)
+/// Not if they start or end differently, as `src/a*` and `src/b*`, or `*.md` and `*.rs`.
+fn may_share_a_file(a: &str, b: &str) -> bool {
+    let [a, b] =
+        [a, b].map(|glob| glob.trim_start_matches("./").split(['*', '?', '[', ']', '{', '}']).collect::<Vec<_>>());
+    let (a_end, b_end) = (a[a.len() - 1], b[b.len() - 1]);
+    let is_folder =
+        |parts: &[&str]| parts.len() == 1 && !parts[0].rsplit('/').next().is_some_and(|name| name.contains('.'));
+    (a[0].starts_with(b[0]) || b[0].starts_with(a[0]))
+        && (is_folder(&a) || is_folder(&b) || a_end.ends_with(b_end) || b_end.ends_with(a_end))
 }

@@ -8,12 +8,15 @@ use serde_json::{Value, json};
 
 use super::compile::Entry;
 use super::fields::{Fields, as_time};
+use super::front_matter::split;
 use super::input::unix_lines;
 
 const VERSION: u32 = 1;
 /// The body is all that stands between the front matter and the last of these.
 const CHANGELOG: &str = "\n<!-- devrag: the changelog follows -->";
 const COMMENTED: &str = " commented:";
+/// A next prompt needs the answer, so in another store it is a comment.
+const ANSWERED: &str = ": answer, to todo";
 const QUOTE: &str = "  > ";
 
 #[derive(Default, Serialize, Deserialize)]
@@ -36,11 +39,13 @@ struct Front {
     criteria: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     external_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source: Option<String>,
     created_at: Option<devrag_proto::Time>,
     updated_at: Option<devrag_proto::Time>,
 }
 
-pub fn render(record: &Record, changelog: &[Event]) -> Result<String> {
+pub fn render(record: &Record, changelog: Option<&[Event]>) -> Result<String> {
     let Spec { title, body, kind, priority, labels, criteria, scope, tdd } = Spec::clone(&record.spec);
     let front = Front {
         devrag: VERSION,
@@ -52,6 +57,7 @@ pub fn render(record: &Record, changelog: &[Event]) -> Result<String> {
         parent: record.parent.map(|id| id.to_string()),
         needs: record.needs.iter().map(ToString::to_string).collect(),
         external_id: record.origin.as_ref().map(|origin| origin.key.clone()),
+        source: record.origin.as_ref().map(|origin| origin.source.clone()),
         created_at: Some(record.created_at),
         updated_at: Some(record.updated_at),
         kind,
@@ -63,10 +69,9 @@ pub fn render(record: &Record, changelog: &[Event]) -> Result<String> {
     };
     let front =
         serde_saphyr::to_string(&front).map_err(|error| ErrorKind::UnexpectedError.because(error.to_string()))?;
-    Ok(format!(
-        "---\n{front}---\n\n{body}\n{CHANGELOG}\n## Changelog\n\n{}",
-        changelog.iter().map(entry).collect::<String>()
-    ))
+    let past = changelog
+        .map(|events| format!("{CHANGELOG}\n## Changelog\n\n{}", events.iter().map(entry).collect::<String>()));
+    Ok(format!("---\n{front}---\n\n{body}\n{}", past.unwrap_or_default()))
 }
 
 fn entry(event: &Event) -> String {
@@ -79,52 +84,12 @@ fn entry(event: &Event) -> String {
     format!("- {} {}{what}\n{quoted}", event.time, event.actor.replace(char::is_control, " "))
 }
 
-/// The front matter and what follows it, if there is any; or the line at which it is broken.
-pub fn split(text: &str) -> Result<Option<(Value, &str)>, (usize, String)> {
-    let start = text.trim_start();
-    let mut lines = start.split_inclusive('\n');
-    let Some(first) = lines.next().filter(|line| line.trim_end() == "---") else { return Ok(None) };
-    let skipped = 1 + text[..text.len() - start.len()].matches('\n').count();
-    let front: String = lines.clone().take_while(|line| line.trim_end() != "---").collect();
-    let closing =
-        lines.find(|line| line.trim_end() == "---").ok_or((skipped, "the front matter never ends".to_owned()))?;
-    let parse = |yaml: &str| {
-        serde_saphyr::from_str_with_options::<Value>(
-            yaml,
-            serde_saphyr::options! { strict_booleans: true, with_snippet: false },
-        )
-    };
-    match parse(&front).or_else(|error| parse(&quote_handles(&front)).or(Err(error))) {
-        Ok(fields) => Ok(Some((fields, &start[first.len() + front.len() + closing.len()..]))),
-        Err(error) => {
-            let line = error.location().map_or(1, |at| at.line() as usize);
-            Err((
-                skipped + line,
-                format!(
-                    "the front matter is not YAML: {}",
-                    error.to_string().split(" at line").next().unwrap_or_default()
-                ),
-            ))
-        }
-    }
-}
-
-/// Backlog.md writes `@name` without the quotes that YAML needs.
-fn quote_handles(yaml: &str) -> String {
-    let quote = |line: &str| match line.find('@').filter(|at| line[..*at].trim_end().ends_with([':', '-', '['])) {
-        Some(at) if line[..at].trim_end().ends_with('[') => {
-            format!("{}{}]", &line[..at], json!(line[at..].trim_end().trim_end_matches(']')))
-        }
-        Some(at) => format!("{}{}", &line[..at], json!(line[at..].trim_end())),
-        None => line.to_owned(),
-    };
-    yaml.lines().map(|line| quote(line) + "\n").collect()
-}
-
 pub fn is_ours(front: &Value) -> bool {
-    let fields = Fields::of(front.clone());
-    let has_our_id = front["id"].as_str().is_some_and(|id| id.starts_with("T-")) && !fields.has("dependencies");
-    has_our_id || ["devrag", "needs", "criteria", "kind"].iter().any(|name| fields.has(name))
+    let (fields, has_our_id) = (Fields::of(front.clone()), front["id"].as_str().is_some_and(|id| id.starts_with("T-")));
+    let has_any = |names: &[&str]| names.iter().any(|name| fields.has(name));
+    has_any(&["devrag"])
+        || !has_any(&["dependencies", "createddate"])
+            && (has_our_id || has_any(&["needs", "criteria", "kind", "tdd", "scope"]))
 }
 
 pub fn read(front: Value, rest: &str, file: &str, source: &str) -> Result<Entry> {
@@ -142,11 +107,10 @@ pub fn read(front: Value, rest: &str, file: &str, source: &str) -> Result<Entry>
     let own = id.map_or_else(|| file.rsplit_once('.').map_or(file, |(stem, _)| stem).to_owned(), |id| id.to_string());
     // An id means something only in its own store, and its time of creation tells the stores apart.
     let source = created_at.map_or_else(|| format!("devrag:{source}"), |time| format!("devrag:{own}@{time}"));
-    let origin = Origin { source, key: front.external_id.unwrap_or(own.clone()) };
+    let origin = Origin { source: front.source.unwrap_or(source), key: front.external_id.unwrap_or(own.clone()) };
     let item = Item {
         own_id: id,
-        // Its lease stays behind.
-        status: front.status.filter(|status| *status != Status::InProgress).unwrap_or(Status::Todo),
+        status: front.status.unwrap_or(Status::Todo),
         reason: front.reason,
         assignee: front.assignee,
         comments: comments(changelog),
@@ -156,20 +120,22 @@ pub fn read(front: Value, rest: &str, file: &str, source: &str) -> Result<Entry>
     };
     Ok(Entry {
         item,
+        is_shelved: false,
         name: own,
         parent: front.parent.map(|it| name(it).into()),
         needs: front.needs.into_iter().map(|it| name(it).into()).collect(),
     })
 }
 
-/// In YAML as people type it, text may look like a number, a list of one may lack its dash, and an empty one is null.
+/// In YAML as people type it, a list of one may lack its dash, and an empty one is null.
 fn typed(front: Value) -> Result<Front> {
-    let text = |value: Value| if value.is_number() || value.is_boolean() { value.to_string().into() } else { value };
+    let text = |value: Value| if value.is_boolean() { value.to_string().into() } else { value };
     let normal = |(name, value): (String, Value)| {
         let name = name.to_lowercase();
         let value = match (name.as_str(), value) {
             (_, Value::Null) => return None,
-            ("devrag" | "priority" | "tdd", value) => value,
+            ("devrag" | "priority", Value::String(number)) => number.parse().unwrap_or(number.into()),
+            ("tdd", value) => value,
             ("kind" | "status", Value::String(word)) => word.to_lowercase().into(),
             (_, Value::Array(items)) => items.into_iter().map(text).collect(),
             ("needs" | "labels" | "scope" | "criteria", one) => json!([text(one)]),
@@ -189,7 +155,7 @@ fn typed(front: Value) -> Result<Front> {
 fn comments(changelog: &str) -> Vec<Remark> {
     let comment = |entry: &str| {
         let (head, quoted) = entry.split_once('\n')?;
-        let (time, author) = head.strip_suffix(COMMENTED)?.split_once(' ')?;
+        let (time, author) = head.strip_suffix(COMMENTED).or(head.strip_suffix(ANSWERED))?.split_once(' ')?;
         let lines =
             quoted.split('\n').filter_map(|line| line.strip_prefix(QUOTE).or((line == QUOTE.trim_end()).then_some("")));
         Some(Remark {

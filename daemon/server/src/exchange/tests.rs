@@ -251,7 +251,7 @@ proptest! {
     #[test]
     fn task_files_round_trip(commands in vec(any_command(), 0..25)) {
         let mut first = store_of(commands);
-        let files: Vec<_> = first.state.records().map(|it| (format!("{}.md", it.id), render(it, &first.changelog(it.id)).unwrap())).collect();
+        let files: Vec<_> = first.state.records().map(|it| (format!("{}.md", it.id), render(it, Some(&first.changelog(it.id))).unwrap())).collect();
         let files: Vec<_> = files.iter().map(|(name, text)| (name.as_str(), text.as_str())).collect();
         let mut second = Store::default();
         second.take_in(&files).unwrap();
@@ -289,4 +289,58 @@ proptest! {
         }
         prop_assert!(store.state.records().all(|it| it.status == Status::Done), "{:?}", store.outline());
     }
+}
+
+#[test]
+fn shelved_work_takes_its_subtasks_along_and_no_tag_or_project_is_mistaken_for_another() {
+    let tags = r#"{"a-b":{"tasks":[{"id":1,"title":"A","status":"deferred","subtasks":[{"id":1,"title":"x"}]}]},"a_b":{"tasks":[{"id":1,"title":"A"}]},
+        "items":{"tasks":[{"id":1,"title":"A"}]}}"#;
+    let mut store = Store::default();
+    store.take_in(&[("tasks.json", tags)]).unwrap();
+    assert_eq!(store.outline(), ["a-b/1 blocked", "a-b/1.1 blocked in a-b/1", "a_b/1 todo", "items/1 todo"]);
+    for project in ["shop", "blog"] {
+        let backlog =
+            format!(r#"{{"project":"{project}","items":[{{"id":1,"title":"Set up","description":"{project}"}}]}}"#);
+        assert_eq!(store.take_in(&[("backlog.json", &backlog)]).unwrap().created, 1);
+    }
+    assert!(store.take_in(&[("package.json", r#"{"type":"module"}"#)]).is_err());
+}
+
+#[test]
+fn a_second_import_keeps_edits_made_here_and_reports_changes_made_there() {
+    let (mut store, plan) = (Store::default(), "[[task]]\nkey = 'a'\ntitle = 'A'\n");
+    store.take_in(&[("p.toml", plan)]).unwrap();
+    let edit = serde_json::from_value(serde_json::json!({"id": "T-1", "body": "Mine"})).unwrap();
+    store.try_to(Command::On(TaskId(1), Action::Update(Box::new(edit))));
+    assert_eq!(
+        (store.take_in(&[("p.toml", plan)]).unwrap().unchanged, &*store.state[TaskId(1)].spec.body),
+        (1, "Mine")
+    );
+    assert!(store.take_in(&[("p.toml", &plan.to_uppercase())]).unwrap().warnings[0].contains("replaces the edits"));
+
+    let twins = "{\"id\":\"b\",\"title\":\"One\"}\n{\"id\":\"b\",\"title\":\"Two\"}";
+    store.take_in(&[("i.jsonl", twins)]).unwrap();
+    let later = format!("{{\"id\":\"c\",\"title\":\"New\"}}\n{}", twins.replacen('}', ",\"status\":\"closed\"}", 1));
+    let tally = store.take_in(&[("i.jsonl", &later)]).unwrap();
+    assert!(tally.created == 1 && tally.warnings[0].contains("is done there"), "{tally:?}");
+}
+
+#[test]
+fn front_matter_keeps_what_was_typed_and_prose_is_no_criterion() {
+    let file = "---\nid: task-1.10\ntitle: Fix #12: - @all\nreporter: @a\nassignee: [\"@a\", @b]\nlabels: [007]\nparent_task_id: 5\n---\n\
+        ## Acceptance Criteria\n- [ ] Works\n### Design\nUse X.\n";
+    let mut store = Store::default();
+    store
+        .take_in(&[
+            ("docs/backlog/archive/tasks/b.md", file),
+            ("docs/backlog/archive/tasks/a.md", "---\nid: task-5\ntitle: A\n---\n"),
+        ])
+        .unwrap();
+    assert_eq!(store.outline(), ["task-5 cancelled", "task-1.10 cancelled in task-5"]);
+    let spec = &store.state[TaskId(2)].spec;
+    assert_eq!(
+        (spec.title.as_str(), &*spec.labels[0], &spec.criteria),
+        ("Fix #12: - @all", "007", &vec!["Works".to_owned()])
+    );
+    assert!(spec.body.starts_with("### Design\nUse X."));
 }

@@ -58,6 +58,13 @@ impl Projects {
         Ok(project)
     }
 
+    pub fn is_open(&self, common_dir: &Path) -> bool {
+        self.entries
+            .lock()
+            .get(&common_dir.join(DIR))
+            .is_some_and(|entry| entry.try_lock().is_some_and(|it| it.is_some()))
+    }
+
     /// Lets go of those that have vanished, or that nobody has used for `idle`. Returns how many stay open.
     pub fn release_idle(&self, idle: Duration) -> usize {
         let mut closing = Vec::new();

@@ -42,6 +42,8 @@ pub struct Writer {
 struct StoreFile {
     path: PathBuf,
     stamp: Mutex<Option<Stamp>>,
+    /// SQLite then stays so until it is opened again.
+    was_read_only: bool,
 }
 
 type Stamp = (u64, u64, SystemTime);
@@ -51,9 +53,13 @@ fn stamp(path: &Path) -> Option<Stamp> {
     Some((file.ino(), file.len(), file.modified().ok()?))
 }
 
+fn is_writable(path: &Path) -> bool {
+    rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok()
+}
+
 impl Writer {
     pub(super) fn start(state: State, store: Store, path: PathBuf) -> (Self, watch::Receiver<Arc<State>>) {
-        let file = Arc::new(StoreFile { stamp: Mutex::new(stamp(&path)), path });
+        let file = Arc::new(StoreFile { stamp: Mutex::new(stamp(&path)), was_read_only: !is_writable(&path), path });
         let (published, watcher) = watch::channel(Arc::new(state));
         let (sender, jobs) = mpsc::channel();
         let mut desk = Desk { store, published, file: Arc::clone(&file), commits: 0, unsettled: false };
@@ -86,7 +92,18 @@ impl Writer {
 
 impl StoreFile {
     fn is_in_place(&self) -> bool {
-        *self.stamp.lock() == stamp(&self.path)
+        // It is locked only during a checkpoint, which has just looked.
+        let is_same = self.stamp.try_lock().is_none_or(|known| *known == stamp(&self.path));
+        is_same && !(self.was_read_only && is_writable(&self.path))
+    }
+}
+
+/// glibc otherwise keeps what an import or a burst has freed.
+fn return_free_memory() {
+    #[cfg(target_env = "gnu")]
+    #[expect(unsafe_code, reason = "it takes no pointer, and may be called at any time")]
+    unsafe {
+        nix::libc::malloc_trim(0);
     }
 }
 
@@ -115,6 +132,7 @@ impl Desk {
                 Ok(job) => self.commit([job].into_iter().chain(jobs.try_iter()).take(BATCH_COMMANDS).collect()),
                 Err(RecvTimeoutError::Timeout) => {
                     self.checkpoint(true);
+                    return_free_memory();
                     self.commit(Vec::new());
                 }
                 Err(RecvTimeoutError::Disconnected) => return self.checkpoint(true),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use devrag_engine::{Actor, Authority, Command, Decision, decide};
-use devrag_git::{Git, Location};
+use devrag_git::Git;
 use devrag_process::{Badge, Origin};
 use devrag_proto::{Caller, Env, ErrorKind, Method, Result, Role, limits};
 use serde::Serialize;
@@ -70,7 +70,7 @@ impl<'a> Call<'a> {
                 _ => {}
             }
         }
-        let location = Location::discover(&caller.cwd)?;
+        let location = daemon.locator.discover(&caller.cwd)?;
         daemon.used.notify_one();
         let project = daemon.projects.get(&location.common_dir, create)?;
         // An agent's own environment could name another config file, or put another test runner on the PATH.

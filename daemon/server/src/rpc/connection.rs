@@ -11,12 +11,14 @@ use serde_json::value::RawValue;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Interest};
 use tokio::net::UnixStream;
 use tokio::net::unix::OwnedWriteHalf;
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 
 use super::call::Peer;
 use super::daemon::Daemon;
 use super::dispatch::{Dispatcher, refusal};
 
+/// A line longer than this draws on what all connections share.
+pub const STEP_BYTES: usize = 64 << 10;
 /// With this many messages unsent, the connection's calls and subscriptions wait.
 const QUEUED_MESSAGES: usize = 4;
 /// A subscriber that has closed only its sending side gives no sign when it closes the other.
@@ -45,7 +47,7 @@ pub async fn serve(stream: UnixStream, number: usize, crowded: bool, daemon: Arc
             let frame = tokio::select! {
                 biased;
                 () = daemon.stopping.cancelled() => return,
-                frame = read_frame(&mut reader, limits::REQUEST_BYTES) => frame.unwrap_or(Frame::End),
+                frame = read_frame(&mut reader, limits::REQUEST_BYTES, &daemon.long_lines) => frame.unwrap_or(Frame::End),
             };
             let _working = daemon.work.enter();
             match frame {
@@ -80,14 +82,26 @@ fn admit(stream: &UnixStream, crowded: bool) -> devrag_proto::Result<Peer> {
 }
 
 /// Blank lines are skipped, and the last line needs no end.
-async fn read_frame(reader: &mut (impl AsyncBufRead + Unpin), max_bytes: usize) -> io::Result<Frame> {
+async fn read_frame(
+    reader: &mut (impl AsyncBufRead + Unpin),
+    max_bytes: usize,
+    shared: &Semaphore,
+) -> io::Result<Frame> {
+    let (mut line, mut held) = (Vec::new(), Vec::new());
     loop {
-        let mut line = Vec::new();
-        match reader.take(max_bytes as u64 + 1).read_until(b'\n', &mut line).await? {
-            0 => return Ok(Frame::End),
-            length if length > max_bytes => return Ok(Frame::TooLong),
-            _ if line.trim_ascii().is_empty() => {}
-            _ => return Ok(Frame::Line(line)),
+        let room = STEP_BYTES.min(max_bytes + 1 - line.len());
+        let length = reader.take(room as u64).read_until(b'\n', &mut line).await?;
+        if line.len() > max_bytes {
+            return Ok(Frame::TooLong);
+        } else if length > 0 && !line.ends_with(b"\n") {
+            let Ok(more) = shared.try_acquire_many(u32::from(length == STEP_BYTES)) else { return Ok(Frame::TooLong) };
+            held.push(more);
+        } else if !line.trim_ascii().is_empty() {
+            return Ok(Frame::Line(line));
+        } else if length == 0 {
+            return Ok(Frame::End);
+        } else {
+            (line, held) = Default::default();
         }
     }
 }
@@ -113,7 +127,7 @@ mod tests {
         chunks.iter().for_each(|chunk| _ = script.read(chunk));
         let (mut reader, mut frames) = (BufReader::new(script.build()), Vec::new());
         for _ in 0..count {
-            frames.push(read_frame(&mut reader, 8).await.unwrap());
+            frames.push(read_frame(&mut reader, 8, &Semaphore::new(0)).await.unwrap());
         }
         frames
     }

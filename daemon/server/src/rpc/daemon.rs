@@ -1,13 +1,14 @@
 //! What all connections share, and the counts that say whether the daemon is idle.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use devrag_git::Locator;
 use devrag_process::Cancel;
-use devrag_proto::Env;
+use devrag_proto::{Env, limits};
 use parking_lot::Mutex;
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, Semaphore, watch};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
@@ -22,6 +23,7 @@ const BASIC: [&str; 7] = ["HOME", "PATH", "USER", "LOGNAME", "LANG", "XDG_CONFIG
 
 pub struct Daemon {
     pub socket: PathBuf,
+    pub locator: Locator,
     pub projects: Projects,
     pub runs: Arc<Runs>,
     /// Those under way, by the project's folder.
@@ -30,6 +32,8 @@ pub struct Daemon {
     /// Calls and runs.
     pub work: Tally,
     pub subscriptions: Tally,
+    /// What all connections together may hold of long lines, in steps.
+    pub long_lines: Semaphore,
     /// Connections and runs.
     pub presence: Tally,
     /// A repository may have been opened.
@@ -47,16 +51,23 @@ impl Daemon {
             projects: Projects::new(socket.clone(), workflow::recover),
             basic_env: basic_env.with("DEVRAG_SOCKET", socket.display()),
             socket,
+            locator: Locator::default(),
             runs: Arc::default(),
             imports: Mutex::default(),
             work: Tally::default(),
             subscriptions: Tally::default(),
+            long_lines: Semaphore::new(limits::UNFINISHED_BYTES / super::connection::STEP_BYTES),
             presence: Tally::default(),
             used: Notify::new(),
             stopping: CancellationToken::new(),
             cancel_runs: Cancel::default(),
             cancel_calls: Cancel::default(),
         }
+    }
+
+    /// Whether a call from `cwd` will find its repository open.
+    pub fn is_warm(&self, cwd: &Path) -> bool {
+        self.locator.last_common_dir(cwd).is_some_and(|dir| self.projects.is_open(&dir))
     }
 
     /// Lets go of idle repositories, and returns when the daemon should exit. With nothing open, no timer runs.

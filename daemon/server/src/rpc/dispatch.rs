@@ -79,7 +79,11 @@ impl Dispatcher {
     }
 
     pub async fn refuse_long_line(&self) {
-        let error = ErrorKind::LimitError.because(format!("a request may have {} bytes", limits::REQUEST_BYTES));
+        let error = ErrorKind::LimitError.because(format!(
+            "a request may have {} bytes, and all that are unfinished {}",
+            limits::REQUEST_BYTES,
+            limits::UNFINISHED_BYTES
+        ));
         _ = self.outbox.send(failure(Id::Null, INVALID_REQUEST_CODE, error)).await;
         self.hang_up();
     }

@@ -1,15 +1,11 @@
 //! `rpc.discover`, generated from the methods' types.
 
-use std::sync::Arc;
-
-use devrag_proto::{Caller, Error, Event, Method, Result, Role, VERSION};
+use devrag_proto::{Caller, Error, Event, Method, Role, VERSION};
 use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-use super::call::Peer;
-use super::daemon::Daemon;
-use super::table::Table;
+use super::table::{Handler, Table};
 
 pub struct Document {
     methods: Vec<Value>,
@@ -59,7 +55,7 @@ impl Document {
 }
 
 impl Table for Document {
-    fn free<M: Method>(&mut self, least: Role, _: impl Fn(&Arc<Daemon>, &Peer, Caller, M) -> Result<M::Reply>) {
+    fn register<M: Method>(&mut self, least: Role, _: fn(&M) -> bool, _: impl Handler<M>) {
         self.describe::<M>(least);
     }
 }

@@ -1,5 +1,6 @@
 //! Which methods there are, and the least role that may call each. What this does not list is denied.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use devrag_proto::Role::{Human, Manager, Worker};
@@ -20,7 +21,7 @@ use super::openrpc::Document;
 use super::subscription;
 
 fn list(table: &mut impl Table) {
-    table.free(Worker, |_, _, _, Discover {}| Ok(openrpc()));
+    table.free(Worker, |_: &Arc<Daemon>, _: &Peer, _, Discover {}| Ok(openrpc()));
     table.free(Worker, daemon::status);
     table.free(Worker, daemon::stop);
     table.free(Worker, config::slugify);
@@ -35,8 +36,8 @@ fn list(table: &mut impl Table) {
 
     // The engine then decides by the task's state, and by who holds it.
     table.add(Worker, task::create);
-    table.add(Worker, task::show);
-    table.add(Worker, task::list);
+    table.read(Worker, |_| true, task::show);
+    table.read(Worker, task::is_short_list, task::list);
     table.add(Worker, task::diff);
     table.add(Worker, task::update);
     table.add(Manager, task::assign);
@@ -79,16 +80,33 @@ fn list(table: &mut impl Table) {
     table.add(Worker, attempt::report);
 }
 
-pub(super) trait Table {
-    /// A method that needs no repository.
-    fn free<M: Method>(
-        &mut self,
-        least: Role,
-        handler: impl Fn(&Arc<Daemon>, &Peer, Caller, M) -> Result<M::Reply> + Copy + Send + Sync + 'static,
-    );
+pub(super) trait Handler<M: Method>:
+    Fn(&Arc<Daemon>, &Peer, Caller, M) -> Result<M::Reply> + Copy + Send + Sync + 'static
+{
+}
 
-    fn add<M: Method>(&mut self, least: Role, handler: for<'a> fn(&Call<'a>, M) -> Result<M::Reply>) {
-        self.free(least, move |daemon, peer, caller, params| {
+impl<M: Method, F> Handler<M> for F where
+    F: Fn(&Arc<Daemon>, &Peer, Caller, M) -> Result<M::Reply> + Copy + Send + Sync + 'static
+{
+}
+
+type InRepository<M> = for<'a> fn(&Call<'a>, M) -> Result<<M as Method>::Reply>;
+
+pub(super) trait Table {
+    /// A call for which `is_brief` holds is answered on the spot: handing it to a thread would cost more than it does.
+    fn register<M: Method>(&mut self, least: Role, is_brief: fn(&M) -> bool, handler: impl Handler<M>);
+
+    /// A method that needs no repository.
+    fn free<M: Method>(&mut self, least: Role, handler: impl Handler<M>) {
+        self.register(least, |_| false, handler);
+    }
+
+    fn add<M: Method>(&mut self, least: Role, handler: InRepository<M>) {
+        self.read(least, |_| false, handler);
+    }
+
+    fn read<M: Method>(&mut self, least: Role, is_brief: fn(&M) -> bool, handler: InRepository<M>) {
+        self.register(least, is_brief, move |daemon: &Arc<Daemon>, peer: &Peer, caller, params| {
             Call::open(daemon, peer, caller, M::NAME == Init::NAME)?.once(params, handler)
         });
     }
@@ -115,19 +133,17 @@ pub fn methods(daemon: &Arc<Daemon>) -> Methods {
 }
 
 impl Table for RpcModule<Arc<Daemon>> {
-    fn free<M: Method>(
-        &mut self,
-        least: Role,
-        handler: impl Fn(&Arc<Daemon>, &Peer, Caller, M) -> Result<M::Reply> + Copy + Send + Sync + 'static,
-    ) {
-        let method = move |params: Params<'static>, daemon: Arc<Arc<Daemon>>, extensions: Extensions| {
-            blocking(move || {
+    fn register<M: Method>(&mut self, least: Role, is_brief: fn(&M) -> bool, handler: impl Handler<M>) {
+        let method = move |params: Params<'static>, daemon: Arc<Arc<Daemon>>, extensions: Extensions| async move {
+            let (peer, caller, params) = admit::<M>(&params, &extensions, least)?;
+            let on_the_spot = is_brief(&params) && daemon.is_warm(&caller.cwd);
+            let answer = move || {
                 let _span = tracing::debug_span!("request", method = M::NAME).entered();
-                let (peer, caller, params) = admit::<M>(&params, &extensions, least)?;
-                let reply =
-                    handler(&daemon, &peer, caller, params).inspect_err(|error| tracing::debug!(%error, "refused"));
-                reply.and_then(|reply| encode(&reply)).map_err(typed)
-            })
+                let reply = catch_unwind(AssertUnwindSafe(|| handler(&daemon, &peer, caller, params)));
+                let reply = reply.unwrap_or_else(|panic| Err(crate::panicked(&panic))).and_then(|reply| encode(&reply));
+                reply.inspect_err(|error| tracing::debug!(%error, "refused")).map_err(typed)
+            };
+            if on_the_spot { answer() } else { blocking(answer).await }
         };
         self.register_async_method(M::NAME, method).expect("each method is listed once");
     }

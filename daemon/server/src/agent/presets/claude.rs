@@ -34,6 +34,8 @@ fn hear(line: &[u8], heard: &mut Heard) {
     let event: Value = serde_json::from_slice(line).unwrap_or_default();
     match (text(&event["type"]), text(&event["subtype"])) {
         ("assistant", _) => {
+            // It has got past whatever it was retrying.
+            heard.result.take_if(|_| event["error"].is_null());
             for block in event["message"]["content"].as_array().into_iter().flatten() {
                 match text(&block["type"]) {
                     "text" => heard.activity = text(&block["text"]).to_owned(),
@@ -49,8 +51,12 @@ fn hear(line: &[u8], heard: &mut Heard) {
             }
         }
         // `overageStatus` is "rejected" also while all is well.
-        ("rate_limit_event", _) if event["rate_limit_info"]["status"] == "rejected" => {
+        ("rate_limit_event", _)
+            if event["rate_limit_info"]["status"] == "rejected"
+                && event["rate_limit_info"]["isUsingOverage"] != true =>
+        {
             heard.resets_in = reset::at_epoch(count(&event["rate_limit_info"]["resetsAt"]), &ZonedDateTime::now());
+            heard.result = Trouble::Limit(heard.resets_in).saying("the plan's window is used up");
         }
         ("result", _) => {
             let (usage, message) = (&event["usage"], text(&event["result"]));
@@ -78,7 +84,7 @@ fn trouble(result: &Value, heard: &Heard) -> Trouble {
     match count(&result["api_error_status"]) {
         _ if mentions(message, &["credit balance"]) => Trouble::NoCredit,
         401 | 403 => Trouble::BadKey,
-        _ if reset.is_some() => Trouble::Limit(reset),
+        0 | 429 if reset.is_some() => Trouble::Limit(reset),
         429 if mentions(message, &["usage limit", "hit your"]) => Trouble::Limit(None),
         429 | 529 => Trouble::Throttle,
         _ if mentions(message, &["/login", "invalid api key"]) => Trouble::BadKey,

@@ -60,7 +60,13 @@ fn trouble(message: &str) -> Trouble {
         () if mentions(message, &["usage limit"]) => {
             Trouble::Limit(reset::in_text(message, "try again at ", &ZonedDateTime::now()))
         }
-        () if mentions(message, &["quota", "out of credits"]) => Trouble::NoCredit,
+        () if mentions(
+            message,
+            &["plan and billing", "insufficient_quota", "exceeded your current quota", "out of credits"],
+        ) =>
+        {
+            Trouble::NoCredit
+        }
         () if mentions(message, &["401 unauthorized", "sign in again", "missing environment variable"]) => {
             Trouble::BadKey
         }

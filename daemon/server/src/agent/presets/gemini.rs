@@ -84,7 +84,9 @@ fn trouble(message: &str) -> Trouble {
     match reset::after(message, "reset after ") {
         wait @ Some(_) => Trouble::Limit(wait),
         None if mentions(message, &["daily quota", "exhausted your"]) => Trouble::Limit(None),
-        None if mentions(message, &["credits are depleted", "billing"]) => Trouble::NoCredit,
+        None if mentions(message, &["credits are depleted", "enable billing", "billing account"]) => Trouble::NoCredit,
+        // Its ordinary throttle speaks of billing too.
+        None if mentions(message, &["retry in", "exceeded your current quota"]) => Trouble::Throttle,
         None if mentions(message, &["unauthenticated", "authentication", "api key", "permission_denied"]) => {
             Trouble::BadKey
         }

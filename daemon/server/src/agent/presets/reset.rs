@@ -8,6 +8,8 @@ use jiff::{SignedDuration, ZonedDateTime};
 
 /// They name a minute, and the reset may come at its end.
 const ROUNDING: Duration = Duration::from_secs(60);
+/// A time that has only just gone by does not mean tomorrow.
+const JUST_PAST: Duration = Duration::from_secs(900);
 const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 
 /// In seconds or in milliseconds.
@@ -44,10 +46,8 @@ pub fn in_text(message: &str, marker: &str, now: &ZonedDateTime) -> Option<Durat
         _ => [Some(now.date()), now.date().tomorrow().ok()],
     };
     let wait = |day: Date| {
-        (day.to_datetime(time).to_zoned_datetime(now.time_zone().clone()).ok()? + ROUNDING)
-            .duration_since(&now)
-            .try_into()
-            .ok()
+        let reset = day.to_datetime(time).to_zoned_datetime(now.time_zone().clone()).ok()?;
+        Some(Duration::try_from((reset + JUST_PAST).duration_since(&now)).ok()?.saturating_sub(JUST_PAST) + ROUNDING)
     };
     days.into_iter().flatten().find_map(wait)
 }
@@ -65,6 +65,7 @@ mod tests {
         assert_eq!(minutes("try again at Jan 1st, 2027 2:57 PM.", "try again at "), Some(16 * 60 + 58));
         assert_eq!(minutes("resets 6pm (America/New_York)", "resets "), Some(61));
         assert_eq!(minutes("resets Jan 1, 3:30am (UTC)", "resets "), Some(331));
+        assert_eq!(minutes("try again at 9:58 PM.", "try again at "), Some(1));
         assert_eq!(minutes("resets some day", "resets "), None);
         assert_eq!(after("will reset after 8h44m7s.]", "reset after "), Some(Duration::from_secs(31447)));
         let soon = now.timestamp().as_second() as u64 + 90;

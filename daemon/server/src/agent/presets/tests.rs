@@ -58,6 +58,13 @@ fn claudes_limit_event_gives_the_reset_and_an_overage_status_does_not() {
 }
 
 #[test]
+fn a_throttle_that_speaks_of_billing_is_no_empty_account() {
+    let message = "You exceeded your current quota, please check your plan and billing details. Please retry in 34s";
+    let stream = format!(r#"{{"type":"result","status":"error","error":{{"message":"{message}"}}}}"#);
+    assert_eq!(hear("gemini", &stream).result.unwrap().end, AttemptEnd::Limit);
+}
+
+#[test]
 fn a_task_about_limits_is_no_limit() {
     let said = "usage limit reached, resets 3am (UTC); 401 Unauthorized; credit balance";
     let claude = format!(r#"{{"type":"result","subtype":"success","is_error":false,"result":"{said}"}}"#);

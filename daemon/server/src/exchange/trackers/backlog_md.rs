@@ -1,15 +1,24 @@
 //! Backlog.md: one Markdown file for each task.
 
+use std::path::Path;
+
 use devrag_engine::Remark;
 use devrag_proto::Status;
 use serde_json::Value;
 
 use super::{Record, criteria_in};
-use crate::exchange::compile::Intake;
+use crate::exchange::compile::{Intake, Link};
 use crate::exchange::fields::{Fields, as_time};
 
-pub fn read(front: Value, text: &str, file: &str, source: &str, intake: &mut Intake) {
-    let is_in = |folders: &[&str]| file.to_lowercase().split('/').rev().skip(1).any(|part| folders.contains(&part));
+const FOLDERS: [&str; 6] = ["tasks", "completed", "drafts", "docs", "decisions", "milestones"];
+
+pub fn read(front: Value, text: &str, path: &Path, file: &str, source: &str, intake: &mut Intake) {
+    // The nearest of its own folders decides, wherever the import began.
+    let folders =
+        path.iter().rev().skip(1).take(file.split('/').count()).map(|part| part.to_string_lossy().to_lowercase());
+    let nearest = folders.into_iter().find(|name| FOLDERS.contains(&name.as_str())).unwrap_or_default();
+    let is_in = |names: &[&str]| names.contains(&nearest.as_str());
+    let is_archived = path.iter().rev().skip(1).take(2).any(|part| part.eq_ignore_ascii_case("archive"));
     if is_in(&["docs", "decisions", "milestones"]) {
         return intake.warnings.push(format!("{file}: it is a document and no task, so it is left out"));
     }
@@ -29,22 +38,32 @@ pub fn read(front: Value, text: &str, file: &str, source: &str, intake: &mut Int
     }
 
     let Record { fields, entry, .. } = &mut record;
-    // The id of an archived task is given out again, so no link means that one.
-    entry.name = if is_in(&["archive"]) { file.to_owned() } else { name(&id) };
-    if is_in(&["archive"]) {
+    // The id of an archived task is given out again, so a link means one on its own side first.
+    let [own, other] = if is_archived { ["archived ", ""] } else { ["", "archived "] };
+    let link = |id: &str| Link {
+        name: format!("{own}{}", name(id)),
+        or_else: Some(format!("{other}{}", name(id))),
+        place: None,
+    };
+    entry.name = link(&id).name;
+    if is_archived {
         entry.item.origin.source += "/archive";
         if entry.item.status.is_open() {
             (entry.item.status, entry.item.reason) = (Status::Cancelled, Some("it was archived".into()));
         }
     }
-    entry.parent = fields.word("parenttaskid").or_else(|| fields.word("parent")).map(|id| name(&id).into());
-    entry.needs = fields.texts("dependencies").iter().map(|id| name(id).into()).collect();
+    entry.parent = fields.word("parenttaskid").or_else(|| fields.word("parent")).map(|id| link(&id));
+    entry.needs = fields.texts("dependencies").iter().map(|id| link(id)).collect();
     (entry.item.created_at, entry.item.updated_at) = (fields.time("createddate"), fields.time("updateddate"));
 
     let mut body = String::new();
     for (heading, section) in sections(text) {
         match heading.trim_start_matches('#').trim().to_lowercase().as_str() {
-            title if title.starts_with("acceptance criteria") => entry.item.spec.criteria.extend(criteria_in(&section)),
+            title if title.starts_with("acceptance criteria") => {
+                let (criteria, prose) = criteria_in(&section);
+                entry.item.spec.criteria.extend(criteria);
+                body += &prose;
+            }
             "comments" if !comments(&section).is_empty() => entry.item.comments = comments(&section),
             "description" => body += &section,
             _ => body += &format!("{heading}{section}"),

@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 use std::path::Path;
+use std::time::SystemTime;
 
 use devrag_engine::Remark;
 use devrag_proto::{ErrorKind, Result};
@@ -48,16 +49,21 @@ pub fn read(value: Value, place: String, intake: &mut Intake) {
             record.set_aside(format!("it is marked {flag}, and may not be work at all"));
         }
     }
-    if let Some(until) = record.fields.text("deferuntil") {
+    if let Some(until) = record.fields.time("deferuntil").filter(|until| *until > SystemTime::now().into()) {
+        record.entry.is_shelved = true;
         record.set_aside(format!("it was deferred until {until}"));
     }
 
     let (fields, item) = (&mut record.fields, &mut record.entry.item);
-    item.spec.criteria = criteria_in(&fields.texts("acceptancecriteria").join("\n"));
+    let prose;
+    (item.spec.criteria, prose) = criteria_in(&fields.texts("acceptancecriteria").join("\n"));
     (item.created_at, item.updated_at) = (fields.time("createdat"), fields.time("updatedat"));
+    // Two projects may have one prefix.
+    item.origin.source.extend(item.created_at.map(|time| format!(":{time}")));
     item.comments = fields.list("comments").into_iter().map(comment).collect();
     // These follow from the rest.
     ["contenthash", "dependencycount", "dependentcount", "commentcount"].iter().for_each(|name| _ = fields.take(name));
+    record.section("On the criteria", &prose);
     for (name, heading) in [("design", "Design"), ("notes", "Notes")] {
         let text = record.fields.text(name).unwrap_or_default();
         record.section(heading, &text);
@@ -71,7 +77,7 @@ fn comment(value: Value) -> Remark {
         return Remark { author: None, time: None, text: as_text(value).unwrap_or_default() };
     }
     let mut fields = Fields::of(value);
-    let text = fields.text("text").or_else(|| fields.text("body")).unwrap_or_default();
+    let text = ["text", "body", "content"].iter().find_map(|name| fields.text(name)).unwrap_or_default();
     Remark { author: fields.word("author"), time: fields.time("createdat"), text }
 }
 
@@ -84,7 +90,7 @@ fn link(record: &mut Record) {
         let target = bare.or_else(|| fields.word("dependsonid")).or_else(|| fields.word("id")).unwrap_or_default();
         let kind = fields.word("type").or_else(|| fields.word("dependencytype")).unwrap_or_else(|| "blocks".into());
         match folded(&kind).as_str() {
-            "blocks" | "blockedby" | "dependson" | "needs" | "requires" | "waitsfor" => {
+            "blocks" | "blockedby" | "dependson" | "needs" | "requires" | "waitsfor" | "conditionalblocks" => {
                 record.entry.needs.push(target.into())
             }
             "parentchild" | "parent" | "childof" if record.entry.parent.as_ref().is_none_or(|it| it.name == target) => {

@@ -9,7 +9,7 @@ use devrag_engine::Item;
 use devrag_proto::{ErrorKind, Kind, Origin, Priority, Result, Spec, Status, limits};
 use serde_json::Value;
 
-use super::compile::{Entry, Intake};
+use super::compile::{Entry, Intake, NO_TITLE};
 use super::fields::{Fields, as_text, folded};
 use super::input::json_fault;
 
@@ -20,14 +20,15 @@ pub fn read_json(text: &str, file: &str, source: &str, intake: &mut Intake) -> R
         ErrorKind::ImportError.because(format!("{file}:{}: {}", error.line(), json_fault(&error)))
     };
     match text.parse().map_err(broken)? {
+        Value::Array(tasks) if tasks.iter().any(|task| task["subtasks"].is_array()) => {
+            task_master::read(serde_json::json!({"tasks": tasks}), file, source, intake)
+        }
         // As `bd list --json` prints them.
         Value::Array(records) => {
             (1..).zip(records).for_each(|(at, it)| beads::read(it, format!("{file} #{at}"), intake))
         }
-        whole => match Fields::of(whole) {
-            fields if fields.has("items") => rauf::read(fields, file, source, intake),
-            fields => task_master::read(fields, file, source, intake),
-        },
+        whole if has_list(&whole, "items") => rauf::read(Fields::of(whole), file, source, intake),
+        whole => task_master::read(whole, file, source, intake),
     }
     Ok(())
 }
@@ -46,10 +47,10 @@ impl<'a> Record<'a> {
         let start = written.split(char::is_control).next().unwrap_or_default().replace(['\u{2028}', '\u{2029}'], " ");
         let shortened = || start.chars().take(SHORTENED_TITLE_CHARS).collect::<String>().parse();
         let title =
-            written.parse().or_else(|_| shortened()).unwrap_or_else(|_| "(no title)".parse().expect("it is one line"));
+            written.parse().or_else(|_| shortened()).unwrap_or_else(|_| NO_TITLE.parse().expect("it is one line"));
         let spec = Spec { body: fields.text("description").unwrap_or_default(), ..Spec::titled(title) };
         let item = Item::new(Origin { source, key: key.clone() }, place, spec);
-        let mut record = Self { fields, entry: Entry { item, name: key, parent: None, needs: Vec::new() }, intake };
+        let mut record = Self { fields, entry: Entry::new(item, key), intake };
         if record.entry.item.spec.title.as_str() != written {
             record.warn("its title is missing, too long or more than one line");
             record.section("Title", &written);
@@ -118,6 +119,7 @@ impl<'a> Record<'a> {
             }
         };
         self.entry.item.status = status;
+        self.entry.is_shelved = matches!(status, Status::Blocked | Status::Cancelled);
         self.entry.item.reason = reason.or(because.map(|word| format!("its status was {word:?} where it came from")));
     }
 
@@ -165,23 +167,31 @@ impl<'a> Record<'a> {
     }
 }
 
-/// One for each item of a Markdown list, without its checkbox and number; or else one for each line.
-fn criteria_in(text: &str) -> Vec<String> {
-    let mut criteria: Vec<String> = Vec::new();
-    for line in text.lines().filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with("<!--")) {
-        let strip = |text: &'_ str, marks: &[&str]| {
-            marks.iter().find_map(|mark| text.strip_prefix(mark)).unwrap_or(text).trim_start().to_owned()
-        };
-        let item = strip(&strip(line.trim(), &["- ", "* ", "+ "]), &["[ ]", "[x]", "[X]"]);
-        let is_number =
-            |word: &str| word.strip_prefix('#').or(word.strip_suffix('.')).is_some_and(|it| it.parse::<u32>().is_ok());
-        let item = item.split_once(' ').filter(|(first, _)| is_number(first)).map_or(item.as_str(), |(_, rest)| rest);
-        match criteria.last_mut() {
-            Some(last) if line.starts_with([' ', '\t']) && !line.trim_start().starts_with("- [") => {
-                *last += &format!("\n{}", line.trim_end())
-            }
-            _ => criteria.extend(Some(item.to_owned()).filter(|item| !item.trim().is_empty())),
+/// The items of a Markdown list, without their checkboxes and numbers, and the text around it. With no list, each
+/// line is an item.
+fn criteria_in(text: &str) -> (Vec<String>, String) {
+    let is_number =
+        |word: &str| word.strip_prefix('#').or(word.strip_suffix('.')).is_some_and(|it| it.parse::<u32>().is_ok());
+    let item_in = |line: &str| {
+        let (_, rest) =
+            line.trim().split_once(' ').filter(|(mark, _)| ["-", "*", "+"].contains(mark) || is_number(mark))?;
+        let rest = ["[ ]", "[x]", "[X]"].iter().find_map(|mark| rest.strip_prefix(mark)).unwrap_or(rest).trim();
+        Some(rest.split_once(' ').filter(|(first, _)| is_number(first)).map_or(rest, |(_, rest)| rest).to_owned())
+    };
+    let is_list = text.lines().any(|line| item_in(line).is_some());
+    let (mut criteria, mut prose) = (Vec::<String>::new(), String::new());
+    for line in text.lines().filter(|line| !line.trim().is_empty()) {
+        let continues = line.starts_with([' ', '\t']) && !line.trim_start().starts_with("- [");
+        match (criteria.last_mut(), item_in(line)) {
+            (Some(last), _) if continues => *last += &format!("\n{}", line.trim_end()),
+            (_, Some(item)) => criteria.extend(Some(item).filter(|item| !item.is_empty())),
+            _ if is_list => prose.extend([line, "\n"]),
+            _ => criteria.push(line.trim().to_owned()),
         }
     }
-    criteria
+    (criteria, prose)
+}
+
+fn has_list(object: &Value, name: &str) -> bool {
+    object.as_object().into_iter().flatten().any(|(key, value)| key.eq_ignore_ascii_case(name) && value.is_array())
 }

@@ -7,13 +7,14 @@ use crate::exchange::compile::Intake;
 use crate::exchange::fields::Fields;
 
 pub fn read(mut backlog: Fields, file: &str, source: &str, intake: &mut Intake) {
+    let source = format!("rauf:{source}:{}", backlog.word("project").unwrap_or_default());
     for (number, item) in (1..).zip(backlog.list("items")) {
         let (mut fields, place) = (Fields::of(item), format!("{file} #{number}"));
         let Some(id) = fields.word("id") else {
             intake.fault(ErrorKind::ImportError.because(format!("{place}: this item has no id")));
             continue;
         };
-        let mut record = Record::new(fields, format!("rauf:{source}"), id.clone(), place, intake);
+        let mut record = Record::new(fields, source.clone(), id.clone(), place, intake);
         let (status, reason) = (record.fields.word("status"), record.fields.text("blockedreason"));
         record.status(status, reason);
         if record.fields.take("deferred") == true {

@@ -1,9 +1,9 @@
 //! Task Master: a `tasks.json` with a list of tasks for each tag, or in older files just one list.
 
 use devrag_proto::ErrorKind;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::Record;
+use super::{Record, has_list};
 use crate::exchange::compile::Intake;
 use crate::exchange::fields::{Fields, as_text};
 
@@ -15,9 +15,11 @@ struct Reader<'a> {
     intake: &'a mut Intake,
 }
 
-pub fn read(mut whole: Fields, file: &str, source: &str, intake: &mut Intake) {
-    let mut tags = vec![("master".to_owned(), whole.list("tasks"))];
-    tags.extend(whole.rest().map(|(tag, content)| (tag, Fields::of(content).list("tasks"))));
+pub fn read(whole: Value, file: &str, source: &str, intake: &mut Intake) {
+    let Value::Object(tags) = (if has_list(&whole, "tasks") { json!({"master": whole}) } else { whole }) else {
+        return;
+    };
+    let mut tags: Vec<_> = tags.into_iter().map(|(tag, content)| (tag, Fields::of(content).list("tasks"))).collect();
     tags.sort_by_key(|(tag, _)| !tag.eq_ignore_ascii_case("master"));
     for (tag, tasks) in tags {
         let prefix = if tag.eq_ignore_ascii_case("master") { String::new() } else { format!("{tag}/") };

@@ -11,13 +11,14 @@ use devrag_proto::{ErrorKind, Result, TaskId};
 use super::history::digest;
 use crate::exchange::{self, Backup, Compiled, Source};
 use crate::rpc::call::Call;
-use crate::{files, workflow};
+use crate::workflow;
 
 const PAGE_BYTES: usize = 1 << 20;
 
 pub fn import(call: &Call, Import { path, dry_run }: Import) -> Result<Imported> {
     let path = call.caller.cwd.join(path);
-    let path = path.canonicalize().map_err(files::failure(&path))?;
+    let path =
+        path.canonicalize().map_err(|error| ErrorKind::ImportError.because(format!("{}: {error}", path.display())))?;
     // Within the repository, so that it is the same source from any worktree and after a move.
     let name = path.strip_prefix(&call.git.location().root).unwrap_or(&path).to_string_lossy();
     let input = call.daemon.imports.lock().entry(call.project.dir.clone()).or_default().clone();
@@ -96,7 +97,7 @@ pub fn files(call: &Call, ExportFiles { after }: ExportFiles) -> Result<FilePage
 }
 
 pub fn file(call: &Call, TaskFile { id }: TaskFile) -> Result<NamedFile> {
-    render(call, &call.project.state(), id)
+    Ok(NamedFile { id, text: exchange::render(call.project.state().get(id)?, None)? })
 }
 
 pub fn edit(call: &Call, TaskEdit { id, original, text }: TaskEdit) -> Result<TaskReply> {
@@ -105,5 +106,5 @@ pub fn edit(call: &Call, TaskEdit { id, original, text }: TaskEdit) -> Result<Ta
 }
 
 fn render(call: &Call, state: &Arc<State>, id: TaskId) -> Result<NamedFile> {
-    Ok(NamedFile { id, text: exchange::render(state.get(id)?, &call.project.changelog(id, state)?)? })
+    Ok(NamedFile { id, text: exchange::render(state.get(id)?, Some(&call.project.changelog(id, state)?))? })
 }

@@ -33,6 +33,14 @@ pub fn list(call: &Call, query: TaskList) -> Result<TaskPage> {
     Ok(call.project.state().list(&query)?)
 }
 
+/// One that an index gives at once.
+pub fn is_short_list(query: &TaskList) -> bool {
+    let filters =
+        [query.ready, query.status.is_some(), query.role.is_some(), query.label.is_some(), query.assignee.is_some()];
+    let is_scan = query.search.is_some() || query.parent.is_some() || filters.iter().filter(|it| **it).count() > 1;
+    !is_scan && query.limit.is_none_or(|limit| (1..=100).contains(&limit))
+}
+
 pub fn diff(call: &Call, TaskDiff { id }: TaskDiff) -> Result<Diff> {
     let site = call.site()?;
     site.change(&site.record(id)?, DIFF_BYTES)
