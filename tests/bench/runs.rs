@@ -1,0 +1,43 @@
+//! What a run costs beside its agents.
+
+use crate::harness::*;
+use crate::*;
+
+fn run_seconds(repo: &Shell, tasks: usize, workers: usize) -> f64 {
+    (0..tasks).for_each(|_| _ = repo.ok("task create Work"));
+    process_seconds(&mut repo.devrag(&format!("run --workers {workers}")))
+}
+
+/// With the worktrees there already, as they are from the second task on.
+pub fn overhead() {
+    let repo = Shell::crew("echo x > $task", "true", 0);
+    (0..20_000).for_each(|number| {
+        repo.write(format!("src/{}/{number}.txt", number / 100), &format!("{number}\n").repeat(100))
+    });
+    repo.commit(&[]);
+    let first = run_seconds(&repo, 1, 1);
+    let git = median(
+        (0..3).map(|_| seconds(|| repo.git("worktree add -q --detach ../plain && git worktree remove ../plain"))),
+    );
+    let each = run_seconds(&repo, 10, 1) / 10.0;
+    let detail = format!("{each:.2} s against {git:.2}; the first task, which makes two worktrees, {first:.2}");
+    report("a task among 20,000 files / git worktree add and remove", each / git, ..=0.5, &detail);
+}
+
+pub fn workers() {
+    let repo = Shell::crew("sleep 2; echo x > $task", "true", 0);
+    let time = run_seconds(&repo, 64, 8);
+    report("8 workers on 64 tasks of 2 s: share of the ideal speed-up", 16.0 / time, 0.8.., &format!("{time:.1} s"));
+}
+
+/// Every task adds to the state, so the same ones are reopened.
+pub fn growth() {
+    let repo = Shell::crew("date +%N > $task", "true", 40);
+    let round = |_| {
+        repo.sh("devrag run --workers 8; for id in $(seq 40); do devrag task transition $id todo; done");
+        resident_mib(&repo)
+    };
+    let sizes: Vec<_> = (0..20).map(round).collect();
+    let (early, late) = (median(sizes[5..10].to_vec()), median(sizes[15..].to_vec()));
+    report("memory after 700 merges / after 300", late / early, ..=1.1, &format!("{late:.0} MiB"));
+}
