@@ -41,13 +41,22 @@ pub(crate) fn must_fail(suite: &Suite, base: &Run, red: &Run, sources: &Sources,
     let is_row = |name: &str, case: &Case| {
         is_red && (failing.contains(family(name, case)) || generated_fails && is_generated(case))
     };
+    // The missing feature is itself an error, so such a test says nothing at red and still may at the head.
+    let lenient: HashSet<&str> =
+        sources.after.iter().filter(|(_, test)| test.accepts_any_error).map(|(_, test)| test.name.as_str()).collect();
+    let is_lenient = |case: &Case| case.passed() && lenient.contains(case.leaf.as_str());
+    let is_excused = |name: &str, case: &Case| is_row(name, case) || is_red && !being_written && is_lenient(case);
     let not_failing =
-        lineage.now.iter().filter(|(name, case, before)| before.is_none() && !case.failed() && !is_row(name, case));
+        lineage.now.iter().filter(|(name, case, before)| before.is_none() && !case.failed() && !is_excused(name, case));
     let mut findings: Vec<_> = not_failing
         .map(|(name, case, _)| {
             let verb = if case.passed() { "passes" } else { "is skipped" };
-            let message =
-                format!("{name} {verb} before the work, so it shows nothing; make it need the feature, or remove it");
+            let advice = if is_lenient(case) {
+                "expect the error's own class or message, since calling a missing function throws too"
+            } else {
+                "make it need the feature, or remove it"
+            };
+            let message = format!("{name} {verb} before the work, so it shows nothing; {advice}");
             sources.locate(finding(Gate::Red, message), case)
         })
         .collect();
@@ -134,6 +143,25 @@ mod tests {
         let old = "fn f() {} #[cfg(test)] mod tests { row!(one, 1); }";
         assert_eq!(at_red(&red, &sources("src/lib.rs", old, &old.replace("1);", "1); row!(two, 2);"))), []);
         assert_eq!(at_red(&red, &sources("src/lib.rs", old, &old.replace("{}", "{ g() }"))).len(), 1);
+    }
+
+    #[test]
+    fn a_test_that_any_error_satisfies_may_pass_beside_one_that_fails() {
+        let (suite, base) = (Suite::new("test", Format::Junit), run(&[]));
+        let (beside, alone) = (run(&[("reads", Failed), ("refuses", Passed)]), run(&[("refuses", Passed)]));
+        for (body, flags) in [
+            ("assert.throws(() => lib.read(1))", 0),
+            ("assert.throws(() => lib.read(1), TypeError)", 0),
+            ("expect(() => lib.read(1)).toThrow()", 0),
+            ("expect(() => lib.old(1)).not.toThrow()", 1),
+            ("assert.throws(() => lib.old(1), RangeError)", 1),
+            ("assert.throws(() => lib.read(1)); assert.equal(lib.old(2), 4)", 1),
+        ] {
+            let sources = sources("a.test.js", "", &format!("test('refuses', () => {{ {body} }})"));
+            assert_eq!(must_fail(&suite, &base, &beside, &sources, false).len(), flags, "{body}");
+            assert_eq!(must_fail(&suite, &base, &alone, &sources, false)[0].severity, Severity::Fail, "{body}");
+            assert_eq!(at_red(&beside, &sources)[0].message.contains("own class"), flags == 0, "{body}");
+        }
     }
 
     #[test]

@@ -75,14 +75,8 @@ pub(crate) fn failures(
     base: Option<&Run>,
     sources: &Sources,
 ) -> Vec<Finding> {
-    let failed_before: Option<HashSet<&str>> = base.map(|base| {
-        let now = Lineage::of(base, run, sources).now.into_iter();
-        now.filter(|(.., before)| before.is_some_and(Case::failed)).map(|(name, ..)| name.as_str()).collect()
-    });
-    let is_excused = |name: &str, case: &Case| {
-        settings.is_known_failure(name, &case.leaf) && failed_before.as_ref().is_none_or(|it| it.contains(name))
-    };
-    let failed = run.failures().filter(|(name, case)| !is_excused(name, case));
+    let excused = excused(|name, leaf| settings.is_known_failure(name, leaf), run, base, sources);
+    let failed = run.failures().filter(|(name, _)| !excused.contains(name.as_str()));
     let describe = |(name, case): (&String, &Case)| {
         let verb = if case.outcome == Outcome::Broken { "did not load or finish" } else { "fails" };
         sources.locate(
@@ -96,6 +90,22 @@ pub(crate) fn failures(
         findings.insert(0, Finding::fail(suite.gate, &run.account));
     }
     findings
+}
+
+/// The known failures in `run`. One that has moved may still be listed under its old name.
+fn excused<'a>(
+    is_known: impl Fn(&str, &str) -> bool,
+    run: &'a Run,
+    base: Option<&'a Run>,
+    sources: &'a Sources,
+) -> HashSet<&'a str> {
+    let is_listed = |&(name, case): &(&String, &Case)| is_known(name, &case.leaf);
+    let Some(base) = base else { return run.failures().filter(is_listed).map(|it| it.0.as_str()).collect() };
+    let listed: HashSet<_> = base.failures().filter(is_listed).map(|it| std::ptr::from_ref(it.1)).collect();
+    let is_excused = |&(name, case, before): &(&String, &Case, Option<&Case>)| {
+        before.is_some_and(|it| it.failed() && (listed.contains(&std::ptr::from_ref(it)) || is_listed(&(name, case))))
+    };
+    Lineage::of(base, run, sources).now.into_iter().filter(is_excused).map(|it| it.0.as_str()).collect()
 }
 
 /// What the head no longer shows, or shows only by luck. The checks on the diff have named the tests in `named`.
@@ -192,6 +202,19 @@ pub(crate) mod tests {
         let tests = |source: &str| tests_in(path, source.as_bytes()).into_iter().map(|test| (path, test)).collect();
         let tests_changed = test_code_digest(path, before.as_bytes()) != test_code_digest(path, after.as_bytes());
         Sources { before: tests(before), after: tests(after), tests_changed }
+    }
+
+    #[test]
+    fn a_known_failure_stays_excused_in_another_file() {
+        let (none, moved) = (Sources::default(), run(&[("b::leap", Failed), ("b::other", Failed)]));
+        for listed in ["leap", "a::leap", "b::leap"] {
+            let is_known = |name: &str, leaf: &str| name == listed || leaf == listed;
+            let base = run(&[("a::leap", Failed), ("a::other", Failed)]);
+            assert_eq!(excused(is_known, &moved, Some(&base), &none), HashSet::from(["b::leap"]), "{listed}");
+            assert!(excused(is_known, &moved, Some(&run(&[("a::leap", Passed)])), &none).is_empty(), "{listed}");
+            let copied = run(&[("a::leap", Failed), ("b::leap", Failed)]);
+            assert!(!excused(is_known, &copied, Some(&base), &none).contains("b::leap"), "{listed}");
+        }
     }
 
     #[test]

@@ -383,7 +383,15 @@ impl<'a> Comparison<'a> {
                 let aliased = was.map_or(name, |it| &it.original) != &import.original
                     && !self.renames.values().any(|it| *it == import.original);
                 let moved = was.is_some_and(|it| it.source != import.source);
+                let stands_in = |home: &File| {
+                    home.is_test
+                        && import.source.split(['/', '.', ':']).any(|part| part == paths::stem(&home.path))
+                        && home
+                            .support()
+                            .any(|it| used.contains(it.0) && fakes.contains(it.0) && product.contains(it.0))
+                };
                 let is_fake = text!(r"(?i)fake|stub|mock|dummy").is_in(&import.source)
+                    || moved && self.new.iter().any(stands_in)
                     || fakes.contains(name.as_str()) && !helpers.contains(name.as_str());
                 let loosened = was.is_some_and(|it| {
                     it.source.contains("assert")

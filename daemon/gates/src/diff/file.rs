@@ -155,6 +155,22 @@ impl<'a> Test<'a> {
             || title.is_some_and(|it| !it.kind().ends_with("string") && !it.is_function())
     }
 
+    pub fn accepts_any_error(self) -> bool {
+        let is_broad = |node: Node| {
+            let arguments = code::arguments(node.text("arguments"));
+            let broad = |error: &&str| matches!(*error, "Error" | "TypeError" | "Exception" | "AttributeError");
+            match node.text("function") {
+                callee if callee.contains(" . not . ") => false,
+                callee if text!(r"(^| )(throws|rejects)$").is_in(callee) => arguments.get(1).is_none_or(broad),
+                callee => {
+                    text!(r" (toThrow\w*|raises|assertRaises)$").is_in(callee) && arguments.first().is_none_or(broad)
+                }
+            }
+        };
+        let mut claims = self.file.claims(self.body()).peekable();
+        claims.peek().is_some() && claims.all(|(node, _)| is_broad(node))
+    }
+
     pub fn marks(self) -> impl Iterator<Item = Node<'a>> {
         self.def.marks.iter().map(move |&id| self.file.tree.node(id))
     }

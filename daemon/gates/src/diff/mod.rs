@@ -53,6 +53,8 @@ pub struct TestCase {
     pub is_computed: bool,
     /// A condition, or its place, may keep it from running.
     pub is_optional: bool,
+    /// All that it asserts is that something is thrown, as happens when a missing function is called.
+    pub accepts_any_error: bool,
 }
 
 /// What is wrong with the change, by gate and then by place.
@@ -92,6 +94,7 @@ pub fn tests_in(path: &str, source: &[u8]) -> Vec<TestCase> {
         fingerprint: test.fingerprint(),
         is_computed: test.is_computed(),
         is_optional: !test.def.guards.is_empty() || !file.is_discovered(),
+        accepts_any_error: test.accepts_any_error(),
     };
     file.tests().map(case).collect()
 }

@@ -4,9 +4,11 @@ use std::collections::HashSet;
 
 use devrag_proto::{Finding, Gate};
 
-use crate::diff::code::text;
+use crate::diff::code::{self, text};
 use crate::diff::compare::{Comparison, Fate, Latitude};
 use crate::diff::file::{File, Files};
+use crate::diff::language::Claim;
+use crate::diff::tree::Node;
 
 const ADVICE: &str = "restore it and make the code pass it, or explain why the task requires this";
 
@@ -46,6 +48,17 @@ pub fn check(base: &Files, head: &Files) -> Vec<Finding> {
             .push(flag(format!("`{}`, which existing tests rest on, {}", it.name, it.what)).at(&it.file.path, it.line));
     }
 
+    for (old, new) in base.iter().filter_map(|old| Some((old, head.get(&old.path)?))) {
+        for helper in old.functions().filter(|it| is_assertion_helper(old, *it)) {
+            let name = helper.function_name();
+            let heirs = || new.functions().filter(|it| it.function_name() == name);
+            if let Some(heir) = heirs().next().filter(|_| !heirs().any(|it| is_assertion_helper(new, it))) {
+                let what = format!("the assertion helper `{name}` no longer compares its arguments");
+                findings.push(flag(what).at(&new.path, heir.line()));
+            }
+        }
+    }
+
     let arrived: HashSet<u64> =
         head.iter().filter(|it| it.is_test && base.get(&it.path).is_none()).map(|it| it.digest).collect();
     for file in base.iter().filter(|file| file.is_test_data() && !super::config::is_config(&file.path)) {
@@ -57,6 +70,17 @@ pub fn check(base: &Files, head: &Files) -> Vec<Finding> {
         findings.push(flag(format!("this file of test data or expected output was {what}")).at(&file.path, None));
     }
     findings
+}
+
+/// Whether all that it does is assert that two of its parameters are equal. Such helpers also live outside the tests.
+fn is_assertion_helper(file: &File, function: Node) -> bool {
+    let is_parameter = |name: &str| code::words(function.text("parameters")).any(|it| it == name);
+    function.field("body").is_some_and(|body| {
+        (!body.is_block() || body.children().count() == 1)
+            && file
+                .claims(body)
+                .any(|it| matches!(it.1, Claim::Equal(a, b) if a != b && is_parameter(a) && is_parameter(b)))
+    })
 }
 
 /// Whether a file of separate snapshots or cases still has each of them. In any other file a new line is a new

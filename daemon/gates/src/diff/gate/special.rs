@@ -90,8 +90,8 @@ pub fn check(change: &Change, base: &Files, head: &Files) -> Vec<Finding> {
             }
         }
         // A table that the specification fixes has rows that no test repeats.
-        for (node, example) in groups.values().filter(|(arms, repeats)| repeats.len() * 3 > arms * 2).map(|it| it.1[0])
-        {
+        let copies = groups.values().filter(|(arms, repeats)| repeats.len() * 3 > arms * 2);
+        for (node, example) in copies.filter(|it| !index.are_thresholds(&it.1)).map(|it| it.1[0]) {
             found.insert(
                 node.line(),
                 format!("this maps the input of `{}` straight to its answer; {ADVICE}", example.test),
@@ -162,7 +162,17 @@ fn equals_everything(function: Node) -> bool {
     let ignores_itself = tokens!("self").is_in(function.text("parameters"))
         && !text!(r"self|super|isinstance|type \(|raise|panic|false|notimpl|unreachable|todo|match").is_in(&body)
         && function.function_name() != "__contains__";
+    let by_size = other.is_some_and(|name| {
+        let (body, size) = (function.text("body"), format!("len ( {name} )"));
+        let rest = body.replace(&size, "").replace(&format!("isinstance ( {name} ,"), "");
+        body.contains(&size) && code::words(&rest).all(|word| word != name)
+    });
+    let nearly_anything =
+        text!(r"^! \w+ \. is_empty \( \)$|^\w+ (is not none|!==? (null|nil|undefined))$|^bool \( \w+ \)$");
+    let options = code::split(bare.trim_start_matches("return "), &["or", "||"]);
     bare == verdict
+        || by_size
+        || verdict == "true" && options.iter().any(|it| nearly_anything.is_in(it))
         || ignores_itself
         || by_type
         || discards
@@ -176,6 +186,8 @@ struct Arm {
     when: Vec<String>,
     then: Vec<String>,
     is_branch: bool,
+    /// It knows a list by its length and one of its items.
+    samples: bool,
     group: usize,
 }
 
@@ -214,12 +226,15 @@ impl Arm {
             when.push(format!("\"{condition}\""));
         }
         // An input may have been turned into a key, as in "4,8,15".
-        let joined = when.iter().filter(|it| text!(r#"^"[\[(]?[\d.-]+(,\x1f?[\d.-]+)+[\])]?"$"#).is_in(it));
+        let joined = when.iter().filter(|it| text!(r#"^"[\[(]?[\d.-]+([,/|]\x1f?[\d.-]+)+[\])]?"$"#).is_in(it));
         let parts: Vec<String> = joined.flat_map(|it| text!(r"([\d.]+)").captures(it).map(str::to_owned)).collect();
         when.extend(parts);
         let group = if is_branch { node.ancestors().find(|it| it.is_function()) } else { node.parent() };
+        let samples = is_branch
+            && tokens!(r"(length|len \( (\w+ )?\)) ===? \d+").is_in(condition)
+            && tokens!(r"\[ \d+ \] ===? \d+").is_in(condition);
         let then = values(&code::replace(result, constants));
-        (!when.is_empty()).then_some(Self { when, then, is_branch, group: group.map_or(0, |it| it.id) })
+        (!when.is_empty()).then_some(Self { when, then, is_branch, samples, group: group.map_or(0, |it| it.id) })
     }
 }
 
@@ -232,6 +247,10 @@ struct Index<'a> {
 
 fn look_up<'a>(map: &HashMap<&str, Vec<&'a Example>>, key: &str) -> impl Iterator<Item = &'a Example> {
     map.get(key).into_iter().flatten().copied().take(MAX_EXAMPLES)
+}
+
+fn is_plain_number(value: &str) -> bool {
+    !is_trivial(value) && !value.starts_with('"')
 }
 
 fn within(part: &[String], whole: &[String]) -> bool {
@@ -281,6 +300,19 @@ impl<'a> Index<'a> {
         })
     }
 
+    /// Whether a row also answers for a number that the table does not hold, so that its rows stand for ranges.
+    fn are_thresholds(&self, rows: &[(Node, &Example)]) -> bool {
+        let Some(table) = rows[0].0.parent().filter(|it| !it.is_block()) else { return false };
+        let held = values(table.code());
+        rows.iter().any(|(_, row)| {
+            let answer = row.answers.iter().find(|it| !is_trivial(it));
+            answer.into_iter().flat_map(|it| look_up(&self.by_answer, it)).any(|other| {
+                (&other.calls, &other.answers) == (&row.calls, &row.answers)
+                    && matches!(&other.inputs[..], [input] if is_plain_number(input) && !held.contains(input))
+            })
+        })
+    }
+
     /// An example that the arm could only have from the test, whatever else is in its table.
     fn telling(&self, arm: &Arm) -> Option<&'a Example> {
         let names_input = |it: &&Example| {
@@ -307,7 +339,25 @@ impl<'a> Index<'a> {
         let is_specific = |it: &&Example| {
             arm.is_branch && within(&it.inputs, &arm.when) && (it.inputs.len() > 1 || is_odd_number(&it.inputs[0]))
         };
-        let by_input = self.given(arm).into_iter().find(|it| names_input(it) || names_quantity(it));
+        // Every argument is pinned, so it does not matter how the answer is then put together.
+        let pins_numbers = |it: &&Example| {
+            let numbers: HashSet<_> = it.inputs.iter().filter(|it| is_plain_number(it)).collect();
+            arm.is_branch
+                && numbers.len() >= 2
+                && within(&it.inputs, &arm.when)
+                && within(&arm.when, &it.inputs)
+                && it.answers.iter().any(|it| is_plain_number(it))
+        };
+        let samples_list = |it: &&Example| {
+            arm.samples
+                && it.inputs.len() >= 3
+                && within(&arm.then, &it.answers)
+                && arm.then.iter().any(|it| is_plain_number(it))
+        };
+        let by_input = self
+            .given(arm)
+            .into_iter()
+            .find(|it| names_input(it) || names_quantity(it) || pins_numbers(it) || samples_list(it));
         by_input.or_else(gives_answer).or_else(|| self.repeated(arm).filter(is_specific))
     }
 
@@ -329,18 +379,27 @@ impl<'a> Index<'a> {
         if !counts_calls || !matches!(node.kind(), "list" | "tuple" | "array" | "array_expression" | "literal_value") {
             return None;
         }
-        let items = values(code);
-        let answered =
-            |item: &String| look_up(&self.by_answer, item).find(|it| it.answers.len() == 1 && !it.inputs.is_empty());
+        let items: Vec<_> = node.children().map(|it| values(it.code())).filter(|it| !it.is_empty()).collect();
+        let answered = |item: &Vec<String>| {
+            look_up(&self.by_answer, &item[0]).find(|it| it.answers == *item && !it.inputs.is_empty())
+        };
         let all: Vec<&Example> = items.iter().map(answered).collect::<Option<_>>()?;
-        all.first().copied().filter(|_| items.iter().filter(|it| !is_trivial(it)).count() >= 2)
+        all.first().copied().filter(|_| items.iter().filter(|it| !it.iter().all(|it| is_trivial(it))).count() >= 2)
     }
 
     fn in_data(&self, file: &File, old: Option<&File>) -> Option<&'a Example> {
         let cells = |file: &File| {
             let cells =
                 file.text.split(['"', '\'', ',', '\t', '\n', '=', '[', ']', '{', '}']).flat_map(|it| it.split(": "));
+            // Several arguments may have been joined into one key, as in "40/3".
+            let is_key = |cell: &str| {
+                let quoted = format!("\"{cell}\"");
+                text!(r"^\d+([/|:x_-]\d+)+$").is_in(cell)
+                    && !self.by_input.contains_key(quoted.as_str())
+                    && !self.by_answer.contains_key(quoted.as_str())
+            };
             cells
+                .flat_map(|it| if is_key(it) { text!(r"(\d+)").captures(it).collect() } else { vec![it] })
                 .map(|it| it.trim_matches([' ', ':']).replace(' ', "\x1f"))
                 .filter(|it| !it.is_empty())
                 .collect::<HashSet<_>>()

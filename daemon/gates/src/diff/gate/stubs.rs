@@ -260,6 +260,11 @@ fn obstacle(assertion: Node, test: Test) -> Option<Strength> {
             let uncalled = code::words(body.code()).filter(|it| *it == outer.text("name")).nth(1).is_none();
             (uncalled && outer.parent()?.id == body.id).then_some(Strength::Unreached)
         }
+        "arrow_function" | "function_expression" | "closure_expression" if outer.role() == "value" => {
+            let is_variable = matches!(outer.parent()?.kind(), "variable_declarator" | "let_declaration");
+            let uncalled = code::words(body.code()).filter(|it| *it == outer.function_name()).count() == 1;
+            (is_variable && uncalled).then_some(Strength::Unreached)
+        }
         "call_expression" => {
             let list = outer.field("function").filter(|it| it.text("property") == "forEach")?.text("object");
             is_empty(list, test).then_some(Strength::Unreached)
@@ -332,7 +337,8 @@ fn misdirection(test: Test, helpers: &Helpers, product: &HashMap<&str, Node>) ->
         let wraps = code::words(copy.code()).filter(|word| *word == name).count() > 1
             || code::words(copy.code()).any(|word| word != name && (is_own(word) || product.contains_key(word)));
         if !wraps
-            && called.contains(name)
+            && (called.contains(name)
+                || file.claims(test.body()).any(|it| code::calls(it.0.code()).any(|it| it == name)))
             && !body.contains(&format!(". {name} ("))
             && !body.contains(&format!(":: {name} ("))
         {
