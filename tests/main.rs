@@ -8,6 +8,7 @@ mod crashes;
 mod daemon;
 mod dashboard;
 mod exchange;
+mod faults;
 mod gates;
 mod harness;
 mod queue;

@@ -78,14 +78,13 @@ fn npm(script: &str) -> Option<Suite> {
     let runs = |program: &str| {
         last.iter().any(|word| word.rsplit('/').next().is_some_and(|it| it.trim_end_matches(".js") == program))
     };
-    Some(match () {
-        () if script.contains("no test specified") => return None,
-        () if script.contains("reporter") => Suite::new("npm test", Format::ExitCode),
-        () if runs("vitest") => Suite::new(VITEST, Format::Junit),
-        () if runs("jest") => Suite::new(JEST, Format::Junit),
-        () if last.contains(&"--test") => Suite::new(NODE_TEST, Format::Junit),
-        () => Suite::new("npm test", Format::ExitCode),
-    })
+    let known = [(runs("vitest"), VITEST), (runs("jest"), JEST), (last.contains(&"--test"), NODE_TEST)];
+    // A script that names its own reporter is left as it is.
+    match known.into_iter().find(|(is_it, _)| *is_it && !script.contains("reporter")) {
+        _ if script.contains("no test specified") => None,
+        Some((_, command)) => Some(Suite::new(command, Format::Junit)),
+        None => Some(Suite::new("npm test", Format::ExitCode)),
+    }
 }
 
 #[cfg(test)]

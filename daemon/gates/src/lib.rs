@@ -4,6 +4,9 @@ mod confinement;
 mod detect;
 pub mod diff;
 mod error;
+#[cfg(test)]
+#[path = "../../../tests/harness/fuzz.rs"]
+mod fuzz;
 mod judge;
 mod markers;
 mod pool;

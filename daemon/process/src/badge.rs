@@ -18,12 +18,6 @@ pub struct Badge {
     pub task: Option<(PathBuf, TaskId)>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Origin {
-    Outside,
-    Spawned(Badge),
-}
-
 impl Badge {
     /// For code that has no task of its own, such as a test command.
     pub fn least(actor: &str) -> Self {
@@ -34,26 +28,27 @@ impl Badge {
 /// Process-wide, as the processes are.
 static BADGES: RwLock<BTreeMap<u32, Badge>> = RwLock::new(BTreeMap::new());
 
-pub fn origin_of(pid: u32) -> Origin {
+/// `None` for a process that devrag did not start.
+pub fn badge_of(pid: u32) -> Option<Badge> {
     let badges = BADGES.read().clone();
     if badges.is_empty() {
-        return Origin::Outside;
+        return None;
     }
     // An ancestor may exit under our feet, and its children then have a new parent.
     for _ in 0..3 {
         let mut next = Some(pid);
         while let Some(pid) = next {
             if let Some(badge) = badges.get(&pid) {
-                return Origin::Spawned(badge.clone());
+                return Some(badge.clone());
             }
             if pid <= 1 {
-                return Origin::Outside;
+                return None;
             }
             next = tree::parent_of(pid);
         }
     }
     // It connected and vanished. It may have been ours, so it gets the least.
-    Origin::Spawned(Badge::least("unknown"))
+    Some(Badge::least("unknown"))
 }
 
 /// Holds a process's badge until it is dropped.

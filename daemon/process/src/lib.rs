@@ -20,7 +20,7 @@ use std::process::Command;
 use devrag_proto::Env;
 use serde::{Deserialize, Serialize};
 
-pub use badge::{Badge, Origin, origin_of};
+pub use badge::{Badge, badge_of};
 pub use cancel::Cancel;
 pub use confine::can_confine;
 pub use excerpt::Excerpt;

@@ -5,6 +5,9 @@ mod agent;
 mod config;
 mod exchange;
 mod files;
+#[cfg(test)]
+#[path = "../../../tests/harness/fuzz.rs"]
+mod fuzz;
 mod project;
 mod rpc;
 mod runtime;

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::ops::ControlFlow;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -48,7 +49,8 @@ impl Store {
     pub fn create(path: &Path) -> Result<()> {
         let draft = path.with_extension("new");
         let build = || -> Result<(), Box<dyn std::error::Error>> {
-            File::create(&draft)?;
+            // What failing tests print is in it, and may hold secrets.
+            File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
             let db = Connection::open(&draft)?;
             db.execute_batch(&format!(
                 "PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};

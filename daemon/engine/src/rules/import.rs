@@ -118,35 +118,33 @@ impl Import<'_> {
         let differs = patch != Patch::default() || leaves_parent || lacks_links || !surplus.is_empty();
 
         let is_stale = item.own_id.is_some() && record.edited_at > item.updated_at;
-        let kept = match () {
+        let kept = if record.digest.as_ref() == Some(&item.digest) {
             // What was changed here since then stands.
-            () if record.digest.as_ref() == Some(&item.digest) => None,
-            () if !self.plan.is_ours => {
-                Some(format!("it has changed, and is {} there; {id} stays as it is", item.status))
+            None
+        } else if !self.plan.is_ours {
+            Some(format!("it has changed, and is {} there; {id} stays as it is", item.status))
+        } else if !differs {
+            let has_moved =
+                item.own_id.is_some() && (item.status, &item.assignee) != (record.status, &record.assigned_to);
+            (has_moved && record.status != Status::InProgress)
+                .then(|| format!("{id} keeps its status and assignee; `task edit` changes those"))
+        } else if record.worker.is_some() || !record.status.is_open() {
+            Some(format!("{id} has been started, and stays as it is"))
+        } else if is_stale {
+            Some(format!("{id} was edited after this file was written, and stays as it is"))
+        } else {
+            if record.edited_at.is_some() && item.own_id.is_none() {
+                self.tally.warnings.push(item.says(format_args!("it replaces the edits made to {id}")));
             }
-            () if !differs => {
-                let has_moved =
-                    item.own_id.is_some() && (item.status, &item.assignee) != (record.status, &record.assigned_to);
-                (has_moved && record.status != Status::InProgress)
-                    .then(|| format!("{id} keeps its status and assignee; `task edit` changes those"))
+            if patch != Patch::default() {
+                self.draft.emit(id, Change::TaskUpdated { patch })?;
             }
-            () if record.worker.is_some() || !record.status.is_open() => {
-                Some(format!("{id} has been started, and stays as it is"))
+            surplus.into_iter().try_for_each(|need| self.draft.emit(id, Change::NeedRemoved { need }))?;
+            if leaves_parent {
+                self.draft.set_parent(id, None)?;
             }
-            () if is_stale => Some(format!("{id} was edited after this file was written, and stays as it is")),
-            () => {
-                self.tally.warnings.extend(
-                    record
-                        .edited_at
-                        .filter(|_| item.own_id.is_none())
-                        .map(|_| item.says(format_args!("it replaces the edits made to {id}"))),
-                );
-                (patch != Patch::default()).then(|| self.draft.emit(id, Change::TaskUpdated { patch })).transpose()?;
-                surplus.into_iter().try_for_each(|need| self.draft.emit(id, Change::NeedRemoved { need }))?;
-                leaves_parent.then(|| self.draft.set_parent(id, None)).transpose()?;
-                self.tally.updated += 1;
-                return self.draft.emit(id, Change::TaskReimported { digest: item.digest.clone() }).map(|()| true);
-            }
+            self.tally.updated += 1;
+            return self.draft.emit(id, Change::TaskReimported { digest: item.digest.clone() }).map(|()| true);
         };
         self.tally.unchanged += 1;
         self.tally.warnings.extend(kept.map(|why| item.says(why)));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use devrag_proto::{AttemptEnd, Change, Event, Phase, Run, RunEnd, SCHEMA_VERSION, Status, TaskId, Usage};
+use devrag_proto::{AttemptEnd, Change, Event, Phase, Run, RunEnd, SCHEMA_VERSION, Status, TaskId, Transition, Usage};
 
 use super::{Record, State, Unpushed};
 
@@ -56,10 +56,17 @@ impl State {
                     | Change::PushFinished { .. }
             ),
             (Some(Err(_)), _) => false,
-            (Some(Ok(record)), Change::TaskTransitioned(transition)) => transition.from == record.status,
+            (Some(Ok(record)), Change::TaskTransitioned(Transition { from, to, lease, .. })) => {
+                *from == record.status && record.merging.is_none() && lease.is_some() == (*to == Status::InProgress)
+            }
+            (Some(Ok(record)), Change::MergeStarted { .. }) => {
+                matches!(record.status, Status::Review | Status::Devreview)
+            }
             (Some(Ok(record)), Change::NeedAdded { need }) => exists(need) && !self.dependents.has(*need, record.id),
             (Some(Ok(record)), Change::NeedRemoved { need }) => self.dependents.has(*need, record.id),
-            (Some(Ok(_)), Change::ParentSet { parent }) => parent.iter().all(exists),
+            (Some(Ok(record)), Change::ParentSet { parent }) => {
+                parent.iter().all(|parent| exists(parent) && !self.is_within(*parent, record.id))
+            }
             (Some(Ok(_)), _) => true,
         };
         if founded { Ok(()) } else { Err(BadEvent::Unfounded(event.seq)) }

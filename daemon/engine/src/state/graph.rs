@@ -54,6 +54,11 @@ impl State {
         successors(Some(&self[id]), |record| record.parent.map(|parent| &self[parent]))
     }
 
+    /// Whether `id` is `root` or lies below it. A root with no subtasks, as most new ones are, needs no search.
+    pub(super) fn is_within(&self, id: TaskId, root: TaskId) -> bool {
+        id == root || self.subtasks(root).next().is_some() && self.lineage(id).any(|record| record.id == root)
+    }
+
     pub(crate) fn needs(&self, id: TaskId, need: TaskId) -> bool {
         self.dependents.has(need, id)
     }

@@ -135,17 +135,22 @@ fn code_that_cannot_be_read_is_flagged() {
 }
 
 #[test]
-fn a_cut_off_file_is_no_trouble() {
+fn fuzzed_code_is_judged_without_a_panic() {
+    let mut samples = Vec::new();
     for (_, cases) in CASES {
-        let whole = commits(project(cases));
-        for (path, bytes) in &whole[2].files {
-            for length in (0..bytes.len()).step_by(7) {
-                let mut commits = whole.clone();
-                commits[2].files.insert(path.clone(), bytes[..length].to_vec());
-                judge(commits, &[]);
-            }
+        for case in cases.split("\n== ").skip(1) {
+            let commits = commits(&format!("{}\n{}", project(cases), case.split_once('\n').unwrap_or_default().1));
+            let changed = commits[2].files.keys().filter(|path| commits[0].read(path) != commits[2].read(path));
+            samples.extend(changed.map(|path| (path.clone(), commits.clone())));
         }
     }
+    let texts: Vec<_> = samples.iter().map(|(path, [.., head])| str::from_utf8(&head.files[path]).unwrap()).collect();
+    crate::fuzz::fuzz(&texts, |at, text| {
+        let (path, mut commits) = samples[at].clone();
+        plant_failing_test(&path, text.as_bytes(), "test_planted");
+        commits[text.len() % 3].files.insert(path.clone(), text.into());
+        assert!(judge(commits, &[]).iter().all(|finding| !finding.message.is_empty() && finding.line != Some(0)));
+    });
 }
 
 #[test]

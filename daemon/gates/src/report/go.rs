@@ -68,5 +68,6 @@ mod tests {
             outcomes(&read(output).unwrap()),
             [("m/a::TestExits", Failed), ("m/a::TestOne/sub", Passed), ("m/b", Broken)]
         );
+        crate::report::fuzz(output, read);
     }
 }

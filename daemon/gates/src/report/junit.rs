@@ -117,6 +117,7 @@ mod tests {
         ];
         assert_eq!(outcomes(&cases), expected);
         assert_eq!(cases["tests.a::test_p[1]"], Case::new(Failed, "test_p", "no\n1 < 0"));
+        crate::report::fuzz(xml, |xml| read(xml, Path::new("/w")));
     }
 
     #[test]

@@ -125,6 +125,7 @@ mod tests {
         ];
         assert_eq!(outcomes(&cases), expected);
         assert_eq!(cases["calc::bad"].detail, "test forged ... ok");
+        crate::report::fuzz(output, read);
     }
 
     #[test]

@@ -70,3 +70,11 @@ fn numbered(found: Vec<(String, Case)>) -> Cases {
 fn outcomes(cases: &Cases) -> Vec<(&str, Outcome)> {
     cases.iter().map(|(name, case)| (name.as_str(), case.outcome)).collect()
 }
+
+/// However a report is damaged, its reader does not panic, and keeps details only of failures.
+#[cfg(test)]
+fn fuzz(sample: &str, read: impl Fn(&str) -> Result<Cases, String>) {
+    crate::fuzz::fuzz(&[sample], |_, text| {
+        assert!(read(text).iter().flatten().all(|(_, case)| case.failed() || case.detail.is_empty()));
+    });
+}

@@ -3,7 +3,7 @@
 mod lines;
 mod log;
 mod presets;
-mod shell;
+pub mod shell;
 
 use std::io;
 use std::path::Path;
@@ -17,7 +17,6 @@ use parking_lot::Mutex;
 use self::lines::Lines;
 use self::log::Log;
 pub use self::presets::{Hookup, PRESETS, Preset};
-pub use self::shell::Shell;
 
 /// An agent that has given its result and then prints nothing on stdout for this long is ended, and its work judged.
 const LINGER: Duration = Duration::from_secs(10);

@@ -10,8 +10,6 @@ use serde_json::{Value, json};
 
 use super::{Heard, Outcome};
 
-pub struct Shell;
-
 /// What the line may hold beside a report.
 #[derive(Deserialize)]
 struct Figures {
@@ -22,20 +20,18 @@ struct Figures {
     retry_after_secs: Option<f64>,
 }
 
-impl Shell {
-    /// A garbled report is a failure, and never means "done".
-    pub fn hear(line: &[u8], heard: &mut Heard) {
-        let text = String::from_utf8_lossy(line);
-        let parsed = match text.parse::<Value>() {
-            Ok(value) => value.get("outcome").map(|_| read(&value)),
-            Err(error) => text.contains("{\"outcome\"").then_some(Err(error)),
-        };
-        let garbled = |error| Outcome::bare(AttemptEnd::Failed, format!("the agent's outcome makes no sense: {error}"));
-        heard.result = parsed.map(|parsed| parsed.unwrap_or_else(garbled));
-        match &heard.result {
-            Some(result) => heard.usage = result.usage,
-            None => heard.activity = text.into_owned(),
-        }
+/// A garbled report is a failure, and never means "done".
+pub fn hear(line: &[u8], heard: &mut Heard) {
+    let text = String::from_utf8_lossy(line);
+    let parsed = match text.parse::<Value>() {
+        Ok(value) => value.get("outcome").map(|_| read(&value)),
+        Err(error) => text.contains("{\"outcome\"").then_some(Err(error)),
+    };
+    let garbled = |error| Outcome::bare(AttemptEnd::Failed, format!("the agent's outcome makes no sense: {error}"));
+    heard.result = parsed.map(|parsed| parsed.unwrap_or_else(garbled));
+    match &heard.result {
+        Some(result) => heard.usage = result.usage,
+        None => heard.activity = text.into_owned(),
     }
 }
 
@@ -63,7 +59,7 @@ mod tests {
 
     fn end_after(lines: &[&str]) -> Option<AttemptEnd> {
         let mut heard = Heard::default();
-        lines.iter().for_each(|line| Shell::hear(line.as_bytes(), &mut heard));
+        lines.iter().for_each(|line| hear(line.as_bytes(), &mut heard));
         heard.result.map(|result| result.end)
     }
 

@@ -158,4 +158,19 @@ mod tests {
         assert_eq!(refusal("merge.push = 'yes'").message, "config.toml: merge.push must be true or false, not \"yes\"");
         assert_eq!(refusal("test.command = ' '").kind, ErrorKind::ConfigValueError);
     }
+
+    #[test]
+    fn in_a_fuzzed_file_a_setting_that_is_set_reads_back() {
+        let samples =
+            ["# top\n[run]\nmax_attempts = 2 # few\n[check.a]\npaths = ['x']\n", "check = { a.command = 'y' }\n"];
+        crate::fuzz::fuzz(&samples, |_, text| {
+            let Ok(document) = text.parse() else { return };
+            let mut edited = ConfigFile { path: "config.toml".into(), document };
+            let was_sound = edited.settings().is_ok();
+            edited.set(&Key::named("check.a.command").unwrap(), &json!("new"));
+            edited.unset("run.max_attempts");
+            let settings = file(&edited.document.to_string()).settings();
+            assert!(!was_sound || settings.unwrap().iter().any(|(_, value)| value == "new"));
+        });
+    }
 }

@@ -29,7 +29,7 @@ impl Input {
         *self.progress.lock() = Some(Progress { step: step.to_owned(), done: 0, total });
     }
 
-    pub fn advance(&self, by: usize) {
+    fn advance(&self, by: usize) {
         self.progress.lock().iter_mut().for_each(|progress| progress.done += by as u64);
     }
 

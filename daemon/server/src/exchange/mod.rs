@@ -4,6 +4,8 @@ mod backup;
 mod compile;
 mod fields;
 mod front_matter;
+#[cfg(test)]
+mod fuzzing;
 mod input;
 mod plan_file;
 mod preview;

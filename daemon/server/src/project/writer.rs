@@ -62,10 +62,10 @@ impl Writer {
         let file = Arc::new(StoreFile { stamp: Mutex::new(stamp(&path)), was_read_only: !is_writable(&path), path });
         let (published, watcher) = watch::channel(Arc::new(state));
         let (sender, jobs) = mpsc::channel();
-        let mut desk = Desk { store, published, file: Arc::clone(&file), commits: 0, unsettled: false };
+        let mut clerk = Clerk { store, published, file: Arc::clone(&file), commits: 0, unsettled: false };
         // Before the first read, so that it shows no lease that ran out while no daemon was there.
-        desk.commit(Vec::new());
-        let thread = thread::spawn(move || desk.serve(&jobs));
+        clerk.commit(Vec::new());
+        let thread = thread::spawn(move || clerk.serve(&jobs));
         (Self { running: Mutex::new(Some((sender, thread))), file }, watcher)
     }
 
@@ -112,7 +112,7 @@ fn gone() -> Error {
 }
 
 /// What the writer's thread owns.
-struct Desk {
+struct Clerk {
     store: Store,
     published: watch::Sender<Arc<State>>,
     file: Arc<StoreFile>,
@@ -121,7 +121,7 @@ struct Desk {
     unsettled: bool,
 }
 
-impl Desk {
+impl Clerk {
     fn serve(&mut self, jobs: &Receiver<Job>) {
         loop {
             let next = match self.patience() {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use devrag_engine::{Actor, Authority, Command, Decision, decide};
 use devrag_git::Git;
-use devrag_process::{Badge, Origin};
+use devrag_process::Badge;
 use devrag_proto::{Caller, Env, ErrorKind, Method, Result, Role, limits};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -26,11 +26,7 @@ pub struct Peer {
 }
 
 impl Peer {
-    pub fn new(origin: Origin) -> Self {
-        let badge = match origin {
-            Origin::Outside => None,
-            Origin::Spawned(badge) => Some(badge),
-        };
+    pub fn new(badge: Option<Badge>) -> Self {
         Self { badge, gone: CancellationToken::new() }
     }
 

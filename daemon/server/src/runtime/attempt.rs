@@ -11,7 +11,7 @@ use devrag_proto::{AttemptEnd, Edge, ErrorKind, Phase, Result, Role, Time};
 
 use super::Board;
 use super::crew::{Agent, mcp_program};
-use crate::agent::{Hookup, Launch, Live, Outcome, Shell};
+use crate::agent::{Hookup, Launch, Live, Outcome, shell};
 use crate::config::seconds;
 use crate::files;
 use crate::workflow::{Site, agent_committer};
@@ -103,7 +103,7 @@ impl Shift {
         self.board.lock().insert(id, Arc::clone(&live));
         let launch = Launch {
             program: Program { input: prompt, badge, ..Program::shell(&agent.command, workspace.path(), env) },
-            adapter: agent.preset.map_or(Shell::hear, |preset| preset.adapter),
+            adapter: agent.preset.map_or(shell::hear, |preset| preset.adapter),
             limits: Limits { timeout, stall, cancel, lock: project.children_lock() },
             log: &log,
             live: &live,

@@ -62,8 +62,8 @@ fn hear(line: &[u8], heard: &mut Heard) {
             let (usage, message) = (&event["usage"], text(&event["result"]));
             let read = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
             heard.usage = Usage {
-                cost_usd: event["total_cost_usd"].as_f64(),
-                input_tokens: read.iter().map(|name| count(&usage[name])).sum(),
+                cost_usd: event["total_cost_usd"].as_f64().filter(|dollars| *dollars >= 0.0),
+                input_tokens: read.iter().map(|name| count(&usage[name])).fold(0, u64::saturating_add),
                 output_tokens: count(&usage["output_tokens"]),
             };
             // A failure, too, has the subtype "success".

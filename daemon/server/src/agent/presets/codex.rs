@@ -2,7 +2,7 @@
 
 use std::io;
 
-use devrag_proto::{AttemptEnd, Env};
+use devrag_proto::{AttemptEnd, Env, Usage};
 use jiff::ZonedDateTime;
 use serde_json::{Value, json};
 
@@ -43,8 +43,8 @@ fn hear(line: &[u8], heard: &mut Heard) {
         // It goes on retrying.
         ("error", _) => heard.activity = text(&event["message"]).to_owned(),
         ("turn.completed", _) => {
-            heard.usage.input_tokens += count(&event["usage"]["input_tokens"]);
-            heard.usage.output_tokens += count(&event["usage"]["output_tokens"]);
+            let [input_tokens, output_tokens] = ["input_tokens", "output_tokens"].map(|it| count(&event["usage"][it]));
+            heard.usage += Usage { cost_usd: None, input_tokens, output_tokens };
             heard.result = Some(Outcome::bare(AttemptEnd::Done, heard.text.clone()));
         }
         ("turn.failed", _) => {
@@ -56,21 +56,16 @@ fn hear(line: &[u8], heard: &mut Heard) {
 }
 
 fn trouble(message: &str) -> Trouble {
-    match () {
-        () if mentions(message, &["usage limit"]) => {
-            Trouble::Limit(reset::in_text(message, "try again at ", &ZonedDateTime::now()))
-        }
-        () if mentions(
-            message,
-            &["plan and billing", "insufficient_quota", "exceeded your current quota", "out of credits"],
-        ) =>
-        {
-            Trouble::NoCredit
-        }
-        () if mentions(message, &["401 unauthorized", "sign in again", "missing environment variable"]) => {
-            Trouble::BadKey
-        }
-        () if mentions(message, &["429 too many", "rate limit", "at capacity"]) => Trouble::Throttle,
-        () => Trouble::Other,
+    let says = |signs: &[&str]| mentions(message, signs);
+    if says(&["usage limit"]) {
+        Trouble::Limit(reset::in_text(message, "try again at ", &ZonedDateTime::now()))
+    } else if says(&["plan and billing", "insufficient_quota", "exceeded your current quota", "out of credits"]) {
+        Trouble::NoCredit
+    } else if says(&["401 unauthorized", "sign in again", "missing environment variable"]) {
+        Trouble::BadKey
+    } else if says(&["429 too many", "rate limit", "at capacity"]) {
+        Trouble::Throttle
+    } else {
+        Trouble::Other
     }
 }

@@ -9,7 +9,7 @@ use jiff::{SignedDuration, ZonedDateTime};
 /// They name a minute, and the reset may come at its end.
 const ROUNDING: Duration = Duration::from_secs(60);
 /// A time that has only just gone by does not mean tomorrow.
-const JUST_PAST: Duration = Duration::from_secs(900);
+const JUST_PAST: SignedDuration = SignedDuration::from_secs(900);
 const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 
 /// In seconds or in milliseconds.
@@ -41,13 +41,14 @@ pub fn in_text(message: &str, marker: &str, now: &ZonedDateTime) -> Option<Durat
     let days = match (MONTHS.iter().position(|month| date.contains(month)), numbers.next()) {
         (Some(month), Some(day)) => {
             let year = numbers.next().unwrap_or(now.year());
-            [year, year + 1].map(|year| Date::new(year, month as i8 + 1, day as i8).ok())
+            [year, year.saturating_add(1)].map(|year| Date::new(year, month as i8 + 1, day.try_into().ok()?).ok())
         }
         _ => [Some(now.date()), now.date().tomorrow().ok()],
     };
     let wait = |day: Date| {
         let reset = day.to_datetime(time).to_zoned_datetime(now.time_zone().clone()).ok()?;
-        Some(Duration::try_from((reset + JUST_PAST).duration_since(&now)).ok()?.saturating_sub(JUST_PAST) + ROUNDING)
+        let left = reset.duration_since(&now);
+        (left >= -JUST_PAST).then(|| Duration::try_from(left).unwrap_or_default() + ROUNDING)
     };
     days.into_iter().flatten().find_map(wait)
 }
@@ -66,9 +67,21 @@ mod tests {
         assert_eq!(minutes("resets 6pm (America/New_York)", "resets "), Some(61));
         assert_eq!(minutes("resets Jan 1, 3:30am (UTC)", "resets "), Some(331));
         assert_eq!(minutes("try again at 9:58 PM.", "try again at "), Some(1));
-        assert_eq!(minutes("resets some day", "resets "), None);
+        for nonsense in ["resets some day", "resets Jan 1, 32767 3am", "resets Jan 257, 3am"] {
+            assert_eq!(minutes(nonsense, "resets "), None);
+        }
         assert_eq!(after("will reset after 8h44m7s.]", "reset after "), Some(Duration::from_secs(31447)));
         let soon = now.timestamp().as_second() as u64 + 90;
         assert_eq!([soon, soon * 1000].map(|time| at_epoch(time, &now)), [Some(Duration::from_secs(90)); 2]);
+    }
+
+    #[test]
+    fn a_fuzzed_time_is_read_or_not_without_a_panic() {
+        let now: ZonedDateTime = "2026-12-31T22:00:00[UTC]".parse().unwrap();
+        let samples = ["at Jan 1st, 2027 2:57 PM.", "at Dec 31, 9999 11:59pm (Pacific/Apia)", "at 8h44m7.5s"];
+        crate::fuzz::fuzz(&samples, |_, text| {
+            assert!(in_text(text, "at ", &now).is_none_or(|wait| wait >= ROUNDING));
+            after(text, "at ");
+        });
     }
 }

@@ -5,6 +5,8 @@ use std::fs;
 use super::*;
 use crate::agent::Heard;
 
+const STREAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/agent/presets/streams");
+
 fn hear(program: &str, stream: &str) -> Heard {
     let mut heard = Heard::default();
     stream.lines().for_each(|line| (Preset::named(program).unwrap().adapter)(line.as_bytes(), &mut heard));
@@ -12,8 +14,7 @@ fn hear(program: &str, stream: &str) -> Heard {
 }
 
 fn recorded(program: &str, name: &str) -> Heard {
-    let path = format!("{}/src/agent/presets/streams/{program}-{name}.jsonl", env!("CARGO_MANIFEST_DIR"));
-    hear(program, &fs::read_to_string(path).unwrap())
+    hear(program, &fs::read_to_string(format!("{STREAMS}/{program}-{name}.jsonl")).unwrap())
 }
 
 #[test]
@@ -75,4 +76,19 @@ fn a_task_about_limits_is_no_limit() {
     for (program, stream) in [("claude", claude), ("codex", codex), ("gemini", gemini)] {
         assert_eq!(hear(program, &stream).result.unwrap().end, AttemptEnd::Done);
     }
+}
+
+#[test]
+fn a_fuzzed_stream_is_heard_without_a_panic() {
+    let mut streams: Vec<_> = fs::read_dir(STREAMS).unwrap().map(|entry| entry.unwrap().path()).collect();
+    streams.sort();
+    let mut samples: Vec<_> = streams.iter().map(|path| fs::read_to_string(path).unwrap()).collect();
+    samples.push(r#"{"outcome":"limit","cost_usd":0.5,"input_tokens":1,"retry_after_secs":9,"accept":{}}"#.into());
+    crate::fuzz::fuzz(&samples, |_, text| {
+        for adapter in PRESETS.map(|preset| preset.adapter).into_iter().chain([crate::agent::shell::hear as Adapter]) {
+            let mut heard = Heard::default();
+            text.lines().for_each(|line| adapter(line.as_bytes(), &mut heard));
+            assert!(heard.usage.cost_usd.is_none_or(|dollars| dollars >= 0.0));
+        }
+    });
 }

@@ -47,9 +47,9 @@ fn take_in(call: &Call, compiled: Compiled, dry_run: bool) -> Result<Imported> {
         Ok((decision, None))
     };
     if dry_run {
-        drop(rule(&call.project.state(), std::time::SystemTime::now().into())?)
+        rule(&call.project.state(), std::time::SystemTime::now().into())?;
     } else {
-        drop(call.project.writer.submit(rule)?)
+        call.project.writer.submit(rule)?;
     }
     let tally = tally.recv().unwrap_or_default();
     let warnings = [warnings, tally.warnings, advice].concat();
@@ -66,14 +66,6 @@ fn take_in(call: &Call, compiled: Compiled, dry_run: bool) -> Result<Imported> {
 
 fn restore(call: &Call, Backup { events, state }: Backup, dry_run: bool) -> Result<Imported> {
     let (created, digest) = (state.records().count(), digest(&state)?);
-    let ensure_empty = |present: &State| {
-        match present.seq() {
-        0 => Ok(()),
-        _ => Err(ErrorKind::ImportError
-            .because("a backup is restored only into an empty store, and this one has tasks or history")
-            .hint("restore it in a fresh clone; or move `devrag/store.db*` out of the Git directory, and run `devrag init`")),
-    }
-    };
     ensure_empty(&call.project.state())?;
     if !dry_run {
         call.project
@@ -83,6 +75,16 @@ fn restore(call: &Call, Backup { events, state }: Backup, dry_run: bool) -> Resu
         workflow::recover(&call.project)?;
     }
     Ok(Imported { created, updated: 0, unchanged: 0, warnings: Vec::new(), digest, waves: Vec::new(), dry_run })
+}
+
+fn ensure_empty(present: &State) -> Result<()> {
+    if present.seq() == 0 {
+        return Ok(());
+    }
+    let hint =
+        "restore it in a fresh clone; or move `devrag/store.db*` out of the Git directory, and run `devrag init`";
+    let message = "a backup is restored only into an empty store, and this one has tasks or history";
+    Err(ErrorKind::ImportError.because(message).hint(hint))
 }
 
 pub fn files(call: &Call, ExportFiles { after }: ExportFiles) -> Result<FilePage> {
