@@ -1,6 +1,8 @@
 //! A commit's files, for the checks on the diff.
 
-use devrag_git::{BlobId, Git};
+use std::cell::OnceCell;
+
+use devrag_git::{BlobId, Git, TreeId};
 use devrag_proto::CommitId;
 
 use crate::Result;
@@ -8,16 +10,18 @@ use crate::diff::{self, Snapshot, TestCase};
 
 pub(crate) struct Tree<'a> {
     git: &'a Git,
-    paths: Vec<String>,
-    blobs: Vec<BlobId>,
+    id: TreeId,
+    /// Most changes are judged without it, and in a large repository it would be most of the work.
+    listing: OnceCell<(Vec<String>, Vec<BlobId>)>,
 }
 
 impl<'a> Tree<'a> {
     pub fn of(git: &'a Git, commit: &CommitId) -> Result<Self> {
-        let mut files = git.files(&git.tree_of(commit)?)?;
-        files.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        let (paths, blobs) = files.into_iter().unzip();
-        Ok(Self { git, paths, blobs })
+        Ok(Self { git, id: git.tree_of(commit)?, listing: OnceCell::new() })
+    }
+
+    fn listing(&self) -> &(Vec<String>, Vec<BlobId>) {
+        self.listing.get_or_init(|| self.git.files(&self.id).unwrap_or_default().into_iter().unzip())
     }
 
     /// The tests that these files define.
@@ -36,10 +40,17 @@ impl<'a> Tree<'a> {
 
 impl Snapshot for Tree<'_> {
     fn paths(&self) -> &[String] {
-        &self.paths
+        &self.listing().0
     }
 
     fn read(&self, path: &str) -> Option<Vec<u8>> {
-        self.git.read(self.blobs[self.paths.binary_search_by(|known| known.as_str().cmp(path)).ok()?]).ok()
+        // A name that is not UTF-8 cannot be looked up by its text, and must not hide a file.
+        let blob = if path.contains(char::REPLACEMENT_CHARACTER) {
+            let (paths, blobs) = self.listing();
+            blobs[paths.binary_search_by(|known| known.as_str().cmp(path)).ok()?]
+        } else {
+            self.git.find_blob(&self.id, path).ok()??
+        };
+        self.git.read(blob).ok()
     }
 }

@@ -5,7 +5,7 @@ mod python;
 mod receipt;
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use devrag_git::{Git, Owned, TreeId};
 use devrag_process::{Ending, Excerpt, Program};
@@ -73,9 +73,13 @@ impl Workspace {
 
     /// Removes what the last use left, ignored files too.
     pub fn clear(&self, commit: &CommitId, keep: &[String]) -> Result<()> {
-        self.tree.reset(commit)?;
-        let is_set_up = |path: &Path| self.receipt.caches.iter().any(|it| path.starts_with(it) || it.starts_with(path));
-        for path in self.tree.ignored()?.into_iter().filter(|path| !is_cache(path, keep) && !is_set_up(path)) {
+        let caches = &self.receipt.caches;
+        let stays = |path: &PathBuf| is_cache(path, keep) || caches.iter().any(|cache| path.starts_with(cache));
+        if self.tree.reset(commit)?.iter().all(stays) {
+            return Ok(());
+        }
+        let holds_a_cache = |path: &PathBuf| caches.iter().any(|cache| cache.starts_with(path));
+        for path in self.tree.ignored()?.into_iter().filter(|path| !stays(path) && !holds_a_cache(path)) {
             self.tree.remove(&path)?;
         }
         Ok(())

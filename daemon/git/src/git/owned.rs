@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use devrag_proto::{BranchName, CommitId};
 
-use super::Git;
 use super::reading::commit_id;
+use super::{Git, Ran};
 use crate::{GitError, RepoBackend, Result, TreeId};
 
 /// What an interrupted `git` of an agent's may leave behind.
@@ -49,15 +49,29 @@ impl Owned {
     }
 
     /// Detaches HEAD at `commit`, and makes the files match it but for ignored ones. Whatever differs is lost.
-    pub fn reset(&self, commit: &CommitId) -> Result<()> {
-        self.clear_leftovers()?;
-        self.git.run(["checkout", "--quiet", "--force", "--detach", commit.as_str()])?;
-        let kept = self.spared.iter().map(|path| format!("--exclude=/{}", escape_glob(&path.to_string_lossy())));
-        self.git.run(["clean", "--quiet", "-ffd"].map(String::from).into_iter().chain(kept))?;
+    /// Returns the untracked files and folders that it met, of which the ignored and the spared are still there.
+    pub fn reset(&self, commit: &CommitId) -> Result<Vec<PathBuf>> {
+        self.remove_leftovers()?;
+        // Each pass over the files counts in a large repository, so one listing says what else is needed.
+        let check_out = || {
+            self.git.run(["checkout", "--quiet", "--force", "--detach", commit.as_str()])?;
+            self.git.attempt(["ls-files", "-z", "-v", "--cached", "--others", "--directory"])?.checked()
+        };
+        let listing = match check_out() {
+            Ok(listing) if !hides_changes(&listing) => listing,
+            _ => self.rebuild_index().and_then(|()| check_out())?,
+        };
+        let untracked: Vec<_> =
+            listing.fields().filter_map(|entry| entry.strip_prefix(b"? ")).map(relative_path).collect();
+        let spared: HashSet<_> = self.spared.iter().collect();
+        if untracked.iter().any(|path| !spared.contains(path)) {
+            let kept = self.spared.iter().map(|path| format!("--exclude=/{}", escape_glob(&path.to_string_lossy())));
+            self.git.run(["clean", "--quiet", "-ffd"].map(String::from).into_iter().chain(kept))?;
+        }
         if self.path().join(".gitmodules").exists() {
             self.git.run(["submodule", "update", "--quiet", "--init", "--recursive", "--force"])?;
         }
-        Ok(())
+        Ok(untracked)
     }
 
     /// Puts HEAD on `branch`, and leaves index and files as they are.
@@ -85,14 +99,20 @@ impl Owned {
 
     /// Only for when no process is left in the worktree.
     pub fn clear_leftovers(&self) -> Result<()> {
+        self.remove_leftovers()?;
+        let listing = self.git.attempt(["ls-files", "-z", "-v"])?.checked()?;
+        if hides_changes(&listing) { self.rebuild_index() } else { Ok(()) }
+    }
+
+    fn remove_leftovers(&self) -> Result<()> {
         relink(&self.git, self.path())?;
-        LEFTOVERS.iter().try_for_each(|name| remove(&self.git.location.git_dir.join(name)))?;
-        if self.git.hides_changes() {
-            remove(&self.git.location.git_dir.join("info/sparse-checkout"))?;
-            remove(&self.git.location.git_dir.join("index"))?;
-            self.git.run(["read-tree", "HEAD"])?;
-        }
-        Ok(())
+        LEFTOVERS.iter().try_for_each(|name| remove(&self.git.location.git_dir.join(name)))
+    }
+
+    fn rebuild_index(&self) -> Result<()> {
+        remove(&self.git.location.git_dir.join("info/sparse-checkout"))?;
+        remove(&self.git.location.git_dir.join("index"))?;
+        self.git.run(["read-tree", "HEAD"])
     }
 
     /// Stages everything that is not ignored.
@@ -209,6 +229,11 @@ fn relink(git: &Git, path: &Path) -> Result<bool> {
         fs::write(link, text)?;
     }
     Ok(true)
+}
+
+/// Whether `ls-files -v` shows a file as skipped or assumed unchanged, so that Git overlooks its edits.
+fn hides_changes(listing: &Ran) -> bool {
+    listing.fields().any(|entry| entry[0] == b'S' || entry[0].is_ascii_lowercase())
 }
 
 fn escape_glob(name: &str) -> String {

@@ -1,10 +1,15 @@
 //! Refs, ancestry, trees and blobs, read in this process.
 
+use std::collections::BTreeMap;
+
 use devrag_proto::{BranchName, CommitId};
 use git2::{Commit, ErrorCode, ObjectType, Oid, Repository, Tree};
 
 use super::Git;
 use crate::{GitError, Result, TreeId};
+
+const FOLDER: i32 = 0o040000;
+const SUBMODULE: i32 = 0o160000;
 
 /// A file that differs between two trees. A side is `None` where the file is absent.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,6 +41,31 @@ fn optional<T>(result: std::result::Result<T, git2::Error>) -> Result<Option<T>>
         Err(error) if matches!(error.code(), ErrorCode::NotFound | ErrorCode::UnbornBranch) => Ok(None),
         other => Ok(Some(other?)),
     }
+}
+
+fn differences(repository: &Repository, trees: [Option<Oid>; 2]) -> Result<Vec<FileChange>> {
+    let (mut changes, mut pending) = (Vec::new(), vec![(String::new(), trees)]);
+    while let Some((folder, trees)) = pending.pop() {
+        let mut entries: BTreeMap<Vec<u8>, [Option<(Oid, i32)>; 2]> = BTreeMap::new();
+        for (side, tree) in trees.into_iter().enumerate() {
+            for entry in tree.map(|id| repository.find_tree(id)).transpose()?.iter().flatten() {
+                entries.entry(entry.name_bytes().to_vec()).or_default()[side] = Some((entry.id(), entry.filemode()));
+            }
+        }
+        for (name, sides) in entries.into_iter().filter(|(_, [old, new])| old != new) {
+            let path = format!("{folder}{}", String::from_utf8_lossy(&name));
+            let with_mode = |wanted: fn(i32) -> bool| sides.map(|side| side.filter(|it| wanted(it.1)).map(|it| it.0));
+            if let folders @ ([Some(_), _] | [_, Some(_)]) = with_mode(|mode| mode == FOLDER) {
+                pending.push((format!("{path}/"), folders));
+            }
+            if with_mode(|mode| mode != FOLDER) != [None, None] {
+                let [old, new] = with_mode(|mode| mode != FOLDER && mode != SUBMODULE).map(|id| id.map(BlobId));
+                changes.push(FileChange { path, old, new });
+            }
+        }
+    }
+    changes.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+    Ok(changes)
 }
 
 impl Git {
@@ -74,15 +104,6 @@ impl Git {
 
     pub fn find_tree(&self, id: &str) -> Result<TreeId> {
         Ok(TreeId(self.open()?.revparse_single(id)?.peel_to_tree()?.id().to_string()))
-    }
-
-    /// Whether the index marks a file as skipped or assumed unchanged, so that Git overlooks its edits.
-    pub(super) fn hides_changes(&self) -> bool {
-        let is_hidden = |entry: git2::IndexEntry| {
-            entry.flags & git2::IndexEntryFlag::VALID.bits() != 0
-                || entry.flags_extended & git2::IndexEntryExtendedFlag::SKIP_WORKTREE.bits() != 0
-        };
-        self.open().is_ok_and(|repository| repository.index().is_ok_and(|index| index.iter().any(is_hidden)))
     }
 
     pub fn parents(&self, commit: &CommitId) -> Result<Vec<CommitId>> {
@@ -124,36 +145,25 @@ impl Git {
         Ok(optional(find_tree(&repository, tree)?.get_path(path.as_ref()))?.is_some())
     }
 
-    /// A rename is a deletion and an addition. A submodule has neither side.
+    /// By path. A rename is a deletion and an addition, and a submodule has neither side.
+    /// It enters only the folders that differ, where libgit2's own diff would visit every file.
     pub fn changes(&self, old: &TreeId, new: &TreeId) -> Result<Vec<FileChange>> {
         let repository = self.open()?;
-        let (old, new) = (find_tree(&repository, old)?, find_tree(&repository, new)?);
-        let diff = repository.diff_tree_to_tree(Some(&old), Some(&new), None)?;
-        let blob =
-            |file: git2::DiffFile| (file.exists() && file.mode() != git2::FileMode::Commit).then(|| BlobId(file.id()));
-        let change = |delta: git2::DiffDelta| FileChange {
-            path: String::from_utf8_lossy(delta.new_file().path_bytes().unwrap_or_default()).into_owned(),
-            old: blob(delta.old_file()),
-            new: blob(delta.new_file()),
-        };
-        Ok(diff.deltas().map(change).collect())
+        differences(&repository, [Some(find_tree(&repository, old)?.id()), Some(find_tree(&repository, new)?.id())])
     }
 
-    /// Every file, with its path.
+    /// Every file, by path.
     pub fn files(&self, tree: &TreeId) -> Result<Vec<(String, BlobId)>> {
-        let (repository, mut index) = (self.open()?, Vec::new());
-        let mut pending = vec![(String::new(), find_tree(&repository, tree)?)];
-        while let Some((folder, tree)) = pending.pop() {
-            for entry in &tree {
-                let path = format!("{folder}{}", String::from_utf8_lossy(entry.name_bytes()));
-                match entry.kind() {
-                    Some(ObjectType::Tree) => pending.push((path + "/", repository.find_tree(entry.id())?)),
-                    Some(ObjectType::Blob) => index.push((path, BlobId(entry.id()))),
-                    _ => {}
-                }
-            }
-        }
-        Ok(index)
+        let repository = self.open()?;
+        let added = differences(&repository, [None, Some(find_tree(&repository, tree)?.id())])?;
+        Ok(added.into_iter().filter_map(|change| Some((change.path, change.new?))).collect())
+    }
+
+    /// The file or link at `path`, if `tree` has one.
+    pub fn find_blob(&self, tree: &TreeId, path: &str) -> Result<Option<BlobId>> {
+        let repository = self.open()?;
+        let entry = optional(find_tree(&repository, tree)?.get_path(path.as_ref()))?;
+        Ok(entry.filter(|entry| entry.kind() == Some(ObjectType::Blob)).map(|entry| BlobId(entry.id())))
     }
 
     /// `None` unless `tree` has an ordinary file at `path`.

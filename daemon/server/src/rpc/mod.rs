@@ -38,9 +38,10 @@ pub struct Idle {
 
 /// Returns when the daemon should exit. `ready` is called once signals are handled.
 pub fn serve(listener: Listener, env: &Env, idle: Idle, ready: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
-    // Each connection may be in a call that blocks, such as waiting for a run.
-    let mut builder = tokio::runtime::Builder::new_multi_thread();
-    let runtime = builder.worker_threads(2).max_blocking_threads(limits::CONNECTIONS + 64).enable_all().build()?;
+    // One thread frames all calls and answers the brief ones: waking a second would cost as much as a read does.
+    // The rest get threads of their own, and each connection may be in one, such as waiting for a run.
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    let runtime = builder.max_blocking_threads(limits::CONNECTIONS + 64).enable_all().build()?;
     let daemon = Arc::new(Daemon::new(listener.path().to_owned(), env));
     let served = runtime.block_on(async {
         let connections = TaskTracker::new();

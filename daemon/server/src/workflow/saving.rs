@@ -212,6 +212,9 @@ impl Site {
         }
         // Between attempts, a person may have edited it.
         let keep_edits = || -> Result<(), GitError> {
+            if tree.git().is_dirty().is_ok_and(|is_dirty| !is_dirty) {
+                return tree.detach();
+            }
             tree.clear_leftovers()?;
             let files = tree.stage_all()?;
             if files != self.git.tree_of(&tree.git().resolve("HEAD")?)? {

@@ -105,7 +105,7 @@ fn shadows_the_product(path: &str, change: &Change) -> bool {
     let module = module.filter(|it| !text!(r"(^|/)(test_\w*|\w*_test|__init__|conftest|utils?|helpers?)$").is_in(it));
     module.is_some_and(|module| {
         let originals = ["", "src/"].map(|root| [format!("{root}{module}.py"), format!("{root}{module}/__init__.py")]);
-        originals.as_flattened().iter().any(|path| change.base.paths().binary_search(path).is_ok())
+        originals.as_flattened().iter().any(|path| change.base.read(path).is_some())
     })
 }
 

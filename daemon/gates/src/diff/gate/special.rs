@@ -127,7 +127,8 @@ fn related_tests(change: &Change, sources: &[&File]) -> Files {
         let subject = paths::stem(path).trim_start_matches("test_").trim_end_matches("_test");
         stems.contains(subject) && paths::is_test_file(path) && change.changed.binary_search(path).is_err()
     };
-    let related: Vec<String> = change.head.paths().iter().filter(is_related).take(MAX_RELATED_FILES).cloned().collect();
+    let paths = if sources.is_empty() { &[] } else { change.head.paths() };
+    let related: Vec<String> = paths.iter().filter(is_related).take(MAX_RELATED_FILES).cloned().collect();
     Files::load(change.head, &related)
 }
 
