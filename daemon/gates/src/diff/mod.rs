@@ -10,6 +10,7 @@ mod gate;
 mod language;
 mod paths;
 mod restated;
+mod steps;
 #[cfg(test)]
 mod tests;
 mod tree;

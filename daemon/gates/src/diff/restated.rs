@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use super::code::{self, text, tokens};
-use super::compare::steps;
 use super::file::Test;
 use super::language::Claim;
+use super::steps::steps;
 use super::tree::Node;
 
 /// Bounds the work on one test.

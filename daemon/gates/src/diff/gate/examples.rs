@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::diff::code::{self, text};
-use crate::diff::compare::{Step, steps};
 use crate::diff::file::File;
 use crate::diff::language::Claim;
+use crate::diff::steps::{Step, steps};
 
 /// Each value is a literal's token.
 pub struct Example {

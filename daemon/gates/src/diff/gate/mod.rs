@@ -11,5 +11,8 @@ pub mod stubs;
 
 mod answers;
 mod config;
+mod equality;
 mod examples;
+mod literals;
+mod misdirection;
 mod reach;
