@@ -56,3 +56,12 @@ fn init_detects_and_a_second_init_loses_nothing() {
     );
     assert_eq!(repo.task("1")["title"], "Kept");
 }
+
+#[test]
+fn doctor_names_an_installer_that_is_missing() {
+    let repo = Shell::repo();
+    repo.sh("mkdir ../bin; ln -s $(command -v git) ../bin");
+    repo.set("worktree.setup", "cd web && uv sync");
+    let checkup = repo.with("PATH", repo.outside("bin").display()).ok("doctor");
+    assert_has(checkup.to_string(), "install uv, or change worktree.setup");
+}

@@ -98,7 +98,7 @@ fn a_damaged_or_newer_store_is_refused_and_never_overwritten() {
         repo.exits(3, "doctor");
         assert!(std::fs::read(repo.dir.join(STORE)).unwrap() == bytes);
     }
-    repo.sh(&format!("mv {STORE} ../broken; devrag init; devrag import ../backup"));
+    repo.sh(&format!("mv {STORE} ../broken; devrag init | grep Initialised; devrag import ../backup"));
     assert_eq!(titles(&repo), ["Precious"]);
 }
 

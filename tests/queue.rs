@@ -124,10 +124,11 @@ fn an_answered_conflict_comes_with_its_markers_and_they_never_land() {
 
 #[test]
 fn config_can_allow_one_try_at_a_conflict() {
-    let repo = Shell::crew("echo both > README", "true", 0);
+    let repo = Shell::crew("git checkout --ours README; echo more >> README", "true", 0);
     submit(&repo, &[("README", "theirs\n")]).data(0);
     repo.commit(&[("README", "ours\n")]);
-    repo.set("merge.resolve_conflicts", "true").ok("run");
+    repo.set("merge.resolve_conflicts", "true").set("worktree.setup", "true").ok("run");
+    assert_eq!(repo.read("README"), "theirs\nmore\n");
     assert_has(repo.note("prompt-T-1-work"), "Resolve the conflicts in:\n\n- README");
 }
 

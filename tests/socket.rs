@@ -124,3 +124,19 @@ async fn jsonrpsees_own_client_calls_batches_and_subscribes() {
     assert_eq!(events.next().await.unwrap().unwrap()["task"], "T-2");
     events.unsubscribe().await.unwrap();
 }
+
+#[test]
+fn a_long_batch_lets_other_connections_in() {
+    let repo = Shell::repo();
+    repo.ok("task create Read");
+    let (mut reader, mut writer) = (Wire::open(&repo), Wire::open(&repo));
+    let batch = json!(vec![reader.request("task.show", json!({"id": "T-1"})); 1000]);
+    wait_for("a write in the middle of a batch", || {
+        reader.send(&batch);
+        writer.call("task.comment", json!({"id": "T-1", "text": "Meanwhile"}));
+        let replies = reader.receive();
+        let length = |at: usize| replies[at]["result"]["changelog"].as_array().unwrap().len();
+        assert!(length(0) < 30, "no write got in");
+        length(0) < length(999)
+    });
+}

@@ -86,12 +86,16 @@ fn a_worker_gets_to_mend_the_lock_file_that_it_broke() {
 
 #[test]
 fn edits_made_in_a_slot_between_runs_are_kept() {
-    let repo = Shell::crew("touch $task; pwd > $NOTES/slot", "true", 1);
-    repo.sh("devrag run; echo precious > $(cat $NOTES/slot)/mine; devrag task create Next; devrag run");
-    assert_eq!(
-        repo.sh("git show $(git for-each-ref --format='%(refname)' refs/devrag/unsaved):mine; ls"),
-        "precious\nREADME\nT-1\nT-2"
-    );
+    for (before, after) in
+        [(":", ":"), (":", "git commit -qam Mine"), ("git update-index --assume-unchanged README", ":")]
+    {
+        let repo = Shell::crew("touch $task; pwd > $NOTES/slot", "true", 2);
+        repo.set("merge.strategy", "squash").ok("run");
+        repo.sh(&format!("cd $(cat $NOTES/slot); {before}; echo precious > README; {after}"));
+        repo.sh("devrag task create Next; devrag run");
+        let kept = "git show $(git for-each-ref --format='%(refname):README' refs/devrag/unsaved); cat README";
+        assert_eq!(repo.sh(kept), "precious\nhello");
+    }
 }
 
 #[test]
@@ -100,4 +104,29 @@ fn a_sparse_checkout_is_not_inherited() {
     repo.commit(&[("far/file", "x"), ("near/file", "x")]);
     repo.sh("git sparse-checkout set near; devrag run");
     assert_eq!(repo.sh("git show main:far/T-1; echo; ls"), "x\nREADME\nnear");
+}
+
+#[test]
+fn what_an_agents_sparse_checkout_leaves_out_is_not_deleted() {
+    let repo = Shell::crew("git sparse-checkout set near; echo $task >> near/file", "true", 2);
+    repo.commit(&[("far/file", "x\n"), ("near/file", "")]);
+    assert_eq!(repo.sh("devrag run >&2; cat far/file near/file"), "x\nT-1\nT-2");
+}
+
+#[test]
+fn set_up_runs_again_after_an_agent_removes_or_changes_what_it_made() {
+    let worker = "echo $(cat deps/one made.log) > $task
+        case $task in T-1) rm -r deps;; T-2) echo leak >> made.log;; esac";
+    let repo = Shell::crew(worker, "true", 4);
+    repo.commit(&[(".gitignore", "deps/\n*.log\n")]);
+    repo.set("worktree.setup", "mkdir -p deps; echo a > deps/one; echo b >> made.log").ok("run");
+    assert_eq!(repo.sh("cat T-*"), "a b\na b b\na b\na b");
+}
+
+#[test]
+fn neither_a_nested_git_folder_nor_an_emptied_one_reaches_the_next_task() {
+    let repo =
+        Shell::crew("echo $(ls -d src/.git pkg) > $task; git init -q src; mkdir pkg; touch pkg/a.pyc", "true", 2);
+    repo.commit(&[("src/deep/file", ""), (".gitignore", "*.pyc\n")]);
+    assert_eq!(repo.sh("devrag run >&2; wc -w < T-2"), "0");
 }

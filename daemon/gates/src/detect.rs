@@ -23,6 +23,9 @@ const NODE_SETUPS: [(&str, &str); 4] = [
 const PYTHON_SETUPS: [(&str, &str); 3] =
     [("uv.lock", "uv sync --frozen"), ("poetry.lock", "poetry install"), ("Pipfile.lock", "pipenv sync --dev")];
 
+/// With these, setuptools-scm and hatch-vcs write an ignored module at install time, and nothing imports without it.
+const VERSION_FILE_KEYS: [&str; 3] = ["version-file", "version_file", "write_to"];
+
 const PYTEST: &str = r#"-m pytest --continue-on-collection-errors --junitxml="$DEVRAG_JUNIT""#;
 const NODE_TEST: &str = r#"NODE_OPTIONS="$NODE_OPTIONS --test-reporter=spec --test-reporter-destination=stdout --test-reporter=junit --test-reporter-destination=$DEVRAG_JUNIT" npm test"#;
 const VITEST: &str = r#"npm test -- --run --reporter=default --reporter=junit --outputFile.junit="$DEVRAG_JUNIT""#;
@@ -48,6 +51,9 @@ pub fn detect(root: &Path) -> Detected {
         .or_else(|| pytest(root, python_setup.is_some()))
         .or_else(|| npm(package["scripts"]["test"].as_str()?))
         .or_else(|| text("Makefile").filter(|rules| rules.lines().any(|line| line.starts_with("test:"))).map(make));
+    let writes_its_version =
+        text("pyproject.toml").is_some_and(|it| VERSION_FILE_KEYS.iter().any(|key| it.contains(key)));
+    let python_setup = python_setup.or(writes_its_version.then_some("pip install --no-deps -e ."));
     let setup =
         node_setup.into_iter().chain(python_setup).map(str::to_owned).reduce(|first, second| first + " && " + &second);
     Detected { suite, setup }
@@ -110,5 +116,12 @@ mod tests {
             assert_eq!(command.as_deref().map(|it| &it[..expected.unwrap().len()]), expected);
         }
         assert_eq!(npm("jest && eslint .").unwrap().format, Format::ExitCode);
+    }
+
+    #[test]
+    fn a_version_file_that_is_generated_calls_for_set_up() {
+        let dir = tempfile::tempdir().unwrap();
+        fs::write(dir.path().join("pyproject.toml"), "[tool.hatch.build.hooks.vcs]\nversion-file = 'a.py'").unwrap();
+        assert_eq!(detect(dir.path()).setup.unwrap(), "pip install --no-deps -e .");
     }
 }

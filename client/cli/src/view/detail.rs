@@ -27,7 +27,13 @@ pub fn show(page: &mut Page, TaskDetail { task, changelog }: &TaskDetail) {
     let criteria =
         task.criteria.iter().zip(1..).map(|(text, number)| vec![dim(format_args!("{number}.")), plain(text)]);
     page.section("Criteria", criteria);
-    page.section("Reason", paragraph(&task.reason).filter(|_| task.merged.is_none()));
+    // A failed attempt's reason quotes the findings that follow.
+    let findings = task.evidence.iter().flat_map(|evidence| &evidence.findings);
+    let reason = task
+        .reason
+        .clone()
+        .map(|text| findings.fold(text, |text, it| text.replace(&it.to_string(), &format!("[{}]", it.name))));
+    page.section("Reason", paragraph(&reason).filter(|_| task.merged.is_none()));
     page.section("Evidence", task.evidence.iter().flat_map(evidence));
     page.section(
         "Changelog",

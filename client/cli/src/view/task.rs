@@ -83,6 +83,12 @@ pub fn moved(page: &mut Page, Moved { task, merge }: &Moved) {
     }
     let caveat = if task.status == Status::Done && !task.verified { " (unverified)" } else { "" };
     page.line([strong(task.id), plain(" is now "), status(task.status), dim(caveat), plain(": "), plain(&task.title)]);
+    if task.status == Status::Devreview && merge.as_ref().is_some_and(|merge| !merge.success) {
+        let id = task.id;
+        page.say(format_args!(
+            "`devrag task answer {id} TEXT` has a worker resolve them; or do that on its branch, and approve."
+        ));
+    }
 }
 
 pub(super) fn lease(lease: &Lease) -> String {

@@ -23,6 +23,8 @@ pub struct Record {
     pub reason: Option<String>,
     pub created_at: Time,
     pub updated_at: Time,
+    /// The length of its changelog.
+    pub events: u32,
 
     pub parent: Option<TaskId>,
     pub needs: Vec<TaskId>,
@@ -95,6 +97,7 @@ impl Record {
             reason: None,
             created_at: event.time,
             updated_at: event.time,
+            events: 0,
             parent: None,
             needs: Vec::new(),
             open_subtasks: 0,
@@ -164,7 +167,7 @@ impl Record {
     }
 
     pub(super) fn apply(&mut self, event: &Event) {
-        self.updated_at = self.updated_at.max(event.time);
+        (self.updated_at, self.events) = (self.updated_at.max(event.time), self.events.saturating_add(1));
         match &event.change {
             Change::TaskImported { origin, digest, status, reason, assignee, updated_at, .. } => {
                 (self.origin, self.status, self.updated_at) = (Some(Box::new(origin.clone())), *status, *updated_at);

@@ -90,7 +90,8 @@ impl Tree {
                 match text.trim() {
                     "" | "`" => {}
                     ";" if !keeps_semicolons => {}
-                    "(" | ")" if bare => {}
+                    "(" if bare => {}
+                    ")" if bare => tree.held_comma = false,
                     "," if parent_kind == "tuple" && open.last().is_some_and(|it| it.1.named_child_count() == 1) => {
                         tree.push(",", line);
                     }
@@ -175,7 +176,8 @@ fn interpolates(node: tree_sitter::Node) -> bool {
 fn has_needless_brackets(node: tree_sitter::Node, kind: &str, parent: &str) -> bool {
     match kind {
         "formal_parameters" => parent == "arrow_function" && node.named_child_count() == 1,
-        "import_from_statement" => true,
+        "import_from_statement" | "with_clause" => true,
+        "tuple" => parent == "with_item",
         "parenthesized_expression" => {
             let binds = ["operator", "binary", "unary", "member", "attribute", "field", "subscript", "call"];
             !binds.iter().any(|word| parent.contains(word))

@@ -4,6 +4,7 @@ mod isolation;
 mod python;
 mod receipt;
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -73,15 +74,20 @@ impl Workspace {
 
     /// Removes what the last use left, ignored files too.
     pub fn clear(&self, commit: &CommitId, keep: &[String]) -> Result<()> {
-        let caches = &self.receipt.caches;
-        let stays = |path: &PathBuf| is_cache(path, keep) || caches.iter().any(|cache| path.starts_with(cache));
+        let made: HashSet<&Path> = self.receipt.made().map(PathBuf::as_path).collect();
+        let stays = |path: &PathBuf| is_cache(path, keep) || path.ancestors().any(|it| made.contains(it));
         if self.tree.reset(commit)?.iter().all(stays) {
             return Ok(());
         }
-        let holds_a_cache = |path: &PathBuf| caches.iter().any(|cache| cache.starts_with(path));
-        for path in self.tree.ignored()?.into_iter().filter(|path| !stays(path) && !holds_a_cache(path)) {
-            self.tree.remove(&path)?;
-        }
+        let holders: HashSet<&Path> = made.iter().flat_map(|it| it.ancestors()).collect();
+        let mut ignored = self.tree.ignored()?.into_iter();
+        ignored.try_for_each(|it| if stays(&it) || holders.contains(&*it) { Ok(()) } else { self.remove(&it) })
+    }
+
+    /// With the folders that this leaves empty, which Python would import as packages.
+    fn remove(&self, relative: &Path) -> Result<()> {
+        self.tree.remove(relative)?;
+        relative.ancestors().skip(1).for_each(|folder| _ = fs::remove_dir(self.path().join(folder)));
         Ok(())
     }
 
@@ -100,10 +106,7 @@ impl Workspace {
         self.tree.restore_tracked()?;
 
         // Without the included files, so that their folders do not pass for set-up's work.
-        for file in &self.receipt.included {
-            self.tree.remove(file)?;
-            file.ancestors().skip(1).for_each(|folder| _ = fs::remove_dir(self.path().join(folder)));
-        }
+        self.receipt.included.iter().try_for_each(|file| self.remove(file))?;
         self.receipt.take_stock(&self.tree, &settings.keep)?;
         self.receipt.done = (ending == Ending::Exited(0)).then(|| (command.clone(), files.as_str().to_owned()));
         self.receipt.save(&self.tree)?;

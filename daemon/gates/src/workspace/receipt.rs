@@ -14,8 +14,8 @@ use crate::Result;
 pub(super) struct Receipt {
     /// The set-up command, and the tree for which it succeeded.
     pub done: Option<(String, String)>,
-    /// What it made that is ignored, or is a cache by its name.
-    pub caches: Vec<PathBuf>,
+    /// The folders that it made that are ignored, or are caches by their name.
+    caches: Vec<PathBuf>,
     /// The other files that it made, each with its time. One that has changed since is somebody's work.
     outputs: Vec<(PathBuf, Option<SystemTime>)>,
     /// They hold secrets, and stay out of a commit even if `.gitignore` stops saying so.
@@ -28,7 +28,8 @@ impl Receipt {
         let mut receipt: Self = stored.unwrap_or_default();
         let count = receipt.outputs.len();
         receipt.outputs.retain(|(file, time)| modified(&tree.path().join(file)) == *time);
-        receipt.done.take_if(|_| receipt.outputs.len() < count);
+        let lacks_a_cache = receipt.caches.iter().any(|cache| modified(&tree.path().join(cache)).is_none());
+        receipt.done.take_if(|_| receipt.outputs.len() < count || lacks_a_cache);
         receipt
     }
 
@@ -38,13 +39,20 @@ impl Receipt {
 
     /// What is neither cleaned away nor committed.
     pub fn spared(&self) -> Vec<PathBuf> {
-        self.caches.iter().chain(self.outputs.iter().map(|(file, _)| file)).chain(&self.included).cloned().collect()
+        self.made().chain(&self.included).cloned().collect()
+    }
+
+    /// What set-up made, less the files that have changed since.
+    pub fn made(&self) -> impl Iterator<Item = &PathBuf> {
+        self.caches.iter().chain(self.outputs.iter().map(|(file, _)| file))
     }
 
     /// Puts all that is not tracked down to set-up.
     pub fn take_stock(&mut self, tree: &Owned, keep: &[String]) -> Result<()> {
-        (self.caches, self.outputs) = (tree.ignored()?, Vec::new());
-        for file in tree.untracked_files()? {
+        let (folders, files): (Vec<_>, Vec<_>) =
+            tree.ignored()?.into_iter().partition(|it| tree.path().join(it).is_dir());
+        (self.caches, self.outputs) = (folders, Vec::new());
+        for file in files.into_iter().chain(tree.untracked_files()?) {
             match file.ancestors().filter(|part| is_cache(part, keep)).last() {
                 Some(cache) => self.caches.push(cache.to_owned()),
                 None => self.outputs.push((file.clone(), modified(&tree.path().join(&file)))),

@@ -15,6 +15,8 @@ use crate::{GitError, RepoBackend, Result, TreeId};
 /// What an interrupted `git` of an agent's may leave behind.
 const LEFTOVERS: [&str; 6] = ["index.lock", "HEAD.lock", "rebase-merge", "rebase-apply", "sequencer", "BISECT_START"];
 
+const PATHS_PER_COMMAND: usize = 256;
+
 #[derive(Debug)]
 pub struct Owned {
     git: Git,
@@ -63,6 +65,14 @@ impl Owned {
         };
         let untracked: Vec<_> =
             listing.fields().filter_map(|entry| entry.strip_prefix(b"? ")).map(relative_path).collect();
+        // Git itself never looks at a `.git` in a tracked folder.
+        let tracked = listing.fields().filter_map(|entry| entry.strip_prefix(b"H "));
+        let folders: HashSet<_> = tracked.filter_map(|file| Path::new(OsStr::from_bytes(file)).parent()).collect();
+        for folder in
+            folders.iter().flat_map(|it| it.ancestors()).filter(|it| *it != Path::new("")).collect::<HashSet<_>>()
+        {
+            self.remove(&folder.join(".git"))?;
+        }
         let spared: HashSet<_> = self.spared.iter().collect();
         if untracked.iter().any(|path| !spared.contains(path)) {
             let kept = self.spared.iter().map(|path| format!("--exclude=/{}", escape_glob(&path.to_string_lossy())));
@@ -101,7 +111,16 @@ impl Owned {
     pub fn clear_leftovers(&self) -> Result<()> {
         self.remove_leftovers()?;
         let listing = self.git.attempt(["ls-files", "-z", "-v"])?.checked()?;
-        if hides_changes(&listing) { self.rebuild_index() } else { Ok(()) }
+        if !hides_changes(&listing) {
+            return Ok(());
+        }
+        self.rebuild_index()?;
+        // A sparse checkout has left these out, and nobody has deleted them.
+        let skipped = listing.fields().filter_map(|entry| entry.strip_prefix(b"S ")).map(OsStr::from_bytes);
+        let absent: Vec<_> = skipped.filter(|name| self.path().join(name).symlink_metadata().is_err()).collect();
+        // With `--quiet`, a name that HEAD lacks is no error.
+        let restore = ["checkout-index", "--quiet", "--index", "--"].map(OsStr::new);
+        absent.chunks(PATHS_PER_COMMAND).try_for_each(|names| self.git.run([&restore, names].concat()))
     }
 
     fn remove_leftovers(&self) -> Result<()> {
@@ -127,13 +146,16 @@ impl Owned {
         Ok(TreeId(self.git.text(["write-tree"])?))
     }
 
-    /// A snapshot of the files, made without touching the index: someone may be at work here.
-    pub fn peek(&self) -> Result<CommitId> {
+    /// What `stage_all` would give, without touching the index: it may hold conflicts, or someone be at work here.
+    pub fn peek(&self) -> Result<TreeId> {
         let scratch = tempfile::tempdir()?;
         let (index, mut git) = (scratch.path().join("index"), self.git.clone());
+        // Its time goes with it, because Git trusts only the entries that are older.
+        let own = git.location.git_dir.join("index");
+        let written = own.metadata()?.modified()?;
+        fs::copy(own, &index).and_then(|_| fs::File::open(&index)?.set_modified(written))?;
         git.env = git.env.with("GIT_INDEX_FILE", index.display());
-        git.run(["read-tree", "HEAD"])?;
-        self.snapshot(&Self { git, spared: self.spared.clone() }.stage_all()?, "A dry run")
+        Self { git, spared: self.spared.clone() }.stage_all()
     }
 
     /// A commit of `tree` that is on no branch, and needs no hook, signer or identity.

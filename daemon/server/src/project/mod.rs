@@ -8,6 +8,7 @@ mod writer;
 
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, mpsc};
 use std::thread;
 
@@ -43,6 +44,8 @@ pub struct Project {
     pub bench: Bench,
     pub git: Arc<Shared>,
     pub turns: Turns,
+    /// The store was made when this was opened, and `init` has yet to say so.
+    pub is_new: AtomicBool,
     store_id: String,
     state: watch::Receiver<Arc<State>>,
     readers: Mutex<Vec<Store>>,
@@ -63,7 +66,8 @@ impl Project {
     fn open(dir: &Path, socket: &Path, create: bool) -> Result<Self> {
         let lock = RepoLock::acquire(dir, socket)?;
         let path = dir.join(store::FILE);
-        if create && !path.exists() {
+        let is_new = create && !path.exists();
+        if is_new {
             Store::create(&path)?;
         }
         let store = Store::open(&path)?;
@@ -77,6 +81,7 @@ impl Project {
             bench: Bench::default(),
             git: Shared::new(lock.children.clone()),
             turns: Turns::default(),
+            is_new: is_new.into(),
             store_id,
             state,
             readers: Mutex::default(),

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use devrag_engine::State;
 use devrag_proto::{ErrorKind, Result};
 use parking_lot::Mutex;
 
@@ -58,11 +59,9 @@ impl Projects {
         Ok(project)
     }
 
-    pub fn is_open(&self, common_dir: &Path) -> bool {
-        self.entries
-            .lock()
-            .get(&common_dir.join(DIR))
-            .is_some_and(|entry| entry.try_lock().is_some_and(|it| it.is_some()))
+    /// Never waits for a store that is being opened.
+    pub fn state_if_open(&self, common_dir: &Path) -> Option<Arc<State>> {
+        Some(self.entries.lock().get(&common_dir.join(DIR))?.try_lock()?.as_ref()?.0.state())
     }
 
     /// Lets go of those that have vanished, or that nobody has used for `idle`. Returns how many stay open.

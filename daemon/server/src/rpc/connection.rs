@@ -55,6 +55,9 @@ pub async fn serve(stream: UnixStream, number: usize, crowded: bool, daemon: Arc
                 Frame::TooLong => return dispatcher.refuse_long_line().await,
                 Frame::End => break,
             }
+            if !reader.buffer().is_empty() {
+                tokio::task::yield_now().await;
+            }
             if daemon.stopping.is_cancelled() {
                 // It then closes only with the process, which is how `daemon stop` knows that we are gone.
                 std::mem::forget(reader.get_ref().as_ref().as_fd().try_clone_to_owned());

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use devrag_engine::State;
 use devrag_git::Locator;
 use devrag_process::Cancel;
 use devrag_proto::{Env, limits};
@@ -65,9 +66,9 @@ impl Daemon {
         }
     }
 
-    /// Whether a call from `cwd` will find its repository open.
-    pub fn is_warm(&self, cwd: &Path) -> bool {
-        self.locator.last_common_dir(cwd).is_some_and(|dir| self.projects.is_open(&dir))
+    /// That of the repository at `cwd`, if a call will find it open.
+    pub fn warm_state(&self, cwd: &Path) -> Option<Arc<State>> {
+        self.projects.state_if_open(&self.locator.last_common_dir(cwd)?)
     }
 
     /// Lets go of idle repositories, and returns when the daemon should exit. With nothing open, no timer runs.

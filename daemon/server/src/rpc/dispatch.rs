@@ -115,6 +115,8 @@ impl Dispatcher {
                 break;
             }
             replies.extend(self.single(call, true).await.inspect(|reply| bytes += reply.get().len()));
+            // Brief calls never wait, and all connections share this thread.
+            tokio::task::yield_now().await;
         }
         serde_json::value::to_raw_value(&replies).ok().filter(|_| !replies.is_empty())
     }

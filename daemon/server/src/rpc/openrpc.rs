@@ -5,7 +5,7 @@ use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-use super::table::{Handler, Table};
+use super::table::{Handler, IsBrief, Table};
 
 pub struct Document {
     methods: Vec<Value>,
@@ -55,7 +55,7 @@ impl Document {
 }
 
 impl Table for Document {
-    fn register<M: Method>(&mut self, least: Role, _: fn(&M) -> bool, _: impl Handler<M>) {
+    fn register<M: Method>(&mut self, least: Role, _: IsBrief<M>, _: impl Handler<M>) {
         self.describe::<M>(least);
     }
 }

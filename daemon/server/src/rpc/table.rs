@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use devrag_engine::State;
 use devrag_proto::Role::{Human, Manager, Worker};
 use devrag_proto::methods::{Discover, EVENT_NOTIFICATION, EVENTS_UNSUBSCRIBE, EventsSubscribe, Init};
 use devrag_proto::{Caller, Error, ErrorKind, Method, Result, Role, VERSION};
@@ -36,7 +37,7 @@ fn list(table: &mut impl Table) {
 
     // The engine then decides by the task's state, and by who holds it.
     table.add(Worker, task::create);
-    table.read(Worker, |_| true, task::show);
+    table.read(Worker, task::is_short_history, task::show);
     table.read(Worker, task::is_short_list, task::list);
     table.add(Worker, task::diff);
     table.add(Worker, task::update);
@@ -90,22 +91,23 @@ impl<M: Method, F> Handler<M> for F where
 {
 }
 
+pub(super) type IsBrief<M> = fn(&M, &State) -> bool;
 type InRepository<M> = for<'a> fn(&Call<'a>, M) -> Result<<M as Method>::Reply>;
 
 pub(super) trait Table {
     /// A call for which `is_brief` holds is answered on the spot: handing it to a thread would cost more than it does.
-    fn register<M: Method>(&mut self, least: Role, is_brief: fn(&M) -> bool, handler: impl Handler<M>);
+    fn register<M: Method>(&mut self, least: Role, is_brief: IsBrief<M>, handler: impl Handler<M>);
 
     /// A method that needs no repository.
     fn free<M: Method>(&mut self, least: Role, handler: impl Handler<M>) {
-        self.register(least, |_| false, handler);
+        self.register(least, |_, _| false, handler);
     }
 
     fn add<M: Method>(&mut self, least: Role, handler: InRepository<M>) {
-        self.read(least, |_| false, handler);
+        self.read(least, |_, _| false, handler);
     }
 
-    fn read<M: Method>(&mut self, least: Role, is_brief: fn(&M) -> bool, handler: InRepository<M>) {
+    fn read<M: Method>(&mut self, least: Role, is_brief: IsBrief<M>, handler: InRepository<M>) {
         self.register(least, is_brief, move |daemon: &Arc<Daemon>, peer: &Peer, caller, params| {
             Call::open(daemon, peer, caller, M::NAME == Init::NAME)?.once(params, handler)
         });
@@ -133,10 +135,10 @@ pub fn methods(daemon: &Arc<Daemon>) -> Methods {
 }
 
 impl Table for RpcModule<Arc<Daemon>> {
-    fn register<M: Method>(&mut self, least: Role, is_brief: fn(&M) -> bool, handler: impl Handler<M>) {
+    fn register<M: Method>(&mut self, least: Role, is_brief: IsBrief<M>, handler: impl Handler<M>) {
         let method = move |params: Params<'static>, daemon: Arc<Arc<Daemon>>, extensions: Extensions| async move {
             let (peer, caller, params) = admit::<M>(&params, &extensions, least)?;
-            let on_the_spot = is_brief(&params) && daemon.is_warm(&caller.cwd);
+            let on_the_spot = daemon.warm_state(&caller.cwd).is_some_and(|state| is_brief(&params, &state));
             let answer = move || {
                 let _span = tracing::debug_span!("request", method = M::NAME).entered();
                 let reply = catch_unwind(AssertUnwindSafe(|| handler(&daemon, &peer, caller, params)));

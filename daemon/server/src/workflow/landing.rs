@@ -13,6 +13,9 @@ use crate::config::Strategy;
 
 /// How often the base may move under one merge before the task waits.
 const MAX_OVERTAKES: usize = 20;
+const WAYS_PAST_A_RED_BASE: &str = "If it passes for you: tests run in a clean checkout, without your ignored files. \
+    Have worktree.setup make what is missing, or list it in .worktreeinclude.\n\
+    If not: mend it, list the tests in test.known_failures, or let the work mend it with `run --allow-red-base`.";
 const CANCEL_CHECK: Duration = Duration::from_millis(100);
 
 /// What became of an approved commit. The log already says so.
@@ -155,9 +158,7 @@ impl Site {
             return Ok(None);
         }
         let objection = self.project.bench.objection(&self.gates()?, &self.git.tip(&self.base)?, None)?;
-        let ways_on =
-            "Mend that, list the tests in test.known_failures, or let the work mend it with `run --allow-red-base`.";
-        Ok(objection.map(|why| format!("{} does not pass as it is:\n{why}\n{ways_on}", self.base)))
+        Ok(objection.map(|why| format!("{} does not pass as it is:\n{why}\n{WAYS_PAST_A_RED_BASE}", self.base)))
     }
 
     /// `merge.message`, filled in. One pass, so that a title cannot name a placeholder.

@@ -45,7 +45,10 @@ impl Site {
     pub fn dry_run(&self, record: &Record) -> Result<Evidence> {
         let slot = record.attempt.as_ref().map(|attempt| self.slot_path(attempt.slot));
         let head = match (slot.or(record.worktree.clone()).filter(|path| path.exists()), &record.branch) {
-            (Some(path), _) => Workspace::existing(&self.git, &path)?.tree.peek()?,
+            (Some(path), _) => {
+                let tree = Workspace::existing(&self.git, &path)?.tree;
+                tree.snapshot(&tree.peek()?, "A dry run")?
+            }
             (None, Some(branch)) => self.git.tip(branch)?,
             (None, None) => return Err(ErrorKind::UsageError.because(format!("{} has no branch", record.id))),
         };

@@ -72,7 +72,7 @@ impl Site {
             (given, Vec::new())
         } else if record.needs_base && !self.git.contains(&tip, &base)? {
             let conflicts = tree.start_merge(&base)?;
-            (tree.stage_all()?, conflicts)
+            (tree.peek()?, conflicts)
         } else {
             (self.git.tree_of(&tip)?, Vec::new())
         };
@@ -210,19 +210,23 @@ impl Site {
             let desk = Desk { workspace, conflicts: Vec::new(), setup_failure: None, given, id, branch };
             return self.take_back(&desk, false).map(drop);
         }
-        // Between attempts, a person may have edited it.
-        let keep_edits = || -> Result<(), GitError> {
-            if tree.git().is_dirty().is_ok_and(|is_dirty| !is_dirty) {
-                return tree.detach();
+        Ok(self.keep_edits(tree).or_else(|_| self.git.set_aside(path).map(drop))?)
+    }
+
+    /// Between attempts, a person may have edited it or committed in it.
+    fn keep_edits(&self, tree: &Owned) -> Result<(), GitError> {
+        tree.clear_leftovers()?;
+        let head = tree.git().resolve("HEAD")?;
+        let files = tree.git().is_dirty()?.then(|| tree.stage_all()).transpose()?;
+        let is_recorded = || self.project.state().records().any(|record| record.commits.contains(&head));
+        let kept = match files {
+            Some(files) if files != self.git.tree_of(&head)? => {
+                Some(tree.snapshot(&files, "Edits made between attempts")?)
             }
-            tree.clear_leftovers()?;
-            let files = tree.stage_all()?;
-            if files != self.git.tree_of(&tree.git().resolve("HEAD")?)? {
-                let snapshot = tree.snapshot(&files, "Edits made between attempts")?;
-                self.git.set_ref(&unsaved_ref("edits", &snapshot), Some(&snapshot))?;
-            }
-            tree.detach()
+            _ if self.git.contains(&self.git.tip(&self.base)?, &head)? || is_recorded() => None,
+            _ => Some(head),
         };
-        Ok(keep_edits().or_else(|_| self.git.set_aside(path).map(drop))?)
+        kept.iter().try_for_each(|commit| self.git.set_ref(&unsaved_ref("edits", commit), Some(commit)))?;
+        tree.detach()
     }
 }

@@ -30,8 +30,7 @@ fn part(path: &str) -> Option<Part> {
         r"|node\.config\.json|nextest\.toml",
         r"|(jest|vitest|ava|karma|playwright)\.(config|conf|setup|workspace)\.\w+|setupTests\.\w+",
         r"|\.?devrag\.toml|go\.work)$",
-        r"|(^|/)(\.husky|\.githooks|\.devrag)/",
-        r"|(^|/)(run[-_]?tests?|tests?|check|ci)\.(sh|bash|ps1|bat)$|(^|/)run[-_]?tests?\.\w+$"
+        r"|(^|/)(\.husky|\.githooks|\.devrag)/"
     );
     let lines = text!(
         r"^\.(github/(workflows|actions)|circleci|ci|buildkite)/",
@@ -39,7 +38,7 @@ fn part(path: &str) -> Option<Part> {
         r"|Taskfile)\.ya?ml$|Jenkinsfile$|(^|/)noxfile\.py$"
     );
     Some(match paths::file_name(path) {
-        _ if whole.is_in(path) => Part::Whole,
+        _ if whole.is_in(path) || is_script(path) => Part::Whole,
         _ if lines.is_in(path) => Part::Lines,
         "pyproject.toml" => {
             Part::Toml(text!(r"^tool\.pytest\.|^tool\.tox\..*commands|pytest11|^tool\..*\.(scripts|tasks)\.test"))
@@ -69,6 +68,10 @@ fn part(path: &str) -> Option<Part> {
     })
 }
 
+fn is_script(path: &str) -> bool {
+    text!(r"(^|/)(run[-_]?tests?|tests?|check|ci)\.(sh|bash|ps1|bat)$|(^|/)run[-_]?tests?\.\w+$").is_in(path)
+}
+
 pub fn is_config(path: &str) -> bool {
     part(path).is_some()
 }
@@ -78,13 +81,16 @@ pub fn difference(path: &str, old: Option<&File>, new: Option<&File>) -> Option<
     let part = part(path)?;
     let read = |file: Option<&File>| file.map(|file| settings(&part, file)).unwrap_or_default();
     let (before, after) = (read(old), read(new));
-    // A new package brings its own test script, and a workflow may run more than it did.
-    let is_new_package = old.is_none() && path.ends_with("/package.json");
+    // A new package or script below the top brings its own tests, and a workflow or workspace may run more than it did.
+    let stands_alone = is_script(path) || path.ends_with("/package.json") || path.ends_with("/Cargo.toml");
+    let is_newcomer = old.is_none() && path.contains('/') && stands_alone;
+    let is_member = |setting: &str| setting.starts_with("workspace.default-members=");
     let silences =
         text!(r"\|\||continue-on-error|allow_failure|^if:|exit 0|set \+e|--(deselect|ignore|skip|exclude)|_ADDOPTS");
     let matters = |setting: &&String| match part {
         Part::Lines => old.is_some() && silences.is_in(setting),
-        _ => !is_new_package,
+        _ if is_member(setting) => !before.iter().any(|it| is_member(it)),
+        _ => !is_newcomer,
     };
     let added = after.difference(&before).find(matters);
     added.or(before.difference(&after).next()).map(|setting| setting.chars().take(80).collect())

@@ -16,6 +16,8 @@ use crate::store::Store;
 use crate::workflow::Site;
 
 const OLDEST_GIT: (u32, u32) = (2, 39);
+/// What `init` may propose. Any other word may be the shell's own.
+const TOOLS: [&str; 11] = ["cargo", "go", "make", "python3", "uv", "poetry", "pipenv", "npm", "pnpm", "yarn", "bun"];
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A store that cannot be opened is a finding, not an error.
@@ -30,6 +32,7 @@ pub fn doctor(daemon: &Arc<Daemon>, peer: &Peer, caller: Caller, Doctor {}: Doct
             let file = call.project.config_file().display().to_string();
             checks.push(check("config", site.as_ref().map(|_| file).map_err(Error::clone)));
             if let Ok(site) = site {
+                checks.push(check("state", Ok(site.places.root.display().to_string())));
                 checks.push(check("base", base(&site)));
                 checks
                     .push(check("gates", site.gates().map(|_| format!("{} further checks", site.config.checks.len()))));
@@ -95,6 +98,13 @@ pub fn readiness(config: &Config, env: &Env) -> Vec<Check> {
     };
     let mut checks =
         vec![config.test_command.as_deref().map_or_else(untested, |command| check("tests", Ok(command.to_owned())))];
+    for (key, command) in [("test.command", &config.test_command), ("worktree.setup", &config.worktree_setup)] {
+        let programs = command.iter().flat_map(|it| it.split("&&")).filter_map(|it| it.split_whitespace().next());
+        let missing = programs.filter(|name| TOOLS.contains(name)).find(|name| find_program(env, name).is_none());
+        let lack =
+            |name| warning(key, format!("{name} is not on the PATH"), format!("install {name}, or change {key}"));
+        checks.extend(missing.map(lack));
+    }
     let Ok(agents) = crew(config) else {
         let installed: Vec<_> =
             PRESETS.iter().map(|preset| preset.name).filter(|name| find_program(env, name).is_some()).collect();

@@ -1,5 +1,7 @@
 //! `init`.
 
+use std::sync::atomic::Ordering;
+
 use devrag_proto::Result;
 use devrag_proto::methods::{Init, Initialized, Setting};
 use serde_json::{Value, json};
@@ -13,7 +15,7 @@ use crate::workflow::base_branch;
 
 /// What is set already stays, unless a flag says otherwise.
 pub fn init(call: &Call, Init { base, config }: Init) -> Result<Initialized> {
-    let created = !call.project.config_file().exists();
+    let created = call.project.is_new.swap(false, Ordering::Relaxed) || !call.project.config_file().exists();
     let mut chosen: Vec<(Key, Value)> = Vec::new();
     if let Some(path) = config.map(|path| call.caller.cwd.join(path)) {
         path.metadata().map_err(files::failure(&path))?;

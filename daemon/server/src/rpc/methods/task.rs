@@ -1,6 +1,6 @@
 //! Creating, reading and changing tasks.
 
-use devrag_engine::{Action, Command, Decision};
+use devrag_engine::{Action, Command, Decision, State};
 use devrag_proto::methods::{
     Diff, TaskAssign, TaskBranch, TaskComment, TaskCommit, TaskCreate, TaskDetail, TaskDiff, TaskFork, TaskList,
     TaskPage, TaskReply, TaskShow, TaskSubtasks, TaskUpdate,
@@ -11,6 +11,7 @@ use super::verify::check_scope;
 use crate::rpc::call::Call;
 
 const DIFF_BYTES: usize = 8 << 20;
+const SHORT_HISTORY_EVENTS: u32 = 32;
 
 pub fn create(call: &Call, params: TaskCreate) -> Result<TaskReply> {
     let TaskCreate { title, body, kind, priority, parent, tdd, criteria, needs, labels, scope } = params;
@@ -29,12 +30,16 @@ pub fn show(call: &Call, TaskShow { id }: TaskShow) -> Result<TaskDetail> {
     Ok(TaskDetail { task: state.task(id)?, changelog: call.project.changelog(id, &state)? })
 }
 
+pub fn is_short_history(TaskShow { id }: &TaskShow, state: &State) -> bool {
+    state.get(*id).is_ok_and(|record| record.events <= SHORT_HISTORY_EVENTS)
+}
+
 pub fn list(call: &Call, query: TaskList) -> Result<TaskPage> {
     Ok(call.project.state().list(&query)?)
 }
 
 /// One that an index gives at once.
-pub fn is_short_list(query: &TaskList) -> bool {
+pub fn is_short_list(query: &TaskList, _: &State) -> bool {
     let filters =
         [query.ready, query.status.is_some(), query.role.is_some(), query.label.is_some(), query.assignee.is_some()];
     let is_scan = query.search.is_some() || query.parent.is_some() || filters.iter().filter(|it| **it).count() > 1;
