@@ -27,6 +27,10 @@ pub struct File {
 
 impl File {
     pub fn new(path: &str, bytes: &[u8]) -> Self {
+        Self::with_role(path, bytes, paths::is_test_file(path))
+    }
+
+    fn with_role(path: &str, bytes: &[u8], is_test: bool) -> Self {
         let text = String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let digest = match str::from_utf8(bytes) {
             Ok(_) => code::hash([text.as_str()]),
@@ -40,8 +44,8 @@ impl File {
             unreadable: None,
             tree: Tree::default(),
             outline: Outline::default(),
-            is_test: paths::is_test_file(path),
-            is_source: paths::is_source_file(path),
+            is_test,
+            is_source: !is_test && paths::is_source_file(path),
         };
         // Code under these folders is input to a test.
         let is_data = text!(r"(^|/)(testdata|goldens?|__snapshots__)/").is_in(path);
@@ -197,7 +201,11 @@ pub struct Files(BTreeMap<String, File>);
 
 impl Files {
     pub fn load(snapshot: &dyn Snapshot, paths: &[String]) -> Self {
-        Self(paths.iter().filter_map(|path| Some((path.clone(), File::new(path, &snapshot.read(path)?)))).collect())
+        let load = |path: &String| {
+            let is_test = paths::is_test_file(path) || language::is_test_module(path, snapshot);
+            Some((path.clone(), File::with_role(path, &snapshot.read(path)?, is_test)))
+        };
+        Self(paths.iter().filter_map(load).collect())
     }
 
     pub fn get(&self, path: &str) -> Option<&File> {

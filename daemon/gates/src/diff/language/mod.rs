@@ -8,6 +8,7 @@ mod rust;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+pub use self::rust::is_test_module;
 use super::code::{self, Pattern, text};
 use super::file::{File, Test};
 use super::tree::{Grammar, Node};

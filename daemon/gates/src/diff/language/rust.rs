@@ -3,11 +3,31 @@
 use std::sync::LazyLock;
 
 use super::{Claim, Language, Outline, TestDef, Trick, last_word};
+use crate::diff::Snapshot;
 use crate::diff::code::{self, Pattern, text, tokens};
 use crate::diff::file::{File, Test};
 use crate::diff::tree::{Grammar, Node};
 
 pub struct Rust;
+
+/// Whether the module above declares this file only as `#[cfg(test)] mod NAME;`.
+pub fn is_test_module(path: &str, snapshot: &dyn Snapshot) -> bool {
+    let module = path.strip_suffix("/mod.rs").or(path.strip_suffix(".rs"));
+    let Some((folder, name)) = module.and_then(|it| it.rsplit_once('/')) else { return false };
+    [".rs", "/mod.rs", "/lib.rs", "/main.rs"].map(|end| format!("{folder}{end}")).iter().any(|above| {
+        // Most have no such line, and need not be parsed.
+        let may_declare =
+            |bytes: &Vec<u8>| text!(r"cfg\(test\)\]\s*(pub\S* )?mod \w+;").is_in(&String::from_utf8_lossy(bytes));
+        let Some(above) = snapshot.read(above).filter(may_declare).map(|bytes| File::new(above, &bytes)) else {
+            return false;
+        };
+        let declares = |it: &Node| it.kind() == "mod_item" && it.text("name") == name;
+        let mut declarations = above.tree.nodes().filter(declares).peekable();
+        declarations.peek().is_some()
+            && declarations.all(|it| !above.is_production(it.span().start))
+            && !above.text.contains(&format!("{name}.rs\""))
+    })
+}
 
 impl Language for Rust {
     fn grammar(&self, _: &str) -> &'static Grammar {
