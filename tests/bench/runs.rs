@@ -35,6 +35,8 @@ pub fn growth() {
     let repo = Shell::crew("date +%N > $task", "true", 40);
     let round = |_| {
         repo.sh("devrag run --workers 8; for id in $(seq 40); do devrag task transition $id todo; done");
+        // By then the daemon has given back what it freed.
+        std::thread::sleep(std::time::Duration::from_millis(1500));
         resident_mib(&repo)
     };
     let sizes: Vec<_> = (0..20).map(round).collect();

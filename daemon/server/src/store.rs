@@ -75,7 +75,8 @@ impl Store {
             // By the time we close, the file at this path may be another store. Only `checkpoint` writes to it.
             db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
             db.busy_timeout(BUSY_TIMEOUT)?;
-            db.execute_batch("PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 0;")?;
+            // The kernel caches the file already, so each connection keeps only 256 KiB of it.
+            db.execute_batch("PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 0; PRAGMA cache_size = -256;")?;
             db.query_row("SELECT * FROM pragma_application_id, pragma_user_version", [], |row| row.try_into())
         })?;
         if application != APPLICATION_ID {

@@ -65,7 +65,8 @@ impl Writer {
         let mut clerk = Clerk { store, published, file: Arc::clone(&file), commits: 0, unsettled: false };
         // Before the first read, so that it shows no lease that ran out while no daemon was there.
         clerk.commit(Vec::new());
-        let thread = thread::spawn(move || clerk.serve(&jobs));
+        let thread = thread::Builder::new().name("writer".into()).spawn(move || clerk.serve(&jobs));
+        let thread = thread.expect("a thread can be started");
         (Self { running: Mutex::new(Some((sender, thread))), file }, watcher)
     }
 
