@@ -4,18 +4,18 @@ mod keys;
 mod lock;
 mod places;
 mod registry;
+mod replay;
 mod writer;
 
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, mpsc};
-use std::thread;
 
-use devrag_engine::{Actor, BadEvent, Command, Decision, State, decide};
+use devrag_engine::{Actor, Command, Decision, State, decide};
 use devrag_gates::Bench;
 use devrag_git::{Git, Identity, Shared};
-use devrag_proto::{Env, ErrorKind, Event, Result, TaskId};
+use devrag_proto::{Env, Event, Result, TaskId};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
@@ -23,6 +23,7 @@ pub use self::keys::Keys;
 use self::lock::RepoLock;
 pub use self::places::Places;
 pub use self::registry::Projects;
+use self::replay::replay;
 pub use self::writer::Writer;
 use crate::config::{self, Config};
 use crate::store::{self, Store};
@@ -31,7 +32,6 @@ use crate::store::{self, Store};
 pub const DIR: &str = "devrag";
 /// A page of the log ends with the event that passes this size.
 const PAGE_BYTES: usize = 1 << 20;
-const REPLAY_BATCH: usize = 512;
 const SPARE_READERS: usize = 8;
 const REMEMBERED_IDENTITIES: usize = 64;
 
@@ -180,34 +180,4 @@ impl Project {
         identities.truncate(REMEMBERED_IDENTITIES);
         Ok(identity.name)
     }
-}
-
-/// One thread reads and parses while another applies; each is about half the work.
-fn replay(store: &Store, path: &Path, until: Option<u64>) -> Result<State> {
-    let (sender, batches) = mpsc::sync_channel::<Vec<Event>>(4);
-    let apply = move || {
-        let mut state = State::default();
-        batches.iter().flatten().try_for_each(|event| state.apply(&event)).map(|()| state)
-    };
-    thread::scope(|scope| {
-        let applier = scope.spawn(apply);
-        let (mut batch, mut left) = (Vec::new(), until.unwrap_or(u64::MAX));
-        let read = store.scan(0, |json| {
-            if left == 0 || batch.len() == REPLAY_BATCH && sender.send(std::mem::take(&mut batch)).is_err() {
-                return Ok(ControlFlow::Break(()));
-            }
-            left -= 1;
-            batch.push(store.parse(json)?);
-            Ok(ControlFlow::Continue(()))
-        });
-        _ = sender.send(batch);
-        drop(sender);
-        match applier.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
-            Ok(state) => read.map(|()| state),
-            Err(bad @ BadEvent::Newer(_)) => {
-                Err(ErrorKind::StoreError.because(format!("{}: {bad}", path.display())).hint("upgrade devrag"))
-            }
-            Err(bad) => Err(store::damaged(path, bad)),
-        }
-    })
 }
