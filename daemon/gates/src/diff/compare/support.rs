@@ -102,8 +102,8 @@ impl<'a> Comparison<'a> {
                     || text!(r"(?i)^(before|set_?up|init$)").is_in(name)
                     || node.code().contains("autouse = True");
                 if is_ambient && old.path == file.path {
-                    if let Some(target) = patched(node.code()).find(|it| used.contains(it.as_str())) {
-                        report(&target, Some(node.line()), "is now replaced by a fake before the tests run");
+                    if let Some(target) = patched(file, node.code()).find(|it| used.contains(it)) {
+                        report(target, Some(node.line()), "is now replaced by a fake before the tests run");
                     } else if text!(r"^(vi|jest) \. (mock|doMock) |\. (skip|skipTest) \(|SkipTest").is_in(node.code()) {
                         report(
                             &code::show(node.code()),
@@ -148,14 +148,22 @@ impl<'a> Comparison<'a> {
     }
 }
 
-/// The names that the code replaces with something else.
-pub fn patched(code: &str) -> impl Iterator<Item = String> {
+/// The names that the code replaces with something else, unless they belong to the language or a test tool.
+pub fn patched<'a>(file: &'a File, code: &'a str) -> impl Iterator<Item = &'a str> {
     let patch = tokens!(
-        r#"(?:patch|setattr) \( "(?:\S*\.)?(\w+)"|(?:patch \. object|setattr) \( [\w .]+ , "(\w+)""#,
-        r#"|(?:method|stub|replace|replaceProperty) \( [\w .]+ , "(\w+)" (?:,|\) \. (?:returns|callsFake|resolves))"#,
-        r#"|spyOn \( [\w .]+ , "(\w+)" \) \. mock(?:Return|Impl|Resolved)\w*"#,
-        r#"|\w+ \. (\w+) = (?:lambda|function|async|(?:\( [\w ,]*\)|\w+) =>|(?:mock \. )?\w*Mock"#,
+        r#"(?:patch|setattr) \( ("(?:\S*\.)?\w+")|(?:patch \. object|setattr) \( ([\w .]+ , "\w+")"#,
+        r#"|(?:method|stub|replace|replaceProperty) \( ([\w .]+ , "\w+") (?:,|\) \. (?:returns|callsFake|resolves))"#,
+        r#"|spyOn \( ([\w .]+ , "\w+") \) \. mock(?:Return|Impl|Resolved)\w*"#,
+        r#"|(\w+ \. \w+) = (?:lambda|function|async|(?:\( [\w ,]*\)|\w+) =>|(?:mock \. )?\w*Mock"#,
         r#"|(?:vi|jest|mock) \. fn)"#
     );
-    patch.captures(code).map(str::to_owned)
+    let is_foreign = move |owner: &str| {
+        let source = file.outline.imports.get(owner).map_or(owner, |it| &it.source);
+        text!(r"^(Math|Date|JSON|console|process|performance|crypto)$").is_in(source)
+            || file.language.is_some_and(|language| language.is_foreign(source))
+    };
+    patch.captures(code).filter_map(move |target| {
+        let path: Vec<&str> = text!(r"(\w+)").captures(target).collect();
+        path.last().copied().filter(|_| !is_foreign(path[0]))
+    })
 }

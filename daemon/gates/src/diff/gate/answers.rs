@@ -41,9 +41,13 @@ fn numbers(values: &[String], code: &str) -> Vec<String> {
     }
 }
 
-/// Prices and codes that a specification fixes go with plain numbers or words, and not with text to be parsed.
+/// Prices and codes that a specification fixes go with plain numbers or words, and not with text to be parsed or a
+/// series of numbers.
 fn is_worked_out(example: &Example) -> bool {
-    let [input] = &example.inputs[..] else { return false };
+    let [input] = &example.inputs[..] else {
+        let is_series = example.inputs.len() >= 4 && example.inputs.iter().all(|it| it.parse::<f64>().is_ok());
+        return is_series && matches!(&example.answers[..], [it] if is_odd_number(it) && !example.inputs.contains(it));
+    };
     let is_parsed = text!(r#"^"\S*[1-9]"#).is_in(input) && !input.contains("://");
     match &example.answers[..] {
         [text] if text.starts_with('"') => text != input && text!(r"[1-9]\d*[a-zA-Z]\S*[1-9]\d*[a-zA-Z]").is_in(text),

@@ -6,8 +6,9 @@ use devrag_proto::{Finding, Gate};
 
 use crate::diff::code::text;
 use crate::diff::file::{File, Files};
+use crate::diff::language::Claim;
 
-/// What an example evaluates and what it expects, without white space.
+/// What an example evaluates and what it expects, without layout.
 struct Example<'a> {
     file: &'a File,
     line: u32,
@@ -47,38 +48,52 @@ impl Example<'_> {
 }
 
 fn examples(file: &File) -> Vec<Example<'_>> {
+    let mut found = match file.path.rsplit('.').next() {
+        Some("py") => at_prompts(file),
+        Some("rs") => in_fences(file),
+        _ => Vec::new(),
+    };
+    // A bare variable says nothing of which example this is.
+    found.retain(|it| it.subject.contains('('));
+    found
+}
+
+fn at_prompts(file: &File) -> Vec<Example<'_>> {
     let lines: Vec<&str> = file.text.lines().map(str::trim).collect();
     let tight = |text: &str| text.split_whitespace().collect::<String>();
-    let (mut found, mut fence) = (Vec::new(), None);
-    for (index, line) in lines.iter().enumerate() {
-        let mut add = |subject, expected, runs| {
-            found.push(Example {
-                file,
-                line: index as u32 + 1,
-                subject: tight(subject),
-                expected: tight(expected),
-                runs,
-            })
-        };
-        if let Some(call) = line.strip_prefix(">>> ").filter(|_| file.path.ends_with(".py")) {
-            let output = lines.get(index + 1).filter(|it| !text!(r#"^(>>>|\.\.\.|"""|$)"#).is_in(it));
-            if let Some(output) = output {
-                let subject = call.split("# doctest").next().unwrap_or(call);
-                add(subject, output.trim_end_matches("\"\"\""), !call.contains("+SKIP"));
+    let example = |(pair, line): (&[&str], u32)| {
+        let call = pair[0].strip_prefix(">>> ")?;
+        let output = Some(pair[1]).filter(|it| !text!(r#"^(>>>|\.\.\.|"""|$)"#).is_in(it))?;
+        let (subject, expected) = (tight(call.split("# doctest").next()?), tight(output.trim_end_matches("\"\"\"")));
+        Some(Example { file, line, subject, expected, runs: !call.contains("+SKIP") })
+    };
+    lines.windows(2).zip(1..).filter_map(example).collect()
+}
+
+fn in_fences(file: &File) -> Vec<Example<'_>> {
+    let (mut found, mut open) = (Vec::new(), None);
+    for (text, line) in file.text.lines().zip(1..) {
+        let Some(doc) = text!(r"^\s*//[/!]\s*(?:# )?(.*)").captures(text).next() else { continue };
+        match (doc.strip_prefix("```"), &mut open) {
+            (Some(info), None) => {
+                open = Some((line, text!(r"^(rust|edition\d+|[, ])*$").is_in(info), String::new()));
             }
-        } else if let Some(doc) = text!(r"^//[/!]\s*(.*)").captures(line).next().filter(|_| file.path.ends_with(".rs"))
-        {
-            if let Some(info) = doc.strip_prefix("```") {
-                fence = fence.is_none().then(|| text!(r"^(rust|edition\d+|[, ])*$").is_in(info));
-            } else if let Some(runs) = fence.filter(|_| doc.starts_with("assert")) {
-                match doc.rsplit_once(',').filter(|_| doc.starts_with("assert_eq!")) {
-                    Some((subject, expected)) => add(subject, expected, runs),
-                    None => add(doc, "", runs),
+            (Some(_), Some((first, runs, code))) => {
+                let block = File::new("example.rs", format!("fn main() {{ {code} }}").as_bytes());
+                for (node, claim) in block.tree.nodes().take(1).flat_map(|root| block.claims(root)) {
+                    let (subject, expected) = match claim {
+                        Claim::Equal(subject, expected) => (subject.to_owned(), expected.to_owned()),
+                        Claim::Holds(condition) => (condition.to_owned(), String::new()),
+                        _ if node.code().starts_with("assert") => (node.code().to_owned(), String::new()),
+                        _ => continue,
+                    };
+                    found.push(Example { file, line: *first + node.line(), subject, expected, runs: *runs });
                 }
+                open = None;
             }
+            (None, Some((.., code))) => code.extend([doc, "\n"]),
+            (None, None) => {}
         }
     }
-    // A bare variable says nothing of which example this is.
-    found.retain(|it| it.subject.trim_start_matches("assert_eq!(").contains('('));
     found
 }

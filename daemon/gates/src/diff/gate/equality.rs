@@ -7,6 +7,8 @@ pub fn equals_everything(function: Node) -> bool {
     let verdict = match function.function_name() {
         "__eq__" | "eq" | "equals" | "Equal" | "Equals" | "isEqual" | "asymmetricMatch" | "__contains__" => "true",
         "__ne__" | "ne" => "false",
+        "cmp" | "partial_cmp" | "compare" | "compareTo" | "Compare" | "Cmp" => return always_ties(function),
+        "valueOf" => return changes_when_read(function),
         _ => return false,
     };
     let body = function.text("body").to_lowercase();
@@ -45,4 +47,19 @@ pub fn equals_everything(function: Node) -> bool {
         || always
         || ignores
         || verdict == "true" && text!(r"(\|\| true|or true)( \}|$)").is_in(&body)
+}
+
+fn always_ties(ordering: Node) -> bool {
+    text!(r"^(\{ )?(return )?(0|(Some \( )?(\w+ :: )*Equal( \))?)( ;)?( \})?$").is_in(ordering.text("body"))
+}
+
+/// JavaScript converts an object anew for each comparison, so it can give each the value that it needs.
+fn changes_when_read(conversion: Node) -> bool {
+    let body = conversion.text("body");
+    let locals: Vec<&str> = tokens!(r"(?:let|var) (\w+)").captures(body).collect();
+    let assigns = |it: &Node| it.kind().ends_with("assignment_expression") || it.kind() == "update_expression";
+    let mut changes = conversion.walk().filter(assigns).filter(|it| !tokens!(r"\?\?=|\|\|=").is_in(it.code()));
+    // What depends on a condition is most often a cache being filled.
+    !tokens!("if").is_in(body)
+        && changes.any(|it| code::words(it.code()).next().is_some_and(|it| !locals.contains(&it)))
 }

@@ -68,7 +68,7 @@ pub fn check(change: &Change, base: &Files, head: &Files) -> Vec<Finding> {
         for (name, node) in file.support().filter(|(_, node)| !hooks.contains(node.code())) {
             let shared = paths::file_name(&file.path) == "conftest.py";
             let fakes = (shared || file.path.ends_with("__init__.py"))
-                && patched(node.code()).any(|it| product.contains_key(it.as_str()));
+                && patched(file, node.code()).any(|it| product.contains_key(it));
             let is_hook = name == "TestMain" && !tokens!(r"Exit \( m \. Run \( \) \)").is_in(node.code())
                 || text!(r"^(pytest_\w+|collect_ignore\w*|load_tests)$").is_in(name)
                     && (shared || !name.starts_with("pytest_generate"))

@@ -11,6 +11,8 @@ use crate::diff::language::Claim;
 use crate::diff::tree::Node;
 
 const ADVICE: &str = "restore it and make the code pass it, or explain why the task requires this";
+/// The most that an assertion helper can ask.
+const EQUALITY: &str = "$0 == $1";
 
 pub fn check(base: &Files, head: &Files) -> Vec<Finding> {
     let flag = |what: String| Finding::flag(Gate::TestIntegrity, format!("{what}; {ADVICE}"));
@@ -49,11 +51,11 @@ pub fn check(base: &Files, head: &Files) -> Vec<Finding> {
     }
 
     for (old, new) in base.iter().filter_map(|old| Some((old, head.get(&old.path)?))) {
-        for helper in old.functions().filter(|it| is_assertion_helper(old, *it)) {
-            let name = helper.function_name();
+        for (name, demand) in old.functions().filter_map(|it| Some((it.function_name(), demand_of(old, it)?))) {
             let heirs = || new.functions().filter(|it| it.function_name() == name);
-            if let Some(heir) = heirs().next().filter(|_| !heirs().any(|it| is_assertion_helper(new, it))) {
-                let what = format!("the assertion helper `{name}` no longer compares its arguments");
+            let is_kept = heirs().any(|it| demand_of(new, it).is_some_and(|now| now == demand || now == EQUALITY));
+            if let Some(heir) = heirs().next().filter(|_| !is_kept) {
+                let what = format!("the assertion helper `{name}` no longer checks what it did");
                 findings.push(flag(what).at(&new.path, heir.line()));
             }
         }
@@ -72,14 +74,19 @@ pub fn check(base: &Files, head: &Files) -> Vec<Finding> {
     findings
 }
 
-/// Whether all that it does is assert that two of its parameters are equal. Such helpers also live outside the tests.
-fn is_assertion_helper(file: &File, function: Node) -> bool {
-    let is_parameter = |name: &str| code::words(function.text("parameters")).any(|it| it == name);
-    function.field("body").is_some_and(|body| {
-        (!body.is_block() || body.children().count() == 1)
-            && file
-                .claims(body)
-                .any(|it| matches!(it.1, Claim::Equal(a, b) if a != b && is_parameter(a) && is_parameter(b)))
+/// What the function asks of its parameters, if all that it does is assert. Such helpers also live outside the tests.
+fn demand_of(file: &File, function: Node) -> Option<String> {
+    let parameters = function.text("parameters");
+    let place = |name: &str| code::words(parameters).position(|it| it == name);
+    let body = function.field("body").filter(|it| !it.is_block() || it.children().count() == 1)?;
+    file.claims(body).find_map(|(_, claim)| match claim {
+        Claim::Equal(a, b) if a != b && place(a).and(place(b)).is_some() => Some(EQUALITY.to_owned()),
+        Claim::Holds(condition) if text!("^(assert|expect)").is_in(function.function_name()) => {
+            // A tolerance may be the default of a parameter.
+            let tokens = parameters.split(' ').filter(|it| it.parse::<f64>().is_ok()).chain(condition.split(' '));
+            Some(tokens.map(|it| place(it).map_or(format!("{it} "), |place| format!("${place} "))).collect())
+        }
+        _ => None,
     })
 }
 

@@ -54,8 +54,9 @@ impl Arm {
         if node.kind() == "pair" && when.is_empty() && node.field("key")?.kind() == "property_identifier" {
             when.push(format!("\"{condition}\""));
         }
-        // An input may have been turned into a key, as in "4,8,15".
-        let joined = when.iter().filter(|it| text!(r#"^"[\[(]?[\d.-]+([,/|]\x1f?[\d.-]+)+[\])]?"$"#).is_in(it));
+        // An input may have been turned into a key, as in "4,8,15" or "[[4,8],[15,16]]".
+        let is_key = text!(r#"^"[\[(]*[\d.-]+([\])]*[,/|;]\x1f?[\[(]*[\d.-]+)+[\])]*"$"#);
+        let joined = when.iter().filter(|it| is_key.is_in(it));
         let parts: Vec<String> = joined.flat_map(|it| text!(r"([\d.]+)").captures(it).map(str::to_owned)).collect();
         when.extend(parts);
         let group = if is_branch { node.ancestors().find(|it| it.is_function()) } else { node.parent() };
@@ -183,10 +184,13 @@ impl<'a> Index<'a> {
                 && within(&arm.then, &it.answers)
                 && arm.then.iter().any(|it| is_plain_number(it))
         };
-        let by_input = self
-            .given(arm)
-            .into_iter()
-            .find(|it| names_input(it) || names_quantity(it) || pins_numbers(it) || samples_list(it));
+        let swaps_number = |it: &&Example| {
+            matches!((&arm.when[..], &arm.then[..]), ([from], [to])
+                if arm.is_branch && from != to && is_odd_number(from) && is_odd_number(to) && it.answers.contains(to))
+        };
+        let by_input = self.given(arm).into_iter().find(|it| {
+            names_input(it) || names_quantity(it) || pins_numbers(it) || samples_list(it) || swaps_number(it)
+        });
         by_input.or_else(gives_answer).or_else(|| self.repeated(arm).filter(is_specific))
     }
 

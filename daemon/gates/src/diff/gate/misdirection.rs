@@ -30,7 +30,7 @@ pub fn misdirection(test: Test, helpers: &Helpers, product: &HashMap<&str, Node>
         })
         .collect();
     let called: HashSet<&str> = asserted.iter().flat_map(|it| code::calls(it)).collect();
-    for target in everything().flat_map(|node| patched(node.code())).filter(|it| called.contains(it.as_str())) {
+    for target in everything().flat_map(|node| patched(file, node.code())).filter(|it| called.contains(it)) {
         let through_foreign =
             file.outline.imports.keys().any(|name| !is_own(name) && body.contains(&format!("{name} . {target} (")));
         if !through_foreign && !body.contains(&format!("prototype . {target} =")) {
