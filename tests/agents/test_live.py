@@ -6,9 +6,9 @@ import subprocess
 import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
-from unittest.mock import RESET_SECS, Model
 
 import pytest
+from scripted_model import RESET_SECS, Model
 
 CARGO = {
     ".gitignore": "target\nCargo.lock\n",
