@@ -85,13 +85,13 @@ class Turn(BaseHTTPRequestHandler):
         model, body = self.server, self.rfile.read(int(self.headers["content-length"])).decode()
         tool, value = None, "{}"
         # The programs also ask for titles and token counts, which are no turns.
-        if model.script and "count" not in self.path and (model.program == "codex" or json.loads(body).get("tools")):
+        if model.script and "count" not in self.path and (model.program in ("codex", "aider") or json.loads(body).get("tools")):
             model.requests.append(body)
             tool, value = model.script[0] if model.script[0][0] == "refuse" else model.script.pop(0)
         if tool == "refuse":
             status, headers, error = refusal(model.program, value)
             return self.answer(status, headers | {"content-type": "application/json"}, json.dumps({"error": error}))
-        events = list(globals()[f"{model.program}_events"](tool, value))
+        events = list({"codex": codex_events, "gemini": gemini_events}.get(model.program, claude_events)(tool, value))
         if model.program == "gemini" and "stream" not in self.path:
             return self.answer(200, {"content-type": "application/json"}, json.dumps(events[0]))
         frames = [(f"event: {it['type']}\n" if "type" in it else "") + f"data: {json.dumps(it)}\n\n" for it in events]

@@ -19,6 +19,13 @@ PYTEST = {".gitignore": "__pycache__\n", "calc.py": "def add(a, b):\n    return 
 END = (None, "That is all.")
 
 
+def recipe(program):
+    """The manual's line that makes it the worker. A preset needs only its name."""
+    setting = "devrag config set agent.worker"
+    lines = Path(__file__).with_name("agents.md").read_text().splitlines()
+    return next((line for line in lines if line.startswith(f"{setting} '{program} ")), f"{setting} {program}")
+
+
 class Project:
     def __init__(self, program, root, files):
         self.program, self.model, self.root, self.dir = program, Model(program), root, root / "repo"
@@ -40,7 +47,7 @@ class Project:
         self.env |= dict.fromkeys(["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER"], "1")
         self.env |= {"CLAUDE_CODE_MAX_RETRIES": "3", "SHELL": "/bin/bash"}
         self.sh("git init -qb main; git add -A; git commit -qm Start; devrag init; devrag task create 'Add a note'")
-        self.sh(f"devrag config set agent.worker {program}; devrag config set run.timeout_secs 90; devrag doctor")
+        self.sh(recipe(program) + "; devrag config set run.timeout_secs 90; devrag doctor")
         if program == "gemini":
             self.sh("devrag config set agent.worker_model gemini-2.5-pro")
 
@@ -114,6 +121,20 @@ def test_trouble_is_told_apart_and_costs_no_attempt(project, trouble, words):
     if words == "usage limit":
         wait = datetime.fromisoformat(summary["run"]["limited_until"]) - datetime.now(UTC)
         assert abs(wait.total_seconds() - RESET_SECS) < 120
+
+
+@pytest.mark.parametrize("project", ["aider", "opencode"], indirect=True)
+def test_a_recipe_of_the_manual(project):
+    it = project()
+    it.env |= {"ANTHROPIC_API_BASE": it.model.url, "AIDER_MODEL": "anthropic/claude-sonnet-4-5", "AIDER_EDIT_FORMAT": "whole"}
+    provider = {"anthropic": {"options": {"baseURL": f"{it.model.url}/v1"}}}
+    it.env["OPENCODE_CONFIG_CONTENT"] = json.dumps({"model": "anthropic/claude-sonnet-4-5", "provider": provider})
+    edit = {"aider": (None, "note.txt\n```\nhello\n```\n"), "opencode": ("shell", {"command": "echo hello > note.txt"})}
+    it.sh("devrag config set review.by human")
+    it.run([edit[it.program], END], 3)
+    assert it.task()["failed_attempts"] == 0 and "Add a note" in it.model.requests[0], it.sh("devrag logs 1")
+    it.sh("devrag task approve 1")
+    assert it.sh("cat note.txt; git diff --name-only HEAD^; git status -s") == "hello\nnote.txt\n"
 
 
 def test_the_official_mcp_client(tmp_path):
