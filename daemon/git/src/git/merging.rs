@@ -83,7 +83,8 @@ impl Git {
         if let Some(stage) = stage {
             let git = self.at(stage.path())?.with_hooks(self.hooks_dir()?);
             stage.show(merge.tree, merge.parents)?;
-            let ran = HOOKS.into_iter().zip([&[][..], &[&path, "merge"], &[&path]]).try_for_each(|(hook, args)| {
+            let args: [&[&str]; 3] = [&[], &[&path, "merge"], &[&path]];
+            let ran = HOOKS.into_iter().zip(args).try_for_each(|(hook, args)| {
                 let ran = git.attempt([&["hook", "run", "--ignore-missing", hook, "--"], args].concat())?;
                 ran.or_fail(|output| GitError::MergeRejected(format!("{hook}: {output}").trim_end().into())).map(drop)
             });
