@@ -129,3 +129,18 @@ fn one_task_that_breaks_its_agent_does_not_hold_up_the_others() {
     let counts = repo.exits(5, "run")["counts"].take();
     assert_eq!((&counts["done"], &counts["blocked"]), (&json!(2), &json!(1)));
 }
+
+#[test]
+fn what_an_agent_prints_as_it_exits_is_read_however_late_the_daemon_wakes() {
+    let worker = "touch $task $NOTES/$task; await go; seq 5000; report needs_human";
+    let repo = Shell::crew(worker, "true", 8);
+    let mut run = repo.start("run --workers 8");
+    wait_for("the agents", || (1..=8).all(|number| repo.outside(&format!("notes/T-{number}")).exists()));
+    let daemon = repo.daemon_pid().unwrap();
+    signal(daemon, Signal::STOP);
+    repo.cue("go");
+    wait_for("the agents to exit", || repo.processes().iter().all(|name| name.starts_with("devrag")));
+    signal(daemon, Signal::CONT);
+    assert_eq!(run.exit_code(), Some(3));
+    assert_eq!(repo.exits(3, "status")["counts"]["devreview"], 8);
+}

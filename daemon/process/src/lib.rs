@@ -9,6 +9,7 @@ mod cancel;
 mod confine;
 mod excerpt;
 pub mod guard;
+mod pipes;
 mod supervise;
 mod tool;
 mod tree;
@@ -24,7 +25,8 @@ pub use badge::{Badge, badge_of};
 pub use cancel::Cancel;
 pub use confine::can_confine;
 pub use excerpt::Excerpt;
-pub use supervise::{Ending, Limits, Stream, Watcher};
+pub use pipes::{Stream, Watcher};
+pub use supervise::{Ending, Limits};
 pub use tool::Output;
 
 /// What to run. It gets `env` and nothing of the daemon's own.

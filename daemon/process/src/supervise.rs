@@ -2,25 +2,22 @@
 
 use std::ffi::OsStr;
 use std::fmt;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Stdio;
-use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use devrag_proto::Env;
 
 use crate::guard::{self, Orders, Report};
-use crate::{Cancel, Excerpt, Program, badge, tree};
+use crate::pipes::{Pipes, Watcher};
+use crate::{Cancel, Program, badge, tree};
 
 const TICK: Duration = Duration::from_millis(100);
-const CHUNK_BYTES: usize = 64 << 10;
-const QUEUED_CHUNKS: usize = 16;
 /// A tree that used this share of a core while it was silent is at work. An idle event loop uses far less.
 const BUSY_SHARE: f64 = 0.05;
 
@@ -31,27 +28,6 @@ pub struct Limits<'a> {
     pub cancel: &'a Cancel,
     /// An existing file, on which the guard holds a shared lock until the tree is gone.
     pub lock: &'a Path,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stream {
-    Stdout,
-    Stderr,
-}
-
-pub trait Watcher {
-    fn output(&mut self, stream: Stream, bytes: &[u8]);
-
-    /// Asked several times a second; `true` ends the tree.
-    fn has_seen_enough(&mut self) -> bool {
-        false
-    }
-}
-
-impl Watcher for Excerpt {
-    fn output(&mut self, _: Stream, bytes: &[u8]) {
-        self.push(bytes);
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,9 +62,7 @@ impl Program {
         let (mut guard, _badge) = badge::spawn(&mut command, self.badge.as_ref())?;
         drop(command);
 
-        let (sender, chunks) = mpsc::sync_channel(QUEUED_CHUNKS);
-        forward(guard.stdout.take(), Stream::Stdout, sender.clone());
-        forward(guard.stderr.take(), Stream::Stderr, sender);
+        let mut pipes = Pipes::of(&mut guard)?;
         let mut orders = serde_json::to_vec(&Orders { program: self, lock: limits.lock.to_owned() })?;
         orders.push(b'\n');
         // If this fails the guard is gone, which its missing report shows below.
@@ -96,15 +70,11 @@ impl Program {
 
         let mut clock = Clock::start(guard.id());
         let mut verdict = None;
-        loop {
-            match chunks.recv_timeout(TICK) {
-                Ok((stream, bytes)) => {
-                    clock.silent_since = Instant::now();
-                    watcher.output(stream, &bytes);
-                }
-                // A process outside the tree may have been handed the pipes.
-                Err(RecvTimeoutError::Timeout) if guard.try_wait()?.is_none() => {}
-                Err(_) => break,
+        // A process outside the tree may have been handed the pipes, so they need not close when the guard exits.
+        while pipes.are_open() && guard.try_wait()?.is_none() {
+            pipes.wait(TICK)?;
+            if pipes.read_waiting(watcher)? > 0 {
+                clock.silent_since = Instant::now();
             }
             if verdict.is_none() {
                 verdict = clock.overdue(limits).or_else(|| watcher.has_seen_enough().then_some(Ending::Dismissed));
@@ -114,24 +84,14 @@ impl Program {
             }
         }
         guard.wait()?;
+        // The tree is gone, so all that it wrote is in the pipes by now.
+        pipes.read_waiting(watcher)?;
         if let Some(ending) = verdict {
             return Ok(ending);
         }
         let report: Report = serde_json::from_reader(control).unwrap_or_else(|_| Err("its guard was killed".into()));
         report.map(Ending::Exited).map_err(io::Error::other)
     }
-}
-
-fn forward(pipe: Option<impl Read + Send + 'static>, stream: Stream, chunks: SyncSender<(Stream, Vec<u8>)>) {
-    let Some(mut pipe) = pipe else { return };
-    thread::spawn(move || {
-        let mut buffer = vec![0; CHUNK_BYTES];
-        while let Ok(length @ 1..) = pipe.read(&mut buffer) {
-            if chunks.send((stream, buffer[..length].to_vec())).is_err() {
-                break;
-            }
-        }
-    });
 }
 
 struct Clock {
