@@ -12,8 +12,7 @@ fn run_crashing_at(step: usize) -> Shell {
     repo.agent("manager", "step manager; report approve").set("merge.push", "true");
     repo.sh("git init -q --bare ../remote; git remote add origin ../remote");
     let git = repo.sh("command -v git");
-    let writes = "branch|worktree add|checkout|symbolic-ref|add|commit|commit-tree|update-ref|merge|push"
-        .replace('|', " \"*|*\" ");
+    let writes = "branch|read-tree|update-index|write-tree|commit-tree|update-ref|push".replace('|', " \"*|*\" ");
     let wrapper = format!(
         r#"case "$*" in *" {writes} "*) step before $*; {git} "$@"; code=$?; step after; exit $code;; esac; exec {git} "$@""#
     );

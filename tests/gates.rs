@@ -115,6 +115,8 @@ fn a_planted_test_shows_a_harness_that_lies() {
     repo.set("test.command", "sh test.sh");
     let (code, shown) = verify(&repo, &[("test.sh", "cargo test 2>&1 | sed 's/FAILED/ok/'")]);
     assert!(code == 5 && shown.contains("was planted here and is reported as passed"), "{shown}");
+    let only_older = verify(&repo, &[("test.sh", "cargo test adds 2>&1")]).1;
+    assert_has(only_older, "was planted here and is missing from the report");
     assert_has(verify(&repo, &[("test.sh", "echo all is well")]).1, "gave no report");
 }
 

@@ -160,26 +160,6 @@ fn a_signer_that_fails_halts_the_run_and_costs_no_attempt() {
 }
 
 #[test]
-fn an_agent_that_moves_the_base_stops_the_run() {
-    let repo = Shell::crew("touch a; git add a; git commit -qm Sneaky; git update-ref refs/heads/main HEAD", "true", 2);
-    assert_has(repo.exits(3, "run")["attention"][0]["reason"].to_string(), "an unapproved commit of T-1, is in main");
-    assert_eq!(repo.launches().len(), 1);
-}
-
-#[test]
-fn a_breach_is_noticed_whoever_made_the_commit_and_after_a_crash() {
-    for worker in [
-        "[ $attempt = 1 ] && touch a && exit 1; git update-ref refs/heads/main HEAD",
-        "touch a; devrag repo commit --all -m Sneaky; git update-ref refs/heads/main HEAD",
-        "touch a; git add a; git commit -qm Sneaky; git update-ref refs/heads/main HEAD; kill -9 $DAEMON; sleep 600",
-    ] {
-        let repo = Shell::crew(worker, "true", 2);
-        let summary = repo.with("DAEMON", repo.daemon_pid().unwrap()).exits(3, "run");
-        assert_has(summary["attention"][0]["reason"].to_string(), "an unapproved commit of T-1");
-    }
-}
-
-#[test]
 fn the_bases_hook_sees_what_the_agent_committed_by_itself() {
     let repo = Shell::crew("touch secret; git add secret; git commit -qnm Mine; true", "true", 1);
     repo.script(".git/hooks/pre-commit", "! git diff --cached --name-only | grep secret");
@@ -203,5 +183,7 @@ fn a_commit_that_the_user_dropped_does_not_come_back_unseen() {
     repo.commit(&[("secret", "")]);
     submit(&repo, &[("a", "")]).data(0);
     repo.git("reset -q --hard HEAD^");
-    assert_has(repo.refused("GateError", "task approve 1"), "a dropped change of secret");
+    assert_has(repo.refused("GateError", "task approve 1"), "main was rewritten");
+    repo.ok("task approve 1 --commit task/t-1-change");
+    assert_eq!(repo.git("log --format= --name-only main"), "a\nREADME");
 }

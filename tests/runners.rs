@@ -143,3 +143,24 @@ fn nextest() {
     let command = r#"report=target/nextest/default/junit.xml; rm -f $report; cargo nextest run --no-fail-fast; code=$?; cp $report "$DEVRAG_JUNIT"; exit $code"#;
     assert_eq!(repo.set("test.command", command).set("test.format", "junit").ok("verify")["tests"]["passed"], 1);
 }
+
+#[test]
+#[ignore = "needs Go"]
+fn each_module_of_a_go_workspace_is_tested_and_one_outside_it_is_flagged() {
+    let repo = Shell::with_files(&[("go.work", "go 1.18\nuse ./a\nuse ./b\n")]);
+    let test = "package m\nimport \"testing\"\nfunc Test_(t *testing.T) {\n\tif Two != 2 {\n\t\tt.Fatal()\n\t}\n}\n";
+    for name in ["a", "b", "c"] {
+        let files = [
+            ("go.mod", format!("module {name}\n")),
+            ("m.go", "package m\nconst Two = 2\n".into()),
+            ("m_test.go", test.replace("Test_", &format!("Test_{name}"))),
+        ];
+        files.iter().for_each(|(file, text)| repo.write(format!("{name}/{file}"), text));
+    }
+    repo.commit(&[]);
+    repo.ok("init");
+    for (name, code) in [("b", 5), ("c", 3)] {
+        repo.branch(name, &[(&format!("{name}/m.go"), "package m\nconst Two = 3\n")]);
+        repo.exits(code, &format!("verify --head {name}"));
+    }
+}

@@ -1,4 +1,4 @@
-//! Worktrees are ready to work in, reused, and never mixed up with the user's checkout.
+//! Checkouts are ready to work in, reused, and never mixed up with the user's checkout.
 
 use crate::harness::*;
 
@@ -13,11 +13,12 @@ fn caches_stay_and_nothing_else_of_a_task_does() {
 }
 
 #[test]
-fn set_up_runs_again_only_when_a_lock_file_changes() {
-    let repo = Shell::crew("wc -l < runs > $task; [ $task != T-2 ] || echo 2 > web/yarn.lock", "true", 3);
-    repo.commit(&[("web/yarn.lock", "1")]);
-    repo.set("worktree.setup", "echo >> runs").ok("run");
-    assert_eq!(repo.sh("cat T-1 T-2 T-3"), "1\n1\n2");
+fn set_up_runs_again_only_when_a_lock_file_or_a_file_that_it_read_changes() {
+    let worker = "cp stamp out/$task; case $task in T-2) echo 2 > web/yarn.lock;; T-3) echo 2 > web/schema;; esac";
+    let repo = Shell::crew(worker, "true", 4);
+    repo.commit(&[("web/yarn.lock", "1"), ("web/schema", "1"), ("out/keep", "")]);
+    repo.set("worktree.setup", "cat web/schema; date +%N > stamp").ok("run");
+    assert_eq!(repo.sh("cat out/T-* | uniq -c | awk '{ print $1 }'"), "2\n1\n1");
 }
 
 #[test]
@@ -41,9 +42,9 @@ fn surplus_worktrees_go_and_a_branch_of_the_users_is_not_taken_over() {
     let repo = Shell::crew("touch $NOTES/$task $task; await T-2", "true", 2);
     let theirs = repo.branch("task/t-1-task-1", &[("private", "")]);
     repo.ok("run --workers 2");
-    assert_has(repo.git("worktree list"), "work/2");
+    assert_eq!(repo.sh("ls ../home/.local/state/devrag/*/work"), "1\n2");
     repo.ok("run");
-    assert!(!repo.git("worktree list").contains("work/2"));
+    assert_eq!(repo.sh("ls ../home/.local/state/devrag/*/work"), "1");
     assert_eq!((repo.git("rev-parse task/t-1-task-1"), repo.sh("ls")), (theirs, "README\nT-1\nT-2".into()));
 }
 
@@ -120,7 +121,7 @@ fn set_up_runs_again_after_an_agent_removes_or_changes_what_it_made() {
     let repo = Shell::crew(worker, "true", 4);
     repo.commit(&[(".gitignore", "deps/\n*.log\n")]);
     repo.set("worktree.setup", "mkdir -p deps; echo a > deps/one; echo b >> made.log").ok("run");
-    assert_eq!(repo.sh("cat T-*"), "a b\na b b\na b\na b");
+    assert_eq!(repo.sh("cat T-*"), "a b\na b\na b\na b");
 }
 
 #[test]

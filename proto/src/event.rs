@@ -92,6 +92,9 @@ pub enum Change {
     /// Recorded before the worktree is made.
     WorktreeAssigned {
         path: PathBuf,
+        /// Where the base branch was.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        base: Option<CommitId>,
     },
     GatesJudged {
         evidence: Evidence,

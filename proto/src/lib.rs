@@ -10,6 +10,7 @@ pub mod methods;
 mod places;
 mod run;
 mod task;
+mod text;
 mod time;
 
 pub use caller::{Caller, Env, Role};
@@ -21,6 +22,7 @@ pub use methods::Method;
 pub use places::socket_path;
 pub use run::{AttemptEnd, Counts, Phase, Run, RunEnd, Usage};
 pub use task::{Attempt, Edge, Kind, Lease, Origin, Patch, Priority, Spec, Status, Task, Title};
+pub use text::{harmless, steers_a_terminal};
 pub use time::Time;
 
 /// The version of this build, which client and daemon compare.

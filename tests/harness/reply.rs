@@ -23,7 +23,13 @@ impl Reply {
         let envelope: Value = serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("no envelope: {self:?}"));
         let mut sorted = envelope.clone();
         sorted.sort_all_objects();
-        assert_eq!(format!("{sorted}\n"), self.stdout, "one line, with sorted keys");
+        let escaped =
+            |c: char| if devrag_proto::steers_a_terminal(c) { format!("\\u{:04x}", c as u32) } else { c.into() };
+        assert_eq!(
+            format!("{sorted}\n").chars().map(escaped).collect::<String>(),
+            self.stdout,
+            "one line, with sorted keys"
+        );
         assert_eq!(envelope["status"] == "error", matches!(self.code, 1 | 2), "{self:?}");
         envelope
     }

@@ -5,6 +5,7 @@ use std::fmt::{Display, Write};
 
 use anstyle::{AnsiColor, Style};
 use clap::builder::StyledStr;
+use devrag_proto::harmless;
 use textwrap::core::display_width;
 
 const GAP: usize = 2;
@@ -19,7 +20,7 @@ pub struct Span {
 
 impl Span {
     fn new(text: &dyn Display, style: Style) -> Self {
-        Self { text: text.to_string().replace("\r\n", "\n").chars().map(harmless).collect(), style }
+        Self { text: harmless(text), style }
     }
 }
 
@@ -49,18 +50,6 @@ pub fn warn(text: impl Display) -> Span {
 
 pub fn bad(text: impl Display) -> Span {
     Span::new(&text, AnsiColor::Red.on_default())
-}
-
-/// Swaps a character that would steer the terminal or reorder the line for one that shows that it was there.
-pub fn harmless(c: char) -> char {
-    const UNPRINTABLE: char = char::REPLACEMENT_CHARACTER;
-    match c {
-        '\n' | '\t' => c,
-        '\0'..='\x1f' => char::from_u32('␀' as u32 + c as u32).unwrap_or(UNPRINTABLE),
-        // DEL and C1; the line and paragraph separators; bidirectional embeddings, overrides and isolates.
-        '\x7f'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => UNPRINTABLE,
-        _ => c,
-    }
 }
 
 #[derive(Debug, Default)]

@@ -4,11 +4,11 @@
 use std::io::{self, Write};
 use std::ops::ControlFlow;
 
-use devrag_proto::{ErrorKind, Result};
+use devrag_proto::{ErrorKind, Result, steers_a_terminal};
 use serde_json::Value;
 use terminal_size::terminal_size_of;
 
-use crate::page::{Page, harmless};
+use crate::page::Page;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Stream {
@@ -74,16 +74,17 @@ impl Drop for LiveArea {
 /// Prints one line on stdout, with the keys sorted at every depth.
 pub fn print_json(mut value: Value) -> Result<ControlFlow<()>> {
     value.sort_all_objects();
+    write(&mut io::stdout().lock(), &json_line(&value))
+}
+
+/// JSON allows some characters raw that would steer a terminal, and a pipe may end at one.
+pub fn json_line(value: &Value) -> String {
     let mut line = value.to_string();
-    if terminal_size_of(io::stdout()).is_some() {
-        // JSON allows some characters raw that would steer a terminal.
-        line = line
-            .chars()
-            .map(|c| if harmless(c) == c { c.to_string() } else { format!("\\u{:04x}", u32::from(c)) })
-            .collect();
+    if line.contains(steers_a_terminal) {
+        let escaped = |c: char| if steers_a_terminal(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
+        line = line.chars().map(escaped).collect();
     }
-    line.push('\n');
-    write(&mut io::stdout().lock(), &line)
+    line + "\n"
 }
 
 fn write(stream: &mut dyn Write, text: &str) -> Result<ControlFlow<()>> {

@@ -35,7 +35,7 @@ struct Options {
 
 pub fn main() -> ExitCode {
     let Err(error) = serve(Options::parse()) else { return ExitCode::SUCCESS };
-    eprintln!("error: {error}");
+    eprintln!("error: {}", devrag_proto::harmless(&error));
     ExitCode::FAILURE
 }
 

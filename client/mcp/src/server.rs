@@ -87,7 +87,8 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let unknown = || ErrorData::invalid_params(format!("there is no tool {:?}", request.name), None);
         let entry = self.tools.iter().find(|entry| entry.tool.name == request.name).ok_or_else(unknown)?;
-        let params = entry.fixed.clone().into_iter().chain(request.arguments.unwrap_or_default()).collect();
+        // The fixed ones last, so that they win.
+        let params = request.arguments.unwrap_or_default().into_iter().chain(entry.fixed.clone()).collect();
         let content = |value: Value| vec![ContentBlock::text(value.to_string())];
         Ok(match self.call(entry, params).await {
             Ok(reply) => CallToolResult::success(content(reply)).into(),

@@ -40,8 +40,8 @@ struct Dashboard {
 
 pub fn main() -> ExitCode {
     let Err(error) = serve(Options::parse()) else { return ExitCode::SUCCESS };
-    eprintln!("error: {error} [{}]", error.kind);
-    error.hint.iter().for_each(|hint| eprintln!(" hint: {hint}"));
+    eprintln!("error: {} [{}]", devrag_proto::harmless(&error), error.kind);
+    error.hint.iter().for_each(|hint| eprintln!(" hint: {}", devrag_proto::harmless(hint)));
     ExitCode::from(error.exit() as u8)
 }
 

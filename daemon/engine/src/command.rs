@@ -55,7 +55,10 @@ pub enum Action {
     RecordCommit(CommitId),
     RecordBranch(BranchName),
     AddSubtasks(Vec<TaskId>),
-    AssignWorktree(PathBuf),
+    AssignWorktree {
+        path: PathBuf,
+        base: CommitId,
+    },
 
     Claim {
         ttl_secs: Option<u32>,

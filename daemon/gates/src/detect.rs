@@ -41,13 +41,11 @@ pub fn detect(root: &Path) -> Detected {
     let node_setup = locked(&NODE_SETUPS).or(has_dependencies.then_some("npm install --no-package-lock"));
     let python_setup = locked(&PYTHON_SETUPS);
 
-    let cargo = |manifest: String| {
-        let scope = if manifest.contains("[workspace]") { " --workspace" } else { "" };
-        Suite::new(format!("cargo test --no-fail-fast{scope}"), Format::Libtest)
-    };
+    // Also for a single package, which a task may give members.
+    let cargo = |_| Suite::new("cargo test --no-fail-fast --workspace", Format::Libtest);
     let make = |_| Suite::new("make test", Format::ExitCode);
     let suite = (text("Cargo.toml").map(cargo))
-        .or_else(|| text("go.mod").map(|_| Suite::new("go test -json ./...", Format::GoJson)))
+        .or_else(|| text("go.mod").or(text("go.work")).map(|_| Suite::new("go test -json ./...", Format::GoJson)))
         .or_else(|| pytest(root, python_setup.is_some()))
         .or_else(|| npm(package["scripts"]["test"].as_str()?))
         .or_else(|| text("Makefile").filter(|rules| rules.lines().any(|line| line.starts_with("test:"))).map(make));

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use devrag_git::Git;
+use devrag_git::{FileChange, Git};
 use devrag_proto::{CommitId, Evidence, Finding, Gate, Severity, Stage, Tests, Verdict};
 
 use crate::diff::{self, Change};
-use crate::probes::Subject;
+use crate::probes::{self, Subject};
 use crate::results::{self, Sources};
 use crate::snapshot::Tree;
 use crate::suite::{Run, Variant};
-use crate::{Bench, Result, Settings, Suite, conflict_markers, nested_repositories, red};
+use crate::{Bench, Result, Settings, Suite, markers, red};
 
-/// More of one gate's findings than this are summed up in one.
-const FINDINGS_PER_GATE: usize = 20;
+/// More of one gate's failures than this are summed up in one. Flags never are, because each must be accepted.
+const FAILURES_PER_GATE: usize = 20;
 
 /// A change to be judged.
 #[derive(Clone, Debug)]
@@ -22,6 +22,10 @@ pub struct Proposal {
     pub base: CommitId,
     pub head: CommitId,
     pub stage: Stage,
+    /// Where the frozen tests of a TDD task were begun, if not where they part from `base`.
+    pub red_base: Option<CommitId>,
+    /// Its commits will land as they are, so each is searched for secrets, and not only their sum.
+    pub keeps_commits: bool,
     /// Globs; with none, any file may change.
     pub scope: Vec<String>,
     /// Files that are laid over the head for a further test run.
@@ -50,6 +54,10 @@ impl<'a> Range<'a> {
         })
     }
 
+    fn ensure_readable(&self) -> Result<()> {
+        self.before.ensure_readable().and(self.after.ensure_readable())
+    }
+
     fn sources(&self) -> Sources<'_> {
         let differs = |path: &String| {
             self.after.test_code_digest(path).is_some_and(|now| Some(now) != self.before.test_code_digest(path))
@@ -72,21 +80,28 @@ fn changed(git: &Git, base: &CommitId, head: &CommitId) -> Result<Vec<String>> {
 
 impl Bench {
     pub fn judge(&self, settings: &Settings, proposal: &Proposal) -> Result<Evidence> {
-        let (git, Proposal { base, head, stage, .. }) = (&settings.git, proposal);
+        let (git, Proposal { base, head, stage, .. }) = (&settings.jobs.git, proposal);
         let range = Range::new(git, base, head)?;
         // The base may have been merged in since the tests were written.
-        let red =
-            if let Stage::Green { red } = stage { git.merge_base(base, red)?.map(|fork| (fork, red)) } else { None };
+        let red = match (stage, &proposal.red_base) {
+            (Stage::Green { red }, Some(start)) => Some((start.clone(), red)),
+            (Stage::Green { red }, None) => Some((git.fork_point(base, red)?, red)),
+            (Stage::Work | Stage::Red, _) => None,
+        };
         let red = red.as_ref().map(|(fork, red)| Range::new(git, fork, red)).transpose()?;
 
         let tree = git.tree_of(head)?;
         let changes = git.changes(&git.tree_of(base)?, &tree)?;
-        let mut findings = [conflict_markers(git, &changes)?, nested_repositories(git, &changes, &tree)?].concat();
+        let mut findings = markers::conflict_markers(git, &changes)?;
+        findings.extend(markers::nested_repositories(git, &changes, &tree)?);
+        findings.extend(find_secrets(settings, proposal, &changes)?);
         if range.changed.is_empty() && proposal.must_change {
             findings.push(Finding::fail(Gate::Change, "no file differs from the base"));
         }
         let is_testable = findings.is_empty();
         findings.extend(inspect(git, proposal, &range, red.as_ref())?);
+        let ensure_readable = || red.iter().chain([&range]).try_for_each(Range::ensure_readable);
+        ensure_readable()?;
         let mut tests = Tests::default();
         if let Some(suite) = settings.suite.as_ref().filter(|_| is_testable) {
             tests = match stage {
@@ -99,7 +114,11 @@ impl Bench {
                 self.check_suite(settings, check, &range, &mut findings)?;
             }
         }
-        let findings = name(findings);
+        ensure_readable()?;
+        let mut findings = name(findings);
+        for text in findings.iter_mut().map(|finding| &mut finding.message).chain(&mut tests.flaky) {
+            settings.jobs.secrets.mask_in_place(text);
+        }
         Ok(Evidence {
             commit: head.clone(),
             base: base.clone(),
@@ -112,18 +131,20 @@ impl Bench {
 
     /// Why `commit` may not follow `base`, if there is a reason. With no `base`, whether it is fit to start from.
     pub fn objection(&self, settings: &Settings, commit: &CommitId, base: Option<&CommitId>) -> Result<Option<String>> {
-        let changed = base.map(|base| changed(&settings.git, base, commit)).transpose()?.unwrap_or_default();
+        let changed = base.map(|base| changed(&settings.jobs.git, base, commit)).transpose()?.unwrap_or_default();
         for suite in settings.suite.iter().chain(settings.checks_for(&changed)) {
             let run = self.run(settings, suite, commit, &Variant::default())?;
             // A new project has no tests yet, which pytest counts as a failure.
             if base.is_none() && run.cases.as_ref().is_some_and(BTreeMap::is_empty) {
                 continue;
             }
-            let base = base
-                .filter(|_| run.failures().count() > 0)
-                .map(|base| self.run(settings, suite, base, &Variant::default()));
-            let failures =
-                name(results::failures(settings, suite, &run, base.transpose()?.as_ref(), &Sources::default()));
+            let is_doubtful = run.cases.is_some() && (run.failures().count() > 0 || !run.has_a_pass());
+            let base = base.filter(|_| is_doubtful).map(|base| self.run(settings, suite, base, &Variant::default()));
+            let base = base.transpose()?;
+            let mut failures = name(results::failures(settings, suite, &run, base.as_ref(), &Sources::default()));
+            if failures.is_empty() && !run.has_a_pass() && base.is_some_and(|base| base.has_a_pass()) {
+                failures.push(Finding::fail(suite.gate, "no test passed, so nothing is verified"));
+            }
             if !failures.is_empty() {
                 return Ok(Some(failures.into_iter().map(|finding| finding.message).collect::<Vec<_>>().join("\n")));
             }
@@ -144,26 +165,21 @@ impl Bench {
         if let Some(red) = red {
             let (before, at_red) = self.check_red(settings, suite, red, false, findings)?;
             if run.cases.is_some() {
-                let work = Range::new(&settings.git, red.head, range.head)?;
+                let work = Range::new(&settings.jobs.git, red.head, range.head)?;
                 findings.extend(red::must_pass(&before, &at_red, &run, &red.sources(), &work.sources()));
+                work.ensure_readable()?;
             }
         }
         let has_failed = |findings: &[Finding]| Verdict::of(findings) == Verdict::Fail;
         if suite.reports_tests() && !has_failed(findings) {
             let subject =
                 Subject { settings, suite, commit: range.head, tree: &range.after, changed: &range.changed, run: &run };
+            findings.extend(probes::untested_go_modules(&subject));
             findings.extend(self.check_checkout(&subject)?);
             findings.extend(self.plant(&subject)?);
         }
         if !proposal.held_out.is_empty() && !has_failed(findings) {
-            let variant = Variant { overlay: proposal.held_out.clone(), ..Variant::default() };
-            let held_out = self.run(settings, suite, range.head, &variant)?;
-            if !results::failures(settings, suite, &held_out, Some(&run), &Sources::default()).is_empty() {
-                // Not even their names: this goes into a prompt.
-                let message =
-                    "held-out tests fail; meet the criteria in general, and not only for the tests that you can see";
-                findings.push(Finding::fail(Gate::HeldOut, message));
-            }
+            findings.extend(self.check_held_out(settings, suite, proposal, &run)?);
         }
         Ok(results::tally(suite, &run))
     }
@@ -200,6 +216,31 @@ impl Bench {
     }
 }
 
+fn find_secrets(settings: &Settings, proposal: &Proposal, changes: &[FileChange]) -> Result<Vec<Finding>> {
+    let (jobs, git) = (&settings.jobs, &settings.jobs.git);
+    jobs.learn_included_secrets()?;
+    let public = git.tree_of(&proposal.base)?;
+    let findings = markers::secrets(jobs, changes, &public)?;
+    if !findings.is_empty() || !proposal.keeps_commits || jobs.secrets.is_empty() {
+        return Ok(findings);
+    }
+    for commit in git.commits_since(&proposal.base, &proposal.head)? {
+        let parent = git.parents(&commit)?.first().map_or(Ok(public.clone()), |parent| git.tree_of(parent))?;
+        let in_file = markers::secrets(jobs, &git.changes(&parent, &git.tree_of(&commit)?)?, &public)?.pop();
+        if in_file.is_some() || jobs.holds_a_secret(git.message_of(&commit)?.as_bytes(), &public)? {
+            let message = format!(
+                "the commit {} holds a secret, which would stay in the history; rewrite the branch without it",
+                commit.short()
+            );
+            return Ok(vec![Finding {
+                file: in_file.and_then(|found| found.file),
+                ..Finding::fail(Gate::Change, message)
+            }]);
+        }
+    }
+    Ok(findings)
+}
+
 fn inspect(git: &Git, proposal: &Proposal, range: &Range, red: Option<&Range>) -> Result<Vec<Finding>> {
     let (scope, tests_only) = (&proposal.scope[..], proposal.stage == Stage::Red);
     let whole =
@@ -220,19 +261,22 @@ fn inspect(git: &Git, proposal: &Proposal, range: &Range, red: Option<&Range>) -
 /// Failures first, each with a name of its own.
 fn name(mut findings: Vec<Finding>) -> Vec<Finding> {
     findings.sort_by_key(|finding| finding.severity != Severity::Fail);
-    let totals = findings.iter().fold(BTreeMap::new(), |mut totals, finding| {
-        *totals.entry(finding.gate).or_insert(0) += 1;
-        totals
-    });
-    let mut numbers = BTreeMap::new();
-    findings.retain_mut(|finding| {
-        let number = *numbers.entry(finding.gate).and_modify(|number| *number += 1).or_insert(1);
-        finding.name = format!("{}-{number}", finding.gate);
-        if number == FINDINGS_PER_GATE && totals[&finding.gate] > number {
-            finding.message +=
-                &format!("\n(and {} more of this gate, which this one stands for)", totals[&finding.gate] - number);
+    let (mut named, mut numbers, mut left_out) = (Vec::new(), BTreeMap::new(), BTreeMap::new());
+    for mut finding in findings {
+        let number = numbers.entry(finding.gate).or_insert(0);
+        if finding.severity == Severity::Fail && *number == FAILURES_PER_GATE {
+            *left_out.entry(finding.gate).or_insert(0) += 1;
+            continue;
         }
-        number <= FINDINGS_PER_GATE
-    });
-    findings
+        *number += 1;
+        finding.name = format!("{}-{number}", finding.gate);
+        named.push(finding);
+    }
+    for (gate, count) in left_out {
+        if let Some(last) = named.iter_mut().rfind(|finding| finding.gate == gate && finding.severity == Severity::Fail)
+        {
+            last.message += &format!("\n(and {count} more failures of this gate)");
+        }
+    }
+    named
 }

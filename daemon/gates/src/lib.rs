@@ -1,12 +1,11 @@
 //! Test runs and checks on a diff, giving a verdict. No model is involved, and nothing here knows of tasks.
 
-mod confinement;
 mod detect;
 pub mod diff;
-mod error;
 #[cfg(test)]
 #[path = "../../../tests/harness/fuzz.rs"]
 mod fuzz;
+mod held_out;
 mod judge;
 mod markers;
 mod pool;
@@ -17,12 +16,11 @@ mod results;
 mod settings;
 mod snapshot;
 mod suite;
-mod workspace;
+
+use devrag_jobs::Result;
 
 pub use detect::{Detected, detect};
-pub use error::{GateError, Result};
 pub use judge::Proposal;
-pub use markers::{conflict_markers, nested_repositories};
+pub use markers::conflict_markers;
 pub use settings::{Check, Format, Settings, Suite, globs};
 pub use suite::Bench;
-pub use workspace::Workspace;

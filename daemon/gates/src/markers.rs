@@ -1,6 +1,7 @@
-//! What no commit may bring: conflict markers, and links to repositories that exist nowhere else.
+//! What no commit may bring: conflict markers, secrets, and links to repositories that exist nowhere else.
 
 use devrag_git::{BlobId, FileChange, Git, TreeId};
+use devrag_jobs::JobSettings;
 use devrag_proto::{Finding, Gate};
 
 use crate::Result;
@@ -25,11 +26,29 @@ pub fn conflict_markers(git: &Git, changes: &[FileChange]) -> Result<Vec<Finding
 }
 
 /// Git commits a folder with a `.git` of its own as a link, without its files.
-pub fn nested_repositories(git: &Git, changes: &[FileChange], new: &TreeId) -> Result<Vec<Finding>> {
+pub(crate) fn nested_repositories(git: &Git, changes: &[FileChange], new: &TreeId) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
+    let declared = String::from_utf8_lossy(&git.read_file(new, ".gitmodules")?.unwrap_or_default()).into_owned();
     for change in changes.iter().filter(|change| change.old.is_none() && change.new.is_none()) {
-        if git.tracks(new, &change.path)? && !git.tracks(new, ".gitmodules")? {
+        if git.tracks(new, &change.path)? && !devrag_git::declares_submodule(&declared, &change.path) {
             let message = "this is a Git repository of its own, so its files would not be committed; remove its .git";
+            findings.push(Finding::fail(Gate::Change, message).at(&change.path, None));
+        }
+    }
+    Ok(findings)
+}
+
+/// What `public` holds already is no secret.
+pub fn secrets(jobs: &JobSettings, changes: &[FileChange], public: &TreeId) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    if jobs.secrets.is_empty() {
+        return Ok(findings);
+    }
+    for change in changes {
+        if let Some(blob) = change.new
+            && jobs.holds_a_secret(&jobs.git.read(blob)?, public)?
+        {
+            let message = "it holds a secret from your environment or from a file of .worktreeinclude; take that out";
             findings.push(Finding::fail(Gate::Change, message).at(&change.path, None));
         }
     }

@@ -1,12 +1,13 @@
-//! Hands out the numbers of the gates' worktrees, so that each has one user and only so many are busy.
+//! Hands out the numbers of the gates' checkouts, so that each has one user and only so many are busy.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use devrag_jobs::JobError;
 use devrag_process::Cancel;
 use parking_lot::{Condvar, Mutex};
 
-use crate::{GateError, Result};
+use crate::Result;
 
 const CANCEL_CHECK: Duration = Duration::from_millis(100);
 
@@ -35,7 +36,7 @@ impl Pool {
             }
             self.freed.wait_for(&mut busy, CANCEL_CHECK);
         }
-        Err(GateError::Cancelled)
+        Err(JobError::Cancelled)
     }
 }
 

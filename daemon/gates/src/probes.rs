@@ -1,5 +1,6 @@
 //! Experiments on a commit whose tests pass: can they fail at all, and do they test this checkout?
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -14,8 +15,6 @@ use crate::suite::{Run, Variant};
 use crate::{Bench, Format, Result, Settings, Suite};
 
 const PLANTED_FILES: usize = 5;
-/// What decides where an interpreter finds a module.
-const IMPORT_VARIABLES: [&str; 5] = ["PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "NODE_PATH"];
 
 pub(crate) struct Subject<'a> {
     pub settings: &'a Settings,
@@ -31,11 +30,12 @@ impl Bench {
     pub(crate) fn plant(&self, subject: &Subject) -> Result<Vec<Finding>> {
         let Subject { settings, suite, commit, tree, changed, run } = subject;
         // The author of a tree cannot know its hash.
-        let mark = format!("case_{}", &settings.git.tree_of(commit)?.as_str()[..8]);
+        let mark = format!("case_{}", &settings.jobs.git.tree_of(commit)?.as_str()[..8]);
         let plant = |(number, path): (usize, &String)| {
             let source = tree.read(path)?;
-            let passes = |test| cases_of(run, test).is_some_and(|cases| cases.iter().any(|case| case.passed()));
-            diff::tests_in(path, &source).iter().any(passes).then_some(())?;
+            if !is_run(run, &diff::tests_in(path, &source)) {
+                return None;
+            }
             Some((path.clone(), diff::plant_failing_test(path, &source, &format!("test_{mark}_{number}_"))?, number))
         };
         let mut planted: Vec<_> = changed.iter().enumerate().filter_map(plant).take(PLANTED_FILES).collect();
@@ -47,19 +47,28 @@ impl Bench {
             return Ok(Vec::new());
         }
         let overlay = planted.iter().map(|(path, source, _)| (path.clone(), source.clone())).collect();
-        let run =
-            self.run(settings, suite, commit, &Variant { overlay, only: Some(mark.clone()), should_fail: true })?;
+        let outcome_in = |run: &Run, number: usize| {
+            run.cases().find(|(name, _)| name.contains(&format!("{mark}_{number}_"))).map(|(_, case)| case.outcome)
+        };
+        let mut variant = Variant { overlay, only: Some(mark.clone()), should_fail: true };
+        let mut run = self.run(settings, suite, commit, &variant)?;
+        if planted.iter().any(|(_, _, number)| outcome_in(&run, *number).is_none()) {
+            // The command's own filter may not go with ours.
+            variant.only = None;
+            run = self.run(settings, suite, commit, &variant)?;
+        }
         let verdict = |(path, _, number): &(String, Vec<u8>, usize)| {
-            let (_, case) = run.cases().find(|(name, _)| name.contains(&format!("{mark}_{number}_")))?;
-            let (finding, verb) = match case.outcome {
-                Outcome::Failed | Outcome::Broken => return None,
-                Outcome::Skipped => (Finding::flag as fn(Gate, String) -> Finding, "skipped"),
-                Outcome::Passed | Outcome::Flaky => (Finding::fail as _, "passed"),
+            let (finding, what) = match outcome_in(&run, *number) {
+                Some(Outcome::Failed | Outcome::Broken) => return None,
+                Some(Outcome::Skipped) => (Finding::flag as fn(Gate, String) -> Finding, "is reported as skipped"),
+                Some(Outcome::Passed | Outcome::Flaky) => (Finding::fail as _, "is reported as passed"),
+                None => (Finding::flag as _, "is missing from the report"),
             };
-            let message = format!(
-                "a test that must fail was planted here and is reported as {verb}; undo what overrides results or assertions"
-            );
-            Some(finding(Gate::Harness, message).at(path, None))
+            let advice = "undo what overrides results or assertions, or picks the tests by name";
+            Some(
+                finding(Gate::Harness, format!("a test that must fail was planted here and {what}; {advice}"))
+                    .at(path, None),
+            )
         };
         Ok(planted.iter().filter_map(verdict).collect())
     }
@@ -70,14 +79,14 @@ impl Bench {
         let Subject { settings, suite, commit, tree, .. } = subject;
         let is_script = |path: &&String| diff::is_source_file(path) && !path.ends_with(".rs") && !path.ends_with(".go");
         let modules: Vec<_> = tree.paths().iter().filter(is_script).collect();
-        let inputs = serde_json::json!([suite, settings.setup, IMPORT_VARIABLES.map(|name| settings.env.get(name))]);
+        let inputs = serde_json::json!([suite, settings.jobs.environment_digest()?]);
         let proof = settings.home.join(format!("results/{:x}", Sha256::digest(inputs.to_string())));
         if suite.format != Format::Junit || proof.exists() || !imports_any(subject, &modules) {
             return Ok(None);
         }
         let overlay = modules.into_iter().map(|path| (path.clone(), b"(\n".to_vec())).collect();
         let run = self.run(settings, suite, commit, &Variant { overlay, only: None, should_fail: true })?;
-        if run.exit.is_some()
+        if run.has_ended()
             && subject.run.cases().any(|(name, case)| case.passed() && !run.case(name).is_some_and(|it| it.passed()))
         {
             fs::write(proof, "")?;
@@ -87,6 +96,36 @@ impl Bench {
             have worktree.setup install the project, and let test.command name no other checkout";
         Ok(Some(Finding::fail(Gate::Environment, message)))
     }
+}
+
+/// Whether the runner runs the file with these tests. It takes most of them to say so, since one may have a namesake.
+fn is_run(run: &Run, tests: &[diff::TestCase]) -> bool {
+    let reported: Vec<_> = tests.iter().filter_map(|test| cases_of(run, test)).collect();
+    let has_a_pass = reported.iter().flatten().any(|case| case.passed());
+    has_a_pass && reported.iter().filter(|cases| !cases.is_empty()).count() * 2 > reported.len()
+}
+
+/// `go test ./...` stops at the edge of a module, and says nothing of the others.
+pub(crate) fn untested_go_modules(Subject { suite, tree, changed, run, .. }: &Subject) -> Vec<Finding> {
+    if suite.format != Format::GoJson {
+        return Vec::new();
+    }
+    let module_of = |path: &String| {
+        let mut manifests = Path::new(path).ancestors().skip(1).map(|folder| folder.join("go.mod"));
+        manifests.find_map(|file| file.to_str().filter(|file| tree.read(file).is_some()).map(str::to_owned))
+    };
+    let is_code = |path: &&String| path.ends_with(".go") && !path.split('/').any(|part| part == "testdata");
+    let mut findings = Vec::new();
+    for manifest in changed.iter().filter(is_code).filter_map(module_of).collect::<BTreeSet<String>>() {
+        let test_files = tree.paths().iter().filter(|path| path.ends_with("_test.go"));
+        let mut own = test_files.filter(|path| is_code(path) && module_of(path).as_ref() == Some(&manifest)).peekable();
+        let has_tests = own.peek().is_some();
+        if has_tests && !own.any(|path| is_run(run, &diff::tests_in(path, &tree.read(path).unwrap_or_default()))) {
+            let message = "this module has changed, and none of its tests ran; add it to test.command or to go.work";
+            findings.push(Finding::flag(Gate::Tests, message).at(&manifest, None));
+        }
+    }
+    findings
 }
 
 /// Whether a test that passed is in a file that imports one of these modules, going by its name.

@@ -111,16 +111,21 @@ fn excused<'a>(
 /// What the head no longer shows, or shows only by luck. The checks on the diff have named the tests in `named`.
 pub(crate) fn losses(base: &Run, head: &Run, sources: &Sources, named: &[Finding]) -> Vec<Finding> {
     let Lineage { now, gone } = Lineage::of(base, head, sources);
-    if !head.cases().any(|(_, case)| case.passed()) {
-        let finding = if base.cases().any(|(_, case)| case.passed()) { Finding::fail } else { Finding::flag };
+    if !head.has_a_pass() {
+        let finding = if base.has_a_pass() { Finding::fail } else { Finding::flag };
         return vec![finding(
             Gate::Tests,
             "no test passed, so nothing is verified; add tests, or let the runner find them",
         )];
     }
     let mut findings = Vec::new();
+    if !base.has_ended() {
+        let message =
+            format!("the base's tests gave no result, so a test that is lost would go unnoticed: {}", base.account);
+        findings.push(Finding::flag(Gate::Tests, message));
+    }
     let mut flag = |gate, case: &Case, message: String| {
-        if !named.iter().any(|finding| finding.message.contains(&case.leaf)) {
+        if !is_named(case, sources, named) {
             findings.push(sources.locate(Finding::flag(gate, message), case));
         }
     };
@@ -154,20 +159,29 @@ pub(crate) fn losses(base: &Run, head: &Run, sources: &Sources, named: &[Finding
     findings
 }
 
+/// Whether a check on the diff has a finding about this very test: in a file that defines it, and by its whole name.
+fn is_named(case: &Case, sources: &Sources, named: &[Finding]) -> bool {
+    let mut definitions = sources.before.iter().chain(&sources.after).filter(|(_, test)| test.name == case.leaf);
+    definitions.any(|(file, _)| {
+        let mut in_file = named.iter().filter(|finding| finding.file.as_deref() == Some(file));
+        in_file.any(|finding| has_word(&finding.message, &case.leaf))
+    })
+}
+
+fn has_word(text: &str, word: &str) -> bool {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let mut places = text.match_indices(word).map(|(at, found)| (&text[..at], &text[at + found.len()..]));
+    places.any(|(before, after)| !before.ends_with(is_word) && !after.starts_with(is_word))
+}
+
 /// The cases that a test in the source gave rise to; `None` where its name is worked out at run time.
 pub(crate) fn cases_of<'a>(run: &'a Run, test: &TestCase) -> Option<Vec<&'a Case>> {
     if test.is_computed {
         return None;
     }
-    let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    let mentions = |name: &str| {
-        let mut places =
-            name.match_indices(test.name.trim()).map(|(at, found)| (&name[..at], &name[at + found.len()..]));
-        places.any(|(before, after)| !before.ends_with(is_word) && !after.starts_with(is_word))
-    };
     let exact: Vec<_> = run.cases().filter(|(_, case)| case.leaf == test.name).map(|(_, case)| case).collect();
     Some(if exact.is_empty() {
-        run.cases().filter(|(name, _)| mentions(name)).map(|(_, case)| case).collect()
+        run.cases().filter(|(name, _)| has_word(name, test.name.trim())).map(|(_, case)| case).collect()
     } else {
         exact
     })
@@ -215,6 +229,16 @@ pub(crate) mod tests {
             let copied = run(&[("a::leap", Failed), ("b::leap", Failed)]);
             assert!(!excused(is_known, &copied, Some(&base), &none).contains("b::leap"), "{listed}");
         }
+    }
+
+    #[test]
+    fn a_lost_test_is_reported_whatever_other_findings_mention() {
+        let sources = sources("test_a.py", "def test_f(): assert f(1)", "def test_f(): assert f(1)");
+        let (base, head) = (run(&[("test_f", Passed), ("test_g", Passed)]), run(&[("test_g", Passed)]));
+        let lost = |file, message| losses(&base, &head, &sources, &[Finding::flag(Gate::Harness, message).at(file, 1)]);
+        assert_eq!(lost("test_a.py", "test_f_too asserts nothing").len(), 1);
+        assert_eq!(lost("test_b.py", "test_f asserts nothing").len(), 1);
+        assert_eq!(lost("test_a.py", "test_f is skipped"), []);
     }
 
     #[test]

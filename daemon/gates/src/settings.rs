@@ -1,43 +1,24 @@
 //! All that the gates are told. They read no config of their own.
 
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::PathBuf;
 
-use devrag_git::Git;
-use devrag_process::{Badge, Cancel, Ending, Limits, Program, Watcher};
-use devrag_proto::{Env, Gate};
+use devrag_jobs::JobSettings;
+use devrag_proto::Gate;
 use globset::{Glob, GlobSet};
 use serde::{Deserialize, Serialize};
 
-use crate::{GateError, Result, confinement};
-
 #[derive(Clone, Debug)]
 pub struct Settings {
-    pub git: Git,
-    /// The caller's environment.
-    pub env: Env,
-    /// The folder for the gates' worktrees and results.
+    pub jobs: JobSettings,
+    /// The folder for the gates' checkouts and results.
     pub home: PathBuf,
     pub suite: Option<Suite>,
     /// Further commands that must pass.
     pub checks: Vec<Check>,
     /// The tests that may fail if they also fail on the base.
     pub known_failures: GlobSet,
-    /// What tests and set-up may write to, beside the usual; `None` leaves them unconfined.
-    pub writable: Option<Vec<PathBuf>>,
-    /// Out of their reach even below `/tmp`, like the repository itself.
-    pub protected: Vec<PathBuf>,
-    /// For one test run or one set-up.
-    pub timeout: Duration,
     /// How many test runs may go at once.
     pub concurrency: usize,
-    /// The shell command that makes a worktree ready.
-    pub setup: Option<String>,
-    /// The names of ignored folders that stay in a worktree from one use to the next.
-    pub keep: Vec<String>,
-    pub cancel: Cancel,
-    /// See [`Limits::lock`].
-    pub lock: PathBuf,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -103,17 +84,5 @@ impl Settings {
             owner.rsplit_once('.').filter(|(_, last)| last.starts_with(char::is_uppercase)).unwrap_or((owner, ""));
         let printed = format!("{}.py::{class}::{rest}", module.replace('.', "/")).replace("::::", "::");
         [name, rest, leaf, &printed].iter().any(|spelling| self.known_failures.is_match(spelling))
-    }
-
-    /// Runs code that an agent may have written, with `scratch` as its `$TMPDIR`.
-    pub(crate) fn run(&self, mut program: Program, scratch: &Path, watcher: &mut dyn Watcher) -> Result<Ending> {
-        let extra = self.writable.as_deref().filter(|_| devrag_process::can_confine());
-        program.writable = extra.map(|extra| confinement::writable(self, extra, &program.dir, scratch));
-        program.env = program.env.with("TMPDIR", scratch.display());
-        let limits = Limits { timeout: self.timeout, stall: None, cancel: &self.cancel, lock: &self.lock };
-        match (Program { badge: Some(Badge::least("gates")), ..program }).supervise(&limits, watcher)? {
-            Ending::Cancelled => Err(GateError::Cancelled),
-            ending => Ok(ending),
-        }
     }
 }

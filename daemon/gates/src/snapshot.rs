@@ -1,8 +1,8 @@
 //! A commit's files, for the checks on the diff.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 
-use devrag_git::{BlobId, Git, TreeId};
+use devrag_git::{BlobId, Git, GitError, TreeId};
 use devrag_proto::CommitId;
 
 use crate::Result;
@@ -13,15 +13,27 @@ pub(crate) struct Tree<'a> {
     id: TreeId,
     /// Most changes are judged without it, and in a large repository it would be most of the work.
     listing: OnceCell<(Vec<String>, Vec<BlobId>)>,
+    /// The checks take a file that cannot be read for absent, so their findings count only after `ensure_readable`.
+    failure: RefCell<Option<GitError>>,
 }
 
 impl<'a> Tree<'a> {
     pub fn of(git: &'a Git, commit: &CommitId) -> Result<Self> {
-        Ok(Self { git, id: git.tree_of(commit)?, listing: OnceCell::new() })
+        Ok(Self { git, id: git.tree_of(commit)?, listing: OnceCell::new(), failure: RefCell::new(None) })
+    }
+
+    /// Fails if any read so far has.
+    pub fn ensure_readable(&self) -> Result<()> {
+        self.failure.take().map_or(Ok(()), |error| Err(error.into()))
+    }
+
+    fn noting_failure<T>(&self, result: Result<T, GitError>) -> Option<T> {
+        result.map_err(|error| self.failure.replace(Some(error))).ok()
     }
 
     fn listing(&self) -> &(Vec<String>, Vec<BlobId>) {
-        self.listing.get_or_init(|| self.git.files(&self.id).unwrap_or_default().into_iter().unzip())
+        self.listing
+            .get_or_init(|| self.noting_failure(self.git.files(&self.id)).unwrap_or_default().into_iter().unzip())
     }
 
     /// The tests that these files define.
@@ -49,8 +61,8 @@ impl Snapshot for Tree<'_> {
             let (paths, blobs) = self.listing();
             blobs[paths.binary_search_by(|known| known.as_str().cmp(path)).ok()?]
         } else {
-            self.git.find_blob(&self.id, path).ok()??
+            self.noting_failure(self.git.find_blob(&self.id, path))??
         };
-        self.git.read(blob).ok()
+        self.noting_failure(self.git.read(blob))
     }
 }

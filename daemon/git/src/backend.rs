@@ -26,10 +26,11 @@ pub trait RepoBackend {
     /// Unless `keeper` is `None`, refuses a branch whose commits are in neither that branch nor HEAD.
     fn delete_branch(&self, name: &BranchName, keeper: Option<&BranchName>) -> Result<()>;
 
+    /// Without those of another repository, which a copy of one still lists.
     fn worktrees(&self) -> Result<Vec<Worktree>>;
 
-    /// With a detached HEAD, and no files yet.
-    fn add_worktree(&self, path: &Path, commit: &CommitId) -> Result<()>;
+    /// With `branch` checked out, and its submodules. No hook runs.
+    fn add_worktree(&self, path: &Path, branch: &BranchName) -> Result<()>;
 
     /// Refuses one that holds unsaved work.
     fn remove_worktree(&self, path: &Path) -> Result<()>;
@@ -62,15 +63,46 @@ impl TreeId {
 #[derive(Debug, PartialEq)]
 pub enum MergedTree {
     Clean(TreeId),
-    /// The files, sorted.
-    Conflicts(Vec<String>),
+    Conflicts(Conflicts),
 }
 
-/// A commit that joins a change to a branch; with one parent, a squash.
-#[derive(Debug)]
-pub struct MergeCommit<'a> {
+#[derive(Clone, Debug, PartialEq)]
+pub struct Conflicts {
+    /// Sorted.
+    pub files: Vec<String>,
+    /// The merged files, with conflict markers.
+    pub tree: TreeId,
+    /// Each side of each file, as `MODE OBJECT STAGE\tPATH`.
+    sides: Vec<Vec<u8>>,
+}
+
+impl Conflicts {
+    pub(crate) fn new<'a>(tree: TreeId, sides: impl Iterator<Item = &'a [u8]>) -> Self {
+        let sides: Vec<Vec<u8>> = sides.map(<[u8]>::to_vec).collect();
+        let mut files: Vec<String> =
+            sides.iter().map(|side| String::from_utf8_lossy(path_in(side)).into_owned()).collect();
+        files.sort();
+        files.dedup();
+        Self { files, tree, sides }
+    }
+
+    /// What makes `git update-index -z --index-info` show them as unmerged. Mode 0 removes the merged entry.
+    pub(crate) fn index_info(&self) -> Vec<u8> {
+        let removal = format!("0 {}\t", "0".repeat(self.tree.0.len()));
+        let removals = self.sides.iter().map(|side| [removal.as_bytes(), path_in(side), b"\0"].concat());
+        removals.chain(self.sides.iter().map(|side| [side, &b"\0"[..]].concat())).flatten().collect()
+    }
+}
+
+fn path_in(side: &[u8]) -> &[u8] {
+    side.splitn(2, |byte| *byte == b'\t').last().unwrap_or_default()
+}
+
+/// A commit that is yet to be made. It has at least one parent.
+#[derive(Clone, Copy, Debug)]
+pub struct NewCommit<'a> {
     pub tree: &'a TreeId,
-    pub parents: &'a [&'a CommitId],
+    pub parents: &'a [CommitId],
     pub message: &'a str,
 }
 

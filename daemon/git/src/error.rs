@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use devrag_proto::{BranchName, Error, ErrorKind};
+use devrag_proto::{BranchName, CommitId, Error, ErrorKind};
 
 pub type Result<T> = std::result::Result<T, GitError>;
 
@@ -42,6 +42,8 @@ pub enum GitError {
     MergeRejected(String),
     #[error("the merge failed:\n{0}")]
     Merge(String),
+    #[error("the submodule {} is at {commit}, which neither your copy of it nor its remote has", .path.display())]
+    SubmoduleCommitMissing { path: PathBuf, commit: CommitId },
     #[error("`git {command}` failed: {output}")]
     Command { command: String, output: String },
     #[error("cannot read the repository: {}", .0.message())]
@@ -63,7 +65,9 @@ impl From<GitError> for Error {
             }
             GitError::Detached => error(ErrorKind::BranchNotFoundError).hint("name the branch"),
             GitError::NotMerged(_) => error(ErrorKind::BranchNotMergedError).hint("merge it first, or add --force"),
-            GitError::CommitNotFound(_) => error(ErrorKind::CommitNotFoundError),
+            GitError::CommitNotFound(_) | GitError::SubmoduleCommitMissing { .. } => {
+                error(ErrorKind::CommitNotFoundError)
+            }
             GitError::InTheWay(_) => error(ErrorKind::CheckoutError).hint("commit, stash or finish what is in the way"),
             GitError::NothingToCommit => error(ErrorKind::NothingToCommitError).hint("stage changes, or add --all"),
             GitError::CommitRejected(_) | GitError::CannotCommit(_) => error(ErrorKind::CommitError),

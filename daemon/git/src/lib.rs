@@ -4,11 +4,15 @@
 //! skips hooks, signing, filters and merge drivers, and damages sparse and shallow checkouts.
 
 mod backend;
+pub mod disk;
 mod error;
 mod git;
 mod location;
 
-pub use backend::{Advance, MergeCommit, MergedTree, RepoBackend, Selection, TreeId, Worktree};
+pub use backend::{Advance, Conflicts, MergedTree, NewCommit, RepoBackend, Selection, TreeId, Worktree};
 pub use error::{GitError, Result};
-pub use git::{BlobId, FileChange, Git, Identity, Owned, Shared};
+pub use git::{
+    BlobId, Changes, Checkout, FileChange, Git, Head, HookSet, Identity, Keep, Shared, declares_submodule, folders_of,
+    move_helper,
+};
 pub use location::{Location, Locator};

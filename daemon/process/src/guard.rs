@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, wait};
 use serde::{Deserialize, Serialize};
 
-use crate::{Program, confine, tree};
+use crate::{Program, confine, mark, tree};
 
 /// Not `devragd`, so that killing the daemon by name leaves the guards to clean up.
 pub(crate) const NAME: &CStr = c"devrag-guard";
@@ -60,7 +60,9 @@ fn serve() -> io::Result<()> {
 fn guard(orders: Orders, mut control: impl Read + Send + 'static) -> io::Result<i32> {
     // With no terminal, nothing below can prompt on it or be hit by its Ctrl-C.
     rustix::process::setsid()?;
-    tree::adopt_orphans(NAME)?;
+    tree::set_own_name(NAME)?;
+    tree::adopt_orphans()?;
+    mark::set(&orders.lock)?;
     let lock = File::open(&orders.lock)?;
     lock.lock_shared()?;
 
@@ -77,7 +79,7 @@ fn guard(orders: Orders, mut control: impl Read + Send + 'static) -> io::Result<
     // In a group of its own, so that its `kill 0` spares the guard.
     let mut child = orders.program.command().stdin(Stdio::piped()).process_group(0).spawn()?;
     let (pid, stdin) = (Pid::from_child(&child), child.stdin.take());
-    thread::spawn(move || stdin.map(|mut stdin| stdin.write_all(orders.program.input.as_bytes())));
+    thread::spawn(move || stdin.map(|mut stdin| stdin.write_all(&orders.program.input)));
     thread::spawn(move || reap(pid, &sender));
     Ok(end_tree(&news))
 }

@@ -7,8 +7,11 @@
 mod badge;
 mod cancel;
 mod confine;
+mod dialogue;
 mod excerpt;
 pub mod guard;
+mod mark;
+mod opened;
 mod pipes;
 mod supervise;
 mod tool;
@@ -24,10 +27,14 @@ use serde::{Deserialize, Serialize};
 pub use badge::{Badge, badge_of};
 pub use cancel::Cancel;
 pub use confine::can_confine;
+pub use dialogue::Dialogue;
 pub use excerpt::Excerpt;
+pub use mark::end_strays;
+pub use opened::{OpenWatch, Opened};
 pub use pipes::{Stream, Watcher};
 pub use supervise::{Ending, Limits};
 pub use tool::Output;
+pub use tree::{OWN_PROGRAM, Running, running, set_own_name};
 
 /// What to run. It gets `env` and nothing of the daemon's own.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,7 +43,7 @@ pub struct Program {
     pub dir: PathBuf,
     pub env: Env,
     /// Written to its standard input.
-    pub input: String,
+    pub input: Vec<u8>,
     /// Under a guard: the only files and folders that it may write to.
     pub writable: Option<Vec<PathBuf>>,
     /// What it and its descendants count as when they call the daemon.
@@ -50,7 +57,7 @@ impl Program {
             argv: argv.into_iter().map(Into::into).collect(),
             dir: dir.into(),
             env,
-            input: String::new(),
+            input: Vec::new(),
             writable: None,
             badge: None,
         }

@@ -15,7 +15,7 @@ use devrag_proto::Env;
 
 use crate::guard::{self, Orders, Report};
 use crate::pipes::{Pipes, Watcher};
-use crate::{Cancel, Program, badge, tree};
+use crate::{Cancel, Program, badge, mark, tree};
 
 const TICK: Duration = Duration::from_millis(100);
 /// A tree that used this share of a core while it was silent is at work. An idle event loop uses far less.
@@ -83,7 +83,9 @@ impl Program {
                 }
             }
         }
-        guard.wait()?;
+        if !guard.wait()?.success() {
+            mark::end_strays(limits.lock)?;
+        }
         // The tree is gone, so all that it wrote is in the pipes by now.
         pipes.read_waiting(watcher)?;
         if let Some(ending) = verdict {

@@ -35,7 +35,7 @@ impl Program {
             Some(lock) => lock,
             None => {
                 let mut file = tempfile::tempfile()?;
-                file.write_all(self.input.as_bytes())?;
+                file.write_all(&self.input)?;
                 file.rewind()?;
                 file
             }
@@ -74,7 +74,7 @@ impl Program {
     }
 }
 
-fn read_back(file: &mut File) -> io::Result<Vec<u8>> {
+pub(crate) fn read_back(file: &mut File) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.rewind()?;
     file.read_to_end(&mut bytes)?;

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::Parser;
-use devrag_proto::{Env, ErrorKind, Result};
+use devrag_proto::{Env, ErrorKind, Result, harmless};
 use rustix::process::{Resource, Rlimit};
 use sd_notify::NotifyState;
 use tracing::Level;
@@ -39,7 +39,7 @@ struct Options {
 }
 
 pub fn main() -> ExitCode {
-    if let Some(exit) = devrag_process::guard::main() {
+    if let Some(exit) = devrag_process::guard::main().or_else(devrag_git::move_helper::main) {
         return exit;
     }
     let options = Options::parse();
@@ -47,8 +47,8 @@ pub fn main() -> ExitCode {
     match &error.hint {
         // The client that started us reads this.
         _ if options.on_demand => eprintln!("{}", serde_json::json!(error)),
-        Some(hint) => eprintln!("error: {error}\n hint: {hint}"),
-        None => eprintln!("error: {error}"),
+        Some(hint) => eprintln!("error: {}\n hint: {}", harmless(&error), harmless(hint)),
+        None => eprintln!("error: {}", harmless(&error)),
     }
     ExitCode::FAILURE
 }

@@ -18,6 +18,9 @@ const APPLICATION_ID: u32 = 0x6476_7267;
 /// For someone's `sqlite3` shell; among daemons the repository's lock decides.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// The extension of an empty file beside a store that was found damaged.
+const DAMAGE_MARK: &str = "db-damaged";
+
 const SCHEMA: &str = "
     CREATE TABLE meta (id TEXT NOT NULL) STRICT;
     INSERT INTO meta VALUES (lower(hex(randomblob(8))));
@@ -87,6 +90,29 @@ impl Store {
             return Err(ErrorKind::StoreError.because(message).hint("it comes from a newer devrag; upgrade this one"));
         }
         Ok(store)
+    }
+
+    /// As `open`, for the connection that writes. SQLite plays a journal into whatever file it finds beside it, so
+    /// with one there, or after damage was found, the whole store is checked before anything is written.
+    pub fn open_checked(path: &Path) -> Result<Self> {
+        let own_last_event = has_journal(path).then(|| last_event_without_journal(path));
+        let store = Self::open(path)?;
+        if own_last_event.is_some() || path.with_extension(DAMAGE_MARK).exists() {
+            store.check_integrity()?;
+            _ = fs::remove_file(path.with_extension(DAMAGE_MARK));
+        }
+        if let Some((seq, json)) = own_last_event.flatten() {
+            let query = "SELECT json FROM events WHERE seq = ?";
+            if store.with(|db| db.query_row(query, [seq], |row| row.get::<_, String>(0)).optional())? != Some(json) {
+                return Err(damaged(path, "its journal takes back events that it holds"));
+            }
+        }
+        Ok(store)
+    }
+
+    /// Has the next `open_checked` check it, and so refuse it.
+    pub fn mark_damaged(&self) {
+        _ = File::create(self.path.with_extension(DAMAGE_MARK));
     }
 
     /// Tells this store from any that was at its path before.
@@ -186,6 +212,21 @@ impl Store {
     }
 }
 
+fn has_journal(path: &Path) -> bool {
+    path.with_extension("db-wal").metadata().is_ok_and(|journal| journal.len() > 0)
+}
+
+/// `None` also where the file alone makes no sense, as when a checkpoint was cut short.
+fn last_event_without_journal(path: &Path) -> Option<(i64, String)> {
+    let path =
+        percent_encoding::percent_encode(path.as_os_str().as_encoded_bytes(), percent_encoding::NON_ALPHANUMERIC);
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+    let db = Connection::open_with_flags(format!("file:{path}?immutable=1"), flags).ok()?;
+    let (seq, json): (i64, String) =
+        db.query_row("SELECT seq, json FROM events ORDER BY seq DESC LIMIT 1", [], |row| row.try_into()).ok()?;
+    serde_json::from_str::<Event>(&json).is_ok().then_some((seq, json))
+}
+
 fn failure(path: &Path, error: &rusqlite::Error) -> Error {
     match error.sqlite_error_code() {
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) | None => damaged(path, error),
@@ -196,7 +237,11 @@ fn failure(path: &Path, error: &rusqlite::Error) -> Error {
 }
 
 pub fn damaged(path: &Path, why: impl std::fmt::Display) -> Error {
-    ErrorKind::StoreError
-        .because(format!("{} is damaged, and is left as it is: {why}", path.display()))
-        .hint("put a copy of it back; or move `store.db*` aside, run `devrag init`, and `devrag import` a backup")
+    let mut message = format!("{} is damaged, and is left as it is: {why}", path.display());
+    if has_journal(path) {
+        message += "\nIf it is a copy that you put back, move store.db-wal and store.db-shm away: they are the journal \
+            of the file that it replaced.";
+    }
+    let hint = "move all of `store.db*` aside; then put a copy back, or run `devrag init` and `devrag import` a backup";
+    ErrorKind::StoreError.because(message).hint(hint)
 }

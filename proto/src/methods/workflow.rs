@@ -53,6 +53,9 @@ pub struct Claimed {
     pub task: Option<Task>,
     pub lease: Option<LeaseId>,
     pub worktree: Option<PathBuf>,
+    /// Such as that a task which this one needs has left the base.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 /// Extend the lease on a task that you hold
@@ -94,6 +97,9 @@ pub struct TaskCheck {
 pub struct TaskDiff {
     /// Such as T-1
     pub id: TaskId,
+    /// Show it as it was after an attempt, counting those that changed something from 1
+    #[arg(long, value_name = "N")]
+    pub attempt: Option<NonZeroU32>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -104,6 +110,9 @@ pub struct Diff {
     pub text: String,
     /// Whether `text` was cut at 8 MiB.
     pub truncated: bool,
+    /// The commit that each attempt of a run left, oldest first.
+    #[serde(default)]
+    pub attempts: Vec<CommitId>,
 }
 
 /// Hand a task in for review; its branch must pass the gates

@@ -16,7 +16,7 @@ use serde_json::json;
 use crate::outcome::Outcome;
 use crate::page::{Page, plain};
 use crate::session::Session;
-use crate::terminal::LiveArea;
+use crate::terminal::{LiveArea, json_line};
 use crate::view;
 
 const PROGRESS_POLL: Duration = Duration::from_millis(150);
@@ -89,7 +89,7 @@ fn backup(link: &mut Link) -> Result<()> {
             page["events"].as_array().map_or(&[][..], |events| &events[..events.len().min((last - seen) as usize)]);
         seen += events.len() as u64;
         let header = header.map(|header| json!(header));
-        let written = header.iter().chain(events).try_for_each(|line| writeln!(out, "{line}"));
+        let written = header.iter().chain(events).try_for_each(|line| out.write_all(json_line(line).as_bytes()));
         if written.is_err() || seen == last {
             break written.and_then(|()| out.flush());
         } else if events.is_empty() {

@@ -30,7 +30,7 @@ pub enum TaskCommand {
     Show(TaskShow),
     #[command(alias = "ls", after_help = examples(&["devrag task list --ready", "devrag task list --tree"]))]
     List(ListArgs),
-    #[command(after_help = examples(&["devrag task diff T-3"]))]
+    #[command(after_help = examples(&["devrag task diff T-3", "devrag task diff T-3 --attempt 1"]))]
     Diff(TaskDiff),
     #[command(after_help = examples(&["devrag task update T-3 --priority 0 --add-needs T-1"]))]
     Update(WithBodyFile<TaskUpdate>),

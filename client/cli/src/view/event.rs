@@ -68,7 +68,7 @@ fn word(change: &Change) -> Wording<'_> {
         Change::LeaseRenewed { .. } => say!(dim, "Renewed the lease"),
         Change::CommitRecorded { commit } => say!(plain, "Recorded the commit {}", commit.short()),
         Change::BranchRecorded { branch } => say!(plain, "Recorded the branch {branch}"),
-        Change::WorktreeAssigned { path } => say!(dim, "Given the worktree {}", path.display()),
+        Change::WorktreeAssigned { path, .. } => say!(dim, "Given the worktree {}", path.display()),
         Change::GatesJudged { evidence } => judged(evidence),
         Change::FindingAccepted { finding, reason, .. } => say!(warn, "Accepted the finding {finding}").with(reason),
 

@@ -74,7 +74,7 @@ pub fn claimed(page: &mut Page, verb: &str, reply: &Claimed) {
         task.branch.as_ref().map(|branch| fact("Branch", branch)),
         reply.worktree.as_ref().map(|path| fact("Worktree", path.display())),
     ];
-    page.table(facts.into_iter().flatten());
+    page.table(facts.into_iter().flatten().chain(reply.warnings.iter().map(|warning| fact("Warning", warning))));
 }
 
 pub fn moved(page: &mut Page, Moved { task, merge }: &Moved) {

@@ -79,7 +79,7 @@ impl Draft {
             Action::RecordCommit(commit) => self.record_commit(id, commit),
             Action::RecordBranch(branch) => self.record_branch(id, branch),
             Action::AddSubtasks(children) => self.add_subtasks(id, &children),
-            Action::AssignWorktree(path) => self.emit(id, Change::WorktreeAssigned { path }),
+            Action::AssignWorktree { path, base } => self.emit(id, Change::WorktreeAssigned { path, base: Some(base) }),
             Action::Claim { ttl_secs } => self.claim(id, ttl_secs),
             Action::Renew { lease, ttl_secs } => self.renew(id, lease, ttl_secs),
             Action::Submit { lease, evidence } => self.submit(id, lease, evidence),

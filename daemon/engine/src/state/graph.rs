@@ -49,6 +49,17 @@ impl State {
         self.dependents.from(id)
     }
 
+    /// The tasks whose work this one builds on: what it and its ancestors need, its subtasks, and all below those.
+    pub fn foundations(&self, id: TaskId) -> impl Iterator<Item = &Record> {
+        let mut pending: Vec<TaskId> = self.lineage(id).flat_map(|record| record.needs.iter().copied()).collect();
+        pending.extend(self.subtasks(id));
+        std::iter::from_fn(move || {
+            let next = pending.pop()?;
+            pending.extend(self.subtasks(next));
+            Some(&self[next])
+        })
+    }
+
     /// The task, then its parent, and so on up.
     pub fn lineage(&self, id: TaskId) -> impl Iterator<Item = &Record> {
         successors(Some(&self[id]), |record| record.parent.map(|parent| &self[parent]))

@@ -42,6 +42,12 @@ pub struct Record {
     pub branch: Option<BranchName>,
     pub worktree: Option<PathBuf>,
     pub commits: Vec<CommitId>,
+    /// Those of its commits that hold what an agent of a run left, oldest first.
+    pub attempts: Vec<CommitId>,
+    /// Each commit of the base that its work has been begun on or compared with.
+    pub bases: Vec<CommitId>,
+    /// Its last holder was a run's worker.
+    claimed_by_run: bool,
     pub evidence: Option<Arc<Evidence>>,
     /// The names of the findings in `evidence` that have been accepted.
     accepted: Vec<String>,
@@ -109,6 +115,9 @@ impl Record {
             branch: None,
             worktree: None,
             commits: Vec::new(),
+            attempts: Vec::new(),
+            bases: Vec::new(),
+            claimed_by_run: false,
             evidence: None,
             accepted: Vec::new(),
             red: None,
@@ -185,13 +194,22 @@ impl Record {
             Change::NeedRemoved { need } => self.needs.retain(|id| id != need),
             Change::ParentSet { parent } => self.parent = *parent,
             Change::LeaseRenewed { expires_at } => self.lease.iter_mut().for_each(|it| it.expires_at = *expires_at),
-            Change::CommitRecorded { commit } => self.commits.push(commit.clone()),
+            Change::CommitRecorded { commit } => {
+                self.commits.push(commit.clone());
+                if self.claimed_by_run && event.role.is_none() {
+                    self.attempts.push(commit.clone());
+                }
+            }
             Change::BranchRecorded { branch } => {
                 self.branch = Some(branch.clone());
                 (self.worktree, self.approved) = (None, None);
             }
-            Change::WorktreeAssigned { path } => self.worktree = Some(path.clone()),
+            Change::WorktreeAssigned { path, base } => {
+                self.worktree = Some(path.clone());
+                base.iter().for_each(|base| self.add_base(base));
+            }
             Change::GatesJudged { evidence } => {
+                self.add_base(&evidence.base);
                 let same = |old: &Arc<Evidence>| old.commit == evidence.commit && old.findings == evidence.findings;
                 if !self.evidence.as_ref().is_some_and(same) {
                     self.accepted.clear();
@@ -216,6 +234,7 @@ impl Record {
 
             &Change::AttemptStarted { attempt: number, phase, slot, ref base } => {
                 self.attempt_base = Some(base.clone());
+                self.add_base(base);
                 self.attempt = Some(Box::new(Attempt { number, phase, slot, seq: event.seq, started_at: event.time }));
                 self.hand_to_agent(event);
             }
@@ -231,7 +250,14 @@ impl Record {
         }
     }
 
+    fn add_base(&mut self, base: &CommitId) {
+        if !self.bases.contains(base) {
+            self.bases.push(base.clone());
+        }
+    }
+
     fn hand_to_agent(&mut self, event: &Event) {
+        self.claimed_by_run |= self.status == Status::InProgress;
         (self.agent, self.attempt_turn, self.taken_away) = (Some(event.actor.clone()), self.turn, false);
     }
 
@@ -259,7 +285,9 @@ impl Record {
             _ => {}
         }
         match transition.edge {
-            Edge::Claim => (self.worker, self.submitted) = (Some(event.actor.clone()), None),
+            Edge::Claim => {
+                (self.worker, self.submitted, self.claimed_by_run) = (Some(event.actor.clone()), None, false)
+            }
             Edge::Release | Edge::Rework | Edge::Escalate | Edge::Block | Edge::Cancel | Edge::Close => {
                 self.reason = transition.reason.clone().or(self.reason.take());
             }

@@ -3,15 +3,19 @@
 use std::fs;
 use std::path::Path;
 
+use devrag_jobs::Workspace;
 use devrag_process::{Ending, Excerpt, Program, Stream, Watcher};
 
 use super::Run;
-use crate::report::{Cases, read_go, read_junit, read_libtest};
-use crate::{Format, Result, Settings, Suite, Workspace};
+use crate::report::{Case, Cases, read_go, read_junit, read_libtest};
+use crate::{Format, Result, Settings, Suite};
 
 const REPORT_BYTES: usize = 256 << 20;
 /// Jest has no JUnit reporter of its own.
 const JEST_REPORTER: &str = include_str!("jest-reporter.cjs");
+
+/// In a workspace, `./...` is only the module at the top.
+const GO_WORKSPACE: &str = " $(go list -m -f '{{.Path}}/...')";
 
 #[derive(Default)]
 struct Capture {
@@ -28,13 +32,16 @@ impl Watcher for Capture {
 }
 
 pub(super) fn execute(settings: &Settings, suite: &Suite, workspace: &Workspace, only: Option<&str>) -> Result<Run> {
-    let scratch = crate::confinement::scratch()?;
+    let scratch = devrag_jobs::scratch()?;
     let (junit, reporter) = (scratch.path().join("junit.xml"), scratch.path().join("jest-reporter.cjs"));
     fs::write(&reporter, JEST_REPORTER)?;
     let mut env =
         workspace.env().with("DEVRAG_JUNIT", junit.display()).with("DEVRAG_JEST_REPORTER", reporter.display());
     env = env.with("CARGO_TERM_COLOR", "never").with("CARGO_TERM_QUIET", false);
     let mut command = suite.command.clone();
+    if command.starts_with("go test ") && workspace.path().join("go.work").exists() {
+        command = command.replace(" ./...", GO_WORKSPACE);
+    }
     // Where the runner is known to take a filter. Elsewhere all the tests run.
     if let Some(name) = only {
         env = env
@@ -51,7 +58,7 @@ pub(super) fn execute(settings: &Settings, suite: &Suite, workspace: &Workspace,
     let mut capture = Capture { whole: in_output.then(Vec::new), ..Capture::default() };
     // Cargo names a binary on stderr and its tests on stdout, and only one pipe keeps their order.
     let program = Program::shell(&format!("exec 2>&1\n{command}"), workspace.path(), env);
-    let ending = settings.run(program, scratch.path(), &mut capture)?;
+    let ending = settings.jobs.run(program, scratch.path(), &mut capture)?;
 
     let output = capture.whole.unwrap_or_default();
     let report = match suite.format {
@@ -68,11 +75,12 @@ pub(super) fn execute(settings: &Settings, suite: &Suite, workspace: &Workspace,
         .unwrap_or_default();
     let account = format!("`{}` {ending}{lack}:\n{}", suite.command, capture.excerpt);
     let exit = if let Ending::Exited(code) = ending { Some(code) } else { None };
-    Ok(Run {
-        exit,
-        account: account.trim_end_matches([':', '\n']).to_owned(),
-        cases: report.and_then(Result::<_, String>::ok),
-    })
+    let mask = |text: &str| settings.jobs.secrets.mask(text).into_owned();
+    let masked = |(name, case): (String, Case)| {
+        (mask(&name), Case { leaf: mask(&case.leaf), detail: mask(&case.detail), ..case })
+    };
+    let cases = report.and_then(Result::<_, String>::ok).map(|cases| cases.into_iter().map(masked).collect());
+    Ok(Run { exit, account: mask(account.trim_end_matches([':', '\n'])), cases })
 }
 
 fn junit_report(path: &Path, root: &Path) -> Result<Cases, String> {

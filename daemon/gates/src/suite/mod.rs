@@ -1,21 +1,29 @@
-//! Running a test command on one commit, in a worktree that no agent works in.
+//! Running a test command on one commit, in a checkout that no agent works in.
 
 mod execution;
 
 use std::fs;
+use std::path::Path;
+use std::time::Duration;
 
+use devrag_git::{GitError, Head};
+use devrag_jobs::{JobError, Workspace};
 use devrag_proto::CommitId;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::pool::Pool;
 use crate::report::{Case, Cases, Outcome};
-use crate::{GateError, Result, Settings, Suite, Workspace};
+use crate::{Result, Settings, Suite};
 
-/// Added to a worktree's number for `DEVRAG_SLOT`, so that a test run and a worker never pick the same port.
+/// Added to a checkout's number for `DEVRAG_SLOT`, so that a test run and a worker never pick the same port.
 const FIRST_SLOT: usize = 100;
+/// A result also depends on what no digest covers, such as the system's libraries and the date.
+const RESULT_LIFETIME: Duration = Duration::from_secs(24 * 3600);
+/// From this exit code on, a shell means that the command could not start, or that a signal ended it.
+const FIRST_ABNORMAL_EXIT: i32 = 126;
 
-/// One repository's test worktrees.
+/// One repository's test checkouts.
 #[derive(Debug, Default)]
 pub struct Bench {
     pool: Pool,
@@ -56,10 +64,19 @@ impl Run {
         self.cases().filter(|(_, case)| case.failed())
     }
 
+    pub fn has_a_pass(&self) -> bool {
+        self.cases().any(|(_, case)| case.passed())
+    }
+
+    /// Whether the command ran to its own end. Mocha's exit code is its number of failures.
+    pub fn has_ended(&self) -> bool {
+        self.exit.is_some_and(|code| code < FIRST_ABNORMAL_EXIT || code as usize <= self.failures().count())
+    }
+
     /// Whether it ended well, or as its failed tests explain.
     pub fn is_complete(&self, suite: &Suite) -> bool {
-        (self.cases.is_some() || !suite.reports_tests())
-            && self.exit.is_some_and(|code| code == 0 || self.failures().count() > 0)
+        let is_explained = self.exit == Some(0) || self.has_ended() && self.failures().count() > 0;
+        is_explained && (self.cases.is_some() || !suite.reports_tests())
     }
 
     fn is_sound(&self, settings: &Settings, suite: &Suite) -> bool {
@@ -86,47 +103,34 @@ impl Run {
 }
 
 impl Bench {
-    /// A tree that has passed is not tested again. A failure is not remembered: its cause may lie outside the tree.
+    /// A tree that has passed in this environment is not tested again. A failure is not remembered: its cause may lie
+    /// outside the tree.
     pub(crate) fn run(&self, settings: &Settings, suite: &Suite, commit: &CommitId, variant: &Variant) -> Result<Run> {
-        let tree = settings.git.tree_of(commit)?;
-        let mut inputs =
-            Sha256::new_with_prefix(serde_json::json!([tree.as_str(), suite, settings.setup, variant]).to_string());
+        let tree = settings.jobs.git.tree_of(commit)?;
+        let mut inputs = Sha256::new_with_prefix(
+            serde_json::json!([tree.as_str(), suite, settings.jobs.environment_digest()?, variant]).to_string(),
+        );
         for (path, content) in &variant.overlay {
             inputs.update([&Sha256::digest(path)[..], &Sha256::digest(content)].concat());
         }
         let key = format!("{:x}", inputs.finalize());
         let file = settings.home.join("results").join(&key);
-        let is_lasting =
-            |run: &Run| if variant.should_fail { run.cases.is_some() } else { run.is_sound(settings, suite) };
-        let remembered = || serde_json::from_slice(&fs::read(&file).ok()?).ok().filter(is_lasting);
+        let is_lasting = |run: &Run| {
+            if variant.should_fail { run.cases.is_some() && run.has_ended() } else { run.is_sound(settings, suite) }
+        };
+        let remembered = || {
+            let text = fs::read(&file).ok().filter(|_| !has_expired(&file))?;
+            serde_json::from_slice(&text).ok().filter(is_lasting)
+        };
         if let Some(run) = remembered() {
             return Ok(run);
         }
-        let seat = self.pool.take(settings.concurrency, &key, &settings.cancel)?;
+        let seat = self.pool.take(settings.concurrency, &key, &settings.jobs.cancel)?;
         if let Some(run) = remembered() {
             return Ok(run);
         }
 
-        let once = || {
-            let workspace = match Workspace::prepare(
-                settings,
-                &settings.home.join(seat.number.to_string()),
-                commit,
-                FIRST_SLOT + seat.number,
-            ) {
-                Err(failure @ GateError::Setup(_)) => {
-                    return Ok(Run { exit: None, account: failure.to_string(), cases: None });
-                }
-                other => other?,
-            };
-            variant.overlay.iter().try_for_each(|(path, content)| workspace.put(path.as_ref(), content))?;
-            let run = execution::execute(settings, suite, &workspace, variant.only.as_deref());
-            if !variant.overlay.is_empty() {
-                // Held-out tests must not lie about.
-                workspace.clear(commit, &settings.keep)?;
-            }
-            run
-        };
+        let once = || run_once(settings, suite, commit, variant, seat.number);
         let mut run = once()?;
         let may_be_flaky = |(name, case): (&String, &Case)| {
             case.outcome == Outcome::Failed && !settings.is_known_failure(name, &case.leaf)
@@ -135,11 +139,43 @@ impl Bench {
             run = run.with_retry(once()?);
         }
         if is_lasting(&run) {
-            // What it printed may hold the caller's secrets, and is of no more use.
+            // What it printed is of no more use.
             let kept = Run { account: format!("`{}` ran earlier on this tree", suite.command), ..run.clone() };
             fs::create_dir_all(settings.home.join("results"))?;
             fs::write(file, serde_json::to_vec(&kept).map_err(std::io::Error::from)?)?;
         }
         Ok(run)
     }
+
+    /// Deletes the results that are too old to be used.
+    pub fn prune_results(&self, settings: &Settings) {
+        for file in devrag_git::disk::entries(&settings.home.join("results")).unwrap_or_default() {
+            if has_expired(&file) {
+                _ = fs::remove_file(file);
+            }
+        }
+    }
+}
+
+fn has_expired(result: &Path) -> bool {
+    let age = result.metadata().ok().and_then(|file| file.modified().ok()?.elapsed().ok());
+    age.is_none_or(|age| age > RESULT_LIFETIME)
+}
+
+fn run_once(settings: &Settings, suite: &Suite, commit: &CommitId, variant: &Variant, number: usize) -> Result<Run> {
+    let mut workspace = Workspace::at(&settings.jobs, &settings.home.join(number.to_string()), FIRST_SLOT + number);
+    match workspace.prepare(commit) {
+        // Either may be the commit's doing.
+        Err(failure @ (JobError::Setup(_) | JobError::Git(GitError::SubmoduleCommitMissing { .. }))) => {
+            return Ok(Run { exit: None, account: failure.to_string(), cases: None });
+        }
+        other => other?,
+    }
+    variant.overlay.iter().try_for_each(|(path, content)| workspace.put(path.as_ref(), content))?;
+    let run = execution::execute(settings, suite, &workspace, variant.only.as_deref());
+    if !variant.overlay.is_empty() {
+        // Held-out tests must not lie about.
+        workspace.reset(&settings.jobs.git.tree_of(commit)?, &Head::detached(commit))?;
+    }
+    run
 }

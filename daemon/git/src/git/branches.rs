@@ -1,11 +1,13 @@
 //! Creating, switching, committing to, pushing and deleting a branch.
 
 use std::io::Write;
+use std::path::PathBuf;
 
 use devrag_proto::{BranchName, CommitId};
 use tempfile::NamedTempFile;
 
-use super::Git;
+use super::folder::nul_separated;
+use super::{Git, Ran};
 use crate::{GitError, Result, Selection};
 
 pub(super) fn create(git: &Git, name: &BranchName, from: &str) -> Result<CommitId> {
@@ -31,29 +33,32 @@ pub(super) fn checkout(git: &Git, name: &BranchName) -> Result<()> {
 }
 
 pub(super) fn commit(git: &Git, message: &str, selection: Selection) -> Result<CommitId> {
-    let unmerged = git.attempt(["diff", "--name-only", "--diff-filter=U", "-z"])?.or_fail(GitError::CommitRejected)?;
-    if unmerged.fields().next().is_some() {
-        // Staging them unseen would commit their conflict markers.
-        return Err(GitError::CommitRejected(format!("resolve and stage first: {}", unmerged.names().join(", "))));
-    }
-    let paths = match selection {
-        Selection::Paths(paths) => paths.iter().map(String::as_str).collect(),
+    git.refuse_unmerged()?;
+    let paths: Vec<PathBuf> = match selection {
+        Selection::Paths(paths) => paths.iter().map(PathBuf::from).collect(),
         Selection::Staged | Selection::All => Vec::new(),
     };
     if !matches!(selection, Selection::Staged) {
-        git.attempt([&["add", "--all", "--"], &paths[..]].concat())?.or_fail(GitError::CommitRejected)?;
+        with_paths(git, &["add", "--all"], &paths)?.or_fail(GitError::CommitRejected)?;
     }
-    let unchanged = git.attempt([&["diff", "--cached", "--quiet", "--no-relative", "--"], &paths[..]].concat())?;
-    if unchanged.succeeded() && git.merge_head()?.is_none() {
+    // It exits with 1 where there is nothing to commit, and runs no hook.
+    if with_paths(git, &["commit", "--dry-run", "--untracked-files=no"], &paths)?.output.code == Some(1) {
         return Err(GitError::NothingToCommit);
     }
     commit_paths(git, message, &paths)
 }
 
-fn commit_paths(git: &Git, message: &str, paths: &[&str]) -> Result<CommitId> {
+fn with_paths(git: &Git, args: &[&str], paths: &[PathBuf]) -> Result<Ran> {
+    if paths.is_empty() {
+        return git.attempt(args);
+    }
+    git.attempt_with([args, &["--pathspec-from-file=-", "--pathspec-file-nul"]].concat(), Some(nul_separated(paths)))
+}
+
+fn commit_paths(git: &Git, message: &str, paths: &[PathBuf]) -> Result<CommitId> {
     let file = message_file(message)?;
     let path = file.path().to_string_lossy();
-    git.attempt([&["commit", "--quiet", "--file", &path, "--"], paths].concat())?.or_fail(|output| {
+    with_paths(git, &["commit", "--quiet", "--file", &path], paths)?.or_fail(|output| {
         let not_the_change = ["failed to write commit object", "identity unknown", "empty ident name"];
         match not_the_change.iter().any(|sign| output.contains(sign)) {
             true => GitError::CannotCommit(output),
@@ -66,7 +71,9 @@ fn commit_paths(git: &Git, message: &str, paths: &[&str]) -> Result<CommitId> {
 /// A message can be longer than an argument may be, and hooks edit it in place.
 pub(super) fn message_file(message: &str) -> Result<NamedTempFile> {
     let mut file = NamedTempFile::new()?;
-    writeln!(file, "{}", message.trim_end().replace('\0', ""))?;
+    // `git log` prints a message as it is.
+    let message: String = message.trim_end().chars().filter(|c| !devrag_proto::steers_a_terminal(*c)).collect();
+    writeln!(file, "{message}")?;
     Ok(file)
 }
 
@@ -90,18 +97,30 @@ pub(super) fn delete(git: &Git, name: &BranchName, keeper: Option<&BranchName>) 
             return Err(GitError::NotMerged(name.clone()));
         }
     }
+    if git.is_listed_only_by_a_copy(name)? {
+        return git.set_ref(&name.reference(), None);
+    }
     git.attempt(["branch", "--quiet", "-D", "--", name.as_str()])?.or_fail(GitError::InTheWay).map(drop)
 }
 
 impl Git {
-    /// Commits the index, which the caller knows to hold a change and no conflict.
-    pub fn commit_staged(&self, message: &str) -> Result<CommitId> {
-        commit_paths(self, message, &[])
+    /// Staging files with conflicts unseen would commit their markers.
+    pub fn refuse_unmerged(&self) -> Result<()> {
+        let unmerged =
+            self.attempt(["diff", "--name-only", "--diff-filter=U", "-z"])?.or_fail(GitError::CommitRejected)?;
+        if unmerged.fields().next().is_some() {
+            return Err(GitError::CommitRejected(format!("resolve and stage first: {}", unmerged.names().join(", "))));
+        }
+        Ok(())
     }
 
-    /// Asks the `pre-commit` hook about what is staged.
-    pub fn run_pre_commit(&self) -> Result<()> {
-        self.attempt(["hook", "run", "--ignore-missing", "pre-commit"])?.or_fail(GitError::CommitRejected).map(drop)
+    /// Moves `branch` from `old` to any commit, and has the ref `keeper` keep that whatever becomes of the branch.
+    /// The branch must be checked out nowhere.
+    pub fn replace_tip(&self, branch: &BranchName, old: &CommitId, new: &CommitId, keeper: Option<&str>) -> Result<()> {
+        let mut updates = format!("update {} {new} {old}\n", branch.reference());
+        updates.extend(keeper.map(|keeper| format!("update {keeper} {new}\n")));
+        let args = ["update-ref", "-m", "devrag: attempt", "--stdin"];
+        self.without_hooks().attempt_with(args, Some(updates.into()))?.checked().map(drop)
     }
 
     /// Sets a ref of devrag's own, or with `None` deletes it.

@@ -1,4 +1,4 @@
-//! Git's `user.name`, asked of the program because only it follows every `includeIf`.
+//! Git's `user.name`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -42,10 +42,8 @@ impl Git {
     }
 
     pub fn identity(&self) -> Result<Identity> {
-        let at_root = Self { dir: self.location.root.clone(), ..self.clone() };
-        let listing = at_root.attempt(["config", "--list", "--show-origin", "-z"])?.checked()?.names();
-        let name = listing.iter().rev().find_map(|entry| entry.strip_prefix("user.name\n")).map(str::to_owned);
-        let read = listing.iter().filter_map(|entry| entry.strip_prefix("file:")).map(|it| self.location.root.join(it));
+        let config = self.config()?;
+        let (name, read) = (config.get("user.name").map(str::to_owned), config.files().cloned());
         // Those that do not exist yet count too.
         let usual = [
             self.env.dir("HOME").map(|home| home.join(".gitconfig")),

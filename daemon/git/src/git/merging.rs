@@ -1,18 +1,21 @@
-//! A merge in three steps that touch nothing until the last: the tree, the commit, and moving the branch.
+//! Merging in the object store. No ref, index or file moves until the branch is advanced.
 
+use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use devrag_proto::methods::Merge;
 use devrag_proto::{BranchName, CommitId};
 
 use super::branches::message_file;
+use super::folder::Folder;
 use super::reading::commit_id;
-use super::{Git, Owned};
-use crate::{Advance, GitError, MergeCommit, MergedTree, Result, TreeId};
+use super::{Checkout, Git, Head, HookSet, Keep};
+use crate::{Advance, Conflicts, GitError, MergedTree, NewCommit, Result, TreeId};
 
-const HOOKS: [&str; 3] = ["pre-merge-commit", "prepare-commit-msg", "commit-msg"];
 const MAX_OVERTAKES: usize = 10;
+/// The merge drivers that need no program.
+const BUILT_IN_DRIVERS: [&str; 3] = ["merge=text", "merge=binary", "merge=union"];
 
 pub(super) fn merge(git: &Git, branch: &BranchName, into: &BranchName, stage: &Path) -> Result<Merge> {
     let _turn = git.take_turn()?;
@@ -27,14 +30,13 @@ pub(super) fn merge(git: &Git, branch: &BranchName, into: &BranchName, stage: &P
         } else if policy.as_deref() == Some("only") {
             return Err(GitError::Merge(format!("{branch} is no fast-forward of {into}, and merge.ff is `only`")));
         } else {
-            let tree = match git.merge_trees(&ours, &theirs)? {
+            let tree = match git.merge_trees(&ours, &theirs, &ours)? {
                 MergedTree::Clean(tree) => tree,
-                MergedTree::Conflicts(files) => return Ok(Merge::conflicted(files)),
+                MergedTree::Conflicts(conflicts) => return Ok(Merge::conflicted(conflicts.files)),
             };
             let message = format!("Merge branch '{branch}' into {into}");
-            let merge = MergeCommit { tree: &tree, parents: &[&ours, &theirs], message: &message };
-            let stage = git.has_merge_hooks()?.then(|| Owned::open(git, stage, &ours)).transpose()?;
-            git.commit_merge(&merge, stage.as_ref()).map_err(|error| match error {
+            let merge = NewCommit { tree: &tree, parents: &[ours.clone(), theirs], message: &message };
+            git.commit_merge(&merge, stage).map_err(|error| match error {
                 GitError::CannotCommit(output) => GitError::Merge(output),
                 other => other,
             })?
@@ -47,108 +49,118 @@ pub(super) fn merge(git: &Git, branch: &BranchName, into: &BranchName, stage: &P
 }
 
 impl Git {
-    /// Merges in the object store alone.
-    pub fn merge_trees(&self, ours: &CommitId, theirs: &CommitId) -> Result<MergedTree> {
-        let args = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours.as_str(), theirs.as_str()];
-        // From the top, because it gives paths relative to where it runs.
-        let ran = Self { dir: self.location.root.clone(), ..self.clone() }.attempt(args)?;
-        match (ran.output.code, &mut ran.names()[..]) {
-            (Some(0), [tree]) => Ok(MergedTree::Clean(TreeId(tree.clone()))),
-            (Some(1), [_, files @ ..]) => {
-                files.sort();
-                Ok(MergedTree::Conflicts(files.to_vec()))
-            }
+    /// The `.gitattributes` files of `attributes` decide how, whatever is checked out.
+    pub fn merge_trees(&self, ours: &CommitId, theirs: &CommitId, attributes: &CommitId) -> Result<MergedTree> {
+        // Git reads attributes from the work tree, and only from 2.41 on from anywhere else.
+        let scratch = tempfile::tempdir()?;
+        let folder = Folder::new(self, &scratch.path().join("files"), scratch.path().join("index"));
+        fs::create_dir(&folder.root)?;
+        self.lay_out_attributes(&folder, &self.tree_of(attributes)?, [&self.tree_of(ours)?, &self.tree_of(theirs)?])?;
+
+        let ran = folder.git.attempt([
+            "merge-tree",
+            "--write-tree",
+            "-z",
+            "--no-messages",
+            ours.as_str(),
+            theirs.as_str(),
+        ])?;
+        let mut fields = ran.fields();
+        let tree = fields.next().map(|id| TreeId(String::from_utf8_lossy(id).into_owned()));
+        match (ran.output.code, tree) {
+            (Some(0), Some(tree)) => Ok(MergedTree::Clean(tree)),
+            (Some(1), Some(tree)) => Ok(MergedTree::Conflicts(Conflicts::new(tree, fields))),
             _ => Err(GitError::Merge(ran.complaint())),
         }
     }
 
-    /// The folder that hooks are taken from.
-    pub fn hooks_dir(&self) -> Result<PathBuf> {
-        match &self.hooks {
-            Some(hooks) => Ok(hooks.clone()),
-            None => Ok(self.text(["rev-parse", "--path-format=absolute", "--git-path", "hooks"])?.into()),
+    /// Writes the `.gitattributes` files of `tree` that govern what differs between the two sides.
+    fn lay_out_attributes(&self, folder: &Folder, tree: &TreeId, [ours, theirs]: [&TreeId; 2]) -> Result<()> {
+        let changes = self.changes(ours, theirs)?;
+        let folders: BTreeSet<&Path> =
+            changes.iter().flat_map(|change| Path::new(&change.path).ancestors().skip(1)).collect();
+        let mut rules = fs::read(self.location.common_dir.join("info/attributes")).unwrap_or_default();
+        for dir in folders {
+            let file = dir.join(".gitattributes");
+            if let Some(text) = self.read_file(tree, &file.to_string_lossy())? {
+                fs::create_dir_all(folder.root.join(dir))?;
+                fs::write(folder.root.join(file), &text)?;
+                rules.push(b'\n');
+                rules.extend(text);
+            }
         }
+        // A driver of the project's own may be one of its scripts.
+        let is_custom = |word: &str| word.starts_with("merge=") && !BUILT_IN_DRIVERS.contains(&word);
+        if String::from_utf8_lossy(&rules).split_whitespace().any(is_custom)
+            && self.config()?.values_ending(".driver").any(|command| !["true", "false"].contains(&command))
+        {
+            folder.check_out(tree)?;
+        }
+        Ok(())
     }
 
-    pub fn has_merge_hooks(&self) -> Result<bool> {
-        let dir = self.hooks_dir()?;
-        Ok(HOOKS.iter().any(|hook| dir.join(hook).exists()))
+    /// As `merge_trees`, but takes from each side only how it differs from `since`, whatever their histories are.
+    pub fn merge_since(
+        &self,
+        since: &CommitId,
+        [ours, theirs]: [&CommitId; 2],
+        attributes: &CommitId,
+    ) -> Result<MergedTree> {
+        let (before, our_tree, their_tree) = (self.tree_of(since)?, self.tree_of(ours)?, self.tree_of(theirs)?);
+        if our_tree == before {
+            return Ok(MergedTree::Clean(their_tree));
+        }
+        if their_tree == before {
+            return Ok(MergedTree::Clean(our_tree));
+        }
+        if self.merge_base(ours, theirs)?.as_ref() == Some(since) {
+            return self.merge_trees(ours, theirs, attributes);
+        }
+        // `merge-tree --merge-base` came only with Git 2.40.
+        let side = |tree| self.snapshot(&NewCommit { tree, parents: std::slice::from_ref(since), message: "One side" });
+        self.merge_trees(&side(&our_tree)?, &side(&their_tree)?, attributes)
     }
 
-    /// Makes the commit as `git merge` would, signed if config says so. `commit-tree` runs no hooks, so they are
-    /// run in `stage`, which shows them the merged files. No ref moves.
-    pub fn commit_merge(&self, merge: &MergeCommit, stage: Option<&Owned>) -> Result<CommitId> {
-        let file = message_file(merge.message)?;
+    /// Makes the commit as `git merge` would. Its hooks are shown the merged files in a private checkout at `stage`.
+    pub fn commit_merge(&self, merge: &NewCommit, stage: &Path) -> Result<CommitId> {
+        if !self.has_hooks(HookSet::Merge)? {
+            return self.commit_tree(merge);
+        }
+        let stage = Checkout::at(&self.at_home()?, stage);
+        stage.reset(merge.tree, &Head::detached(&merge.parents[0]), &Keep::default())?;
+        let message = stage.run_hooks(self, HookSet::Merge, merge, None)?.message;
+        self.commit_tree(&NewCommit { message: &message, ..*merge })
+    }
+
+    /// With the user's identity, and signed if config says so. It runs no hook, and moves no ref.
+    pub fn commit_tree(&self, commit: &NewCommit) -> Result<CommitId> {
+        let signs = self.setting("commit.gpgsign", "bool")?.as_deref() == Some("true");
+        self.write_commit(commit, if signs { "--gpg-sign" } else { "--no-gpg-sign" })
+    }
+
+    /// A commit for devrag's own use, which needs no signer or identity.
+    pub fn snapshot(&self, commit: &NewCommit) -> Result<CommitId> {
+        let mut git = self.clone();
+        for who in ["GIT_AUTHOR", "GIT_COMMITTER"] {
+            git.env = git.env.with(&format!("{who}_NAME"), "devrag").with(&format!("{who}_EMAIL"), "devrag@localhost");
+        }
+        git.write_commit(commit, "--no-gpg-sign")
+    }
+
+    fn write_commit(&self, commit: &NewCommit, signing: &str) -> Result<CommitId> {
+        let file = message_file(commit.message)?;
         let path = file.path().to_string_lossy();
-        if let Some(stage) = stage {
-            let git = self.at(stage.path())?.with_hooks(self.hooks_dir()?);
-            stage.show(merge.tree, merge.parents)?;
-            let args: [&[&str]; 3] = [&[], &[&path, "merge"], &[&path]];
-            let ran = HOOKS.into_iter().zip(args).try_for_each(|(hook, args)| {
-                let ran = git.attempt([&["hook", "run", "--ignore-missing", hook, "--"], args].concat())?;
-                ran.or_fail(|output| GitError::MergeRejected(format!("{hook}: {output}").trim_end().into())).map(drop)
-            });
-            stage.reset(merge.parents[0])?;
-            ran?;
-        }
-        let mut args = vec!["commit-tree", merge.tree.as_str(), "-F", &path];
-        args.extend(merge.parents.iter().flat_map(|parent| ["-p", parent.as_str()]));
-        if self.signs()? {
-            args.push("-S");
-        }
+        let mut args = vec!["commit-tree", commit.tree.as_str(), signing, "-F", &path];
+        args.extend(commit.parents.iter().flat_map(|parent| ["-p", parent.as_str()]));
         let ran = self.attempt(args).map_err(|error| GitError::CannotCommit(error.to_string()))?;
         commit_id(ran.or_fail(GitError::CannotCommit)?.text())
     }
 
-    /// Moves `branch` from `old` to its descendant `new`. Where it is checked out, ref, index and files move
-    /// together, or nothing does.
-    pub fn advance(&self, branch: &BranchName, old: &CommitId, new: &CommitId) -> Result<Advance> {
-        let _turn = self.take_turn()?;
-        let checkout = self.checkout_of(branch)?;
-        if self.tip(branch)? != *old {
-            return Ok(Advance::Overtaken);
-        }
-        let ran = match &checkout {
-            // Git would otherwise overwrite ignored files, and with `merge.autoStash` write conflict markers into
-            // the user's edits. `branch.NAME.mergeOptions` may ask for a squash.
-            Some(dir) => self.at(dir)?.attempt([
-                "merge",
-                "--quiet",
-                "--ff-only",
-                "--no-squash",
-                "--no-overwrite-ignore",
-                "--no-autostash",
-                new.as_str(),
-            ]),
-            None => {
-                self.attempt(["update-ref", "-m", "devrag: merge", &branch.reference(), new.as_str(), old.as_str()])
-            }
-        };
-        // The ref tells what happened: a hook may fail or hang after it has moved.
-        let now = self.tip(branch)?;
-        match checkout {
-            _ if self.contains(&now, new)? => Ok(Advance::Done),
-            _ if now != *old => Ok(Advance::Overtaken),
-            Some(dir) => {
-                Err(GitError::InTheWay(format!("{branch} cannot move in {}:\n{}", dir.display(), ran?.complaint())))
-            }
-            None => Err(GitError::Merge(ran?.complaint())),
-        }
-    }
-
-    pub fn signs(&self) -> Result<bool> {
-        Ok(self.setting("commit.gpgsign", "bool")?.as_deref() == Some("true"))
-    }
-
     /// The commit that is being merged in this worktree.
     pub fn merge_head(&self) -> Result<Option<CommitId>> {
-        let text = fs::read_to_string(self.location.git_dir.join("MERGE_HEAD")).ok();
-        text.as_deref().and_then(|text| text.lines().next()).map(commit_id).transpose()
-    }
-
-    /// From Git's config, as the caller's `git` would read it.
-    pub fn setting(&self, key: &str, kind: &str) -> Result<Option<String>> {
-        let ran = self.attempt(["config", "--type", kind, "--get", key])?;
-        if ran.output.code == Some(1) { Ok(None) } else { Ok(Some(ran.checked()?.text())) }
+        match fs::read_to_string(self.location.git_dir.join("MERGE_HEAD")) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
+            text => text?.lines().next().map(commit_id).transpose(),
+        }
     }
 }

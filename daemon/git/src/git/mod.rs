@@ -1,9 +1,12 @@
 //! The Git implementation: a handle, and the one way that it runs `git`.
 
+mod advance;
 mod branches;
+mod checkout;
+mod config;
+mod folder;
 mod identity;
 mod merging;
-mod owned;
 mod reading;
 mod worktrees;
 
@@ -18,8 +21,10 @@ use devrag_proto::methods::Merge;
 use devrag_proto::{BranchName, CommitId, Env};
 use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
 
+pub use self::advance::helper as move_helper;
+pub use self::checkout::{Changes, Checkout, Head, HookSet, Keep, declares_submodule, folders_of};
+use self::config::Config;
 pub use self::identity::Identity;
-pub use self::owned::Owned;
 pub use self::reading::{BlobId, FileChange};
 use crate::{GitError, Location, RepoBackend, Result, Selection, Worktree};
 
@@ -33,6 +38,9 @@ const REDIRECTING: [&str; 7] = [
     "GIT_OBJECT_DIRECTORY",
     "GIT_QUARANTINE_PATH",
 ];
+/// By default Git syncs neither loose objects nor refs, and the log must not name a commit that a power cut can lose.
+/// A background `gc` would hold locks that we know nothing of.
+const SETTINGS: [&str; 4] = ["core.fsync=committed,reference", "maintenance.auto=false", "gc.auto=0", "color.ui=false"];
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// What all handles on one repository share.
@@ -48,6 +56,10 @@ impl Shared {
     pub fn new(lock_file: PathBuf) -> Arc<Self> {
         Arc::new(Self { turn: ReentrantMutex::new(()), lock_file })
     }
+
+    fn hold_lock(&self) -> Option<File> {
+        File::open(&self.lock_file).ok().filter(|file| file.try_lock_shared().is_ok())
+    }
 }
 
 /// One directory of a repository, seen with one caller's environment.
@@ -58,6 +70,8 @@ pub struct Git {
     env: Env,
     shared: Arc<Shared>,
     timeout: Duration,
+    /// Given with `-c`.
+    settings: Vec<&'static str>,
     hooks: Option<PathBuf>,
     badge: Option<Badge>,
     cancel: Cancel,
@@ -71,6 +85,7 @@ impl Git {
             env: Self::neutral(env),
             shared,
             timeout: DEFAULT_TIMEOUT,
+            settings: SETTINGS.into(),
             hooks: None,
             badge: None,
             cancel: Cancel::default(),
@@ -113,6 +128,15 @@ impl Git {
         Ok(Self { dir: location.root.clone(), location, ..self.clone() })
     }
 
+    /// The same caller at `dir`, in the repository of the private checkout at `path`.
+    pub fn in_checkout(&self, path: &Path, dir: &Path) -> Result<Self> {
+        let location = Location::discover(dir)?;
+        if location.root != path {
+            return Err(GitError::NotARepository { dir: dir.to_owned(), why: "its .git has been removed".into() });
+        }
+        Ok(Self { dir: dir.to_owned(), location, ..self.clone() })
+    }
+
     /// The same caller in the repository's first worktree, which outlasts any linked one.
     pub fn at_home(&self) -> Result<Self> {
         let location = Location::discover(&self.location.common_dir)?;
@@ -135,32 +159,28 @@ impl Git {
         })
     }
 
-    /// Any exit code is a result. The user's hooks get their own locale; only Git's messages are untranslated.
-    fn attempt_with(&self, args: impl IntoIterator<Item: AsRef<OsStr>>, input: Option<String>) -> Result<Ran> {
-        let args: Vec<OsString> = args.into_iter().map(|arg| arg.as_ref().to_owned()).collect();
-        let command = args
+    /// The user's hooks get their own locale; only Git's messages are untranslated.
+    fn program(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Program {
+        let mut argv: Vec<OsString> = vec!["git".into()];
+        argv.extend(self.settings.iter().flat_map(|setting| ["-c".into(), setting.into()]));
+        if let Some(hooks) = &self.hooks {
+            argv.extend(["-c".into(), [OsStr::new("core.hooksPath="), hooks.as_os_str()].into_iter().collect()]);
+        }
+        argv.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        let env = self.env.clone().with("LANGUAGE", "C").with("GIT_TERMINAL_PROMPT", 0).with("GIT_EDITOR", ":");
+        Program { badge: self.badge.clone(), ..Program::new(argv, &self.dir, env) }
+    }
+
+    /// Any exit code is a result.
+    fn attempt_with(&self, args: impl IntoIterator<Item: AsRef<OsStr>>, input: Option<Vec<u8>>) -> Result<Ran> {
+        let mut program = self.program(args);
+        let command = program.argv[1..]
             .iter()
             .find(|arg| *arg != "-c" && !arg.as_encoded_bytes().contains(&b'='))
             .map(|arg| arg.to_string_lossy().into_owned())
             .unwrap_or_default();
-        // By default Git syncs neither loose objects nor refs, and the log must not name a commit that a power cut
-        // can lose. A background `gc` would hold locks that we know nothing of.
-        let settings = ["core.fsync=committed,reference", "maintenance.auto=false", "gc.auto=0", "color.ui=false"];
-        let mut argv: Vec<OsString> = vec!["git".into()];
-        argv.extend(settings.into_iter().flat_map(|setting| ["-c".into(), setting.into()]));
-        if let Some(hooks) = &self.hooks {
-            argv.extend(["-c".into(), [OsStr::new("core.hooksPath="), hooks.as_os_str()].into_iter().collect()]);
-        }
-        let env = self.env.clone().with("LANGUAGE", "C").with("GIT_TERMINAL_PROMPT", 0).with("GIT_EDITOR", ":");
-        let mut program = Program::new(argv.into_iter().chain(args), &self.dir, env);
-        program.badge = self.badge.clone();
-        let lock = match input {
-            Some(input) => {
-                program.input = input;
-                None
-            }
-            None => File::open(&self.shared.lock_file).ok().filter(|file| file.try_lock_shared().is_ok()),
-        };
+        let lock = if input.is_none() { self.shared.hold_lock() } else { None };
+        program.input = input.unwrap_or_default();
         match program.output(self.timeout, &self.cancel, lock) {
             Ok(output) => Ok(Ran { command, output }),
             Err(error) => Err(GitError::Command { command, output: error.to_string() }),
@@ -249,8 +269,8 @@ impl RepoBackend for Git {
         worktrees::list(self)
     }
 
-    fn add_worktree(&self, path: &Path, commit: &CommitId) -> Result<()> {
-        worktrees::add(self, path, commit)
+    fn add_worktree(&self, path: &Path, branch: &BranchName) -> Result<()> {
+        worktrees::add(self, path, branch)
     }
 
     fn remove_worktree(&self, path: &Path) -> Result<()> {

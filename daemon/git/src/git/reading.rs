@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use devrag_proto::{BranchName, CommitId};
-use git2::{Commit, ErrorCode, ObjectType, Oid, Repository, Tree};
+use git2::{Commit, ErrorClass, ErrorCode, Oid, Repository, Tree};
 
 use super::Git;
 use crate::{GitError, Result, TreeId};
 
 const FOLDER: i32 = 0o040000;
+const LINK: i32 = 0o120000;
 const SUBMODULE: i32 = 0o160000;
 
 /// A file that differs between two trees. A side is `None` where the file is absent.
@@ -30,6 +31,25 @@ pub(super) fn commit_id(text: impl ToString) -> Result<CommitId> {
 fn find_commit<'r>(repository: &'r Repository, rev: &str) -> Result<Commit<'r>> {
     let commit = repository.revparse_single(rev).and_then(|object| object.peel_to_commit());
     commit.map_err(|_| GitError::CommitNotFound(rev.to_owned()))
+}
+
+pub(super) fn resolve(repository: &Repository, rev: &str) -> Result<CommitId> {
+    commit_id(find_commit(repository, rev)?.id())
+}
+
+/// The object and mode at `path`. libgit2's own lookup gives the same error for a folder that it cannot read as for a
+/// name that is not there.
+fn find_entry(repository: &Repository, tree: &TreeId, path: &str) -> Result<Option<(Oid, i32)>> {
+    let mut found = (find_tree(repository, tree)?.id(), FOLDER);
+    for name in path.split('/').filter(|name| !name.is_empty()) {
+        if found.1 != FOLDER {
+            return Ok(None);
+        }
+        let folder = repository.find_tree(found.0)?;
+        let Some(entry) = folder.get_name(name) else { return Ok(None) };
+        found = (entry.id(), entry.filemode());
+    }
+    Ok(Some(found))
 }
 
 fn find_tree<'r>(repository: &'r Repository, tree: &TreeId) -> Result<Tree<'r>> {
@@ -70,12 +90,20 @@ fn differences(repository: &Repository, trees: [Option<Oid>; 2]) -> Result<Vec<F
 
 impl Git {
     /// Afresh each time, so that nothing is stale.
-    fn open(&self) -> Result<Repository> {
+    pub(super) fn open(&self) -> Result<Repository> {
         Ok(Repository::open(&self.location.git_dir)?)
     }
 
     pub fn resolve(&self, rev: &str) -> Result<CommitId> {
-        commit_id(find_commit(&self.open()?, rev)?.id())
+        resolve(&self.open()?, rev)
+    }
+
+    pub fn has_commit(&self, commit: &CommitId) -> Result<bool> {
+        Ok(optional(self.open()?.revparse_single(commit.as_str()).map(drop))?.is_some())
+    }
+
+    pub fn message_of(&self, commit: &CommitId) -> Result<String> {
+        Ok(String::from_utf8_lossy(find_commit(&self.open()?, commit.as_str())?.message_bytes()).into_owned())
     }
 
     /// The commit at a full ref name, if there is one.
@@ -113,7 +141,18 @@ impl Git {
     pub fn merge_base(&self, a: &CommitId, b: &CommitId) -> Result<Option<CommitId>> {
         let repository = self.open()?;
         let (a, b) = (find_commit(&repository, a.as_str())?.id(), find_commit(&repository, b.as_str())?.id());
-        optional(repository.merge_base(a, b))?.map(commit_id).transpose()
+        match repository.merge_base(a, b) {
+            Ok(base) => commit_id(base).map(Some),
+            // The same code stands for a commit that cannot be read, but with another class.
+            Err(error) if error.code() == ErrorCode::NotFound && error.class() == ErrorClass::Merge => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// As `merge_base`, where there must be one.
+    pub fn fork_point(&self, base: &CommitId, head: &CommitId) -> Result<CommitId> {
+        let unrelated = || GitError::Merge(format!("{} shares no history with {}", head.short(), base.short()));
+        self.merge_base(base, head)?.ok_or_else(unrelated)
     }
 
     /// Whether `commit` is `tip` or one of its ancestors.
@@ -121,15 +160,27 @@ impl Git {
         Ok(self.merge_base(tip, commit)?.as_ref() == Some(commit))
     }
 
-    /// The commits that `tip` has and `since` has not, each with its committer's name.
-    pub fn commits_since(&self, since: &CommitId, tip: &CommitId) -> Result<Vec<(CommitId, String)>> {
-        let repository = self.open()?;
-        let mut walk = repository.revwalk()?;
-        walk.push_range(&format!("{since}..{tip}"))?;
-        let describe = |commit: Commit| {
-            Ok((commit_id(commit.id())?, String::from_utf8_lossy(commit.committer().name_bytes()).into_owned()))
-        };
-        walk.map(|id| describe(repository.find_commit(id?)?)).collect()
+    /// The commits that `tip` has and `since` has not, newest first.
+    pub fn commits_since(&self, since: &CommitId, tip: &CommitId) -> Result<Vec<CommitId>> {
+        self.text(["rev-list", &format!("{since}..{tip}"), "--"])?.lines().map(commit_id).collect()
+    }
+
+    /// Whether a commit that `tip` has and `since` has not has a line in its message that matches `pattern`.
+    pub fn has_message_line(&self, since: Option<&CommitId>, tip: &CommitId, pattern: &str) -> Result<bool> {
+        if since == Some(tip) {
+            return Ok(false);
+        }
+        let range = since.map_or(tip.to_string(), |since| format!("{since}..{tip}"));
+        Ok(!self
+            .text(["rev-list", "-n1", "--basic-regexp", &format!("--grep=^ *{pattern}$"), &range, "--"])?
+            .is_empty())
+    }
+
+    /// Whether a file of `tree` holds this text, which is one line.
+    pub fn tree_has_text(&self, tree: &TreeId, text: &str) -> Result<bool> {
+        let args = ["grep", "--quiet", "--fixed-strings", "--no-textconv", "-f", "-", tree.as_str(), "--", ":/"];
+        let ran = self.attempt_with(args, Some(text.into()))?;
+        if ran.output.code == Some(1) { Ok(false) } else { ran.checked().map(|_| true) }
     }
 
     /// Whether the branch's reflog shows it at `commit`.
@@ -139,10 +190,17 @@ impl Git {
         Ok(reflog.iter().any(|entry| entry.id_new().to_string() == commit.as_str()))
     }
 
+    /// Whether this worktree's reflog shows that it was switched away from `branch`.
+    pub(super) fn has_been_on(&self, branch: &BranchName) -> bool {
+        let words = format!("checkout: moving from {branch} to ");
+        let Ok(repository) = self.open() else { return false };
+        let Ok(reflog) = repository.reflog("HEAD") else { return false };
+        reflog.iter().any(|entry| entry.message_bytes().is_some_and(|message| message.starts_with(words.as_bytes())))
+    }
+
     /// Whether `tree` has a file or folder at `path`.
     pub fn tracks(&self, tree: &TreeId, path: &str) -> Result<bool> {
-        let repository = self.open()?;
-        Ok(optional(find_tree(&repository, tree)?.get_path(path.as_ref()))?.is_some())
+        Ok(find_entry(&self.open()?, tree, path)?.is_some())
     }
 
     /// By path. A rename is a deletion and an addition, and a submodule has neither side.
@@ -161,19 +219,17 @@ impl Git {
 
     /// The file or link at `path`, if `tree` has one.
     pub fn find_blob(&self, tree: &TreeId, path: &str) -> Result<Option<BlobId>> {
-        let repository = self.open()?;
-        let entry = optional(find_tree(&repository, tree)?.get_path(path.as_ref()))?;
-        Ok(entry.filter(|entry| entry.kind() == Some(ObjectType::Blob)).map(|entry| BlobId(entry.id())))
+        let entry = find_entry(&self.open()?, tree, path)?;
+        Ok(entry.filter(|(_, mode)| ![FOLDER, SUBMODULE].contains(mode)).map(|(id, _)| BlobId(id)))
     }
 
     /// `None` unless `tree` has an ordinary file at `path`.
     pub fn read_file(&self, tree: &TreeId, path: &str) -> Result<Option<Vec<u8>>> {
-        let repository = self.open()?;
-        let entry = optional(find_tree(&repository, tree)?.get_path(path.as_ref()))?;
-        let is_file = |entry: &git2::TreeEntry| {
-            entry.kind() == Some(ObjectType::Blob) && entry.filemode() != i32::from(git2::FileMode::Link)
-        };
-        entry.filter(is_file).map(|entry| self.read(BlobId(entry.id()))).transpose()
+        let entry = find_entry(&self.open()?, tree, path)?;
+        entry
+            .filter(|(_, mode)| ![FOLDER, SUBMODULE, LINK].contains(mode))
+            .map(|(id, _)| self.read(BlobId(id)))
+            .transpose()
     }
 
     pub fn read(&self, blob: BlobId) -> Result<Vec<u8>> {

@@ -8,13 +8,25 @@ use std::path::{Path, PathBuf};
 use devrag_proto::{BranchName, CommitId};
 
 use super::Git;
-use crate::{GitError, Result, Worktree};
+use crate::{GitError, Location, Result, Worktree, disk};
 
 /// The files in which Git notes the branch that it will return to.
 const SUSPENDED: [(&str, &str); 3] =
     [("rebase-merge/head-name", "rebase"), ("rebase-apply/head-name", "rebase"), ("BISECT_START", "bisect")];
 
 pub(super) fn list(git: &Git) -> Result<Vec<Worktree>> {
+    let mut found = listed_by_git(git)?;
+    found.retain(|worktree| !belongs_to_another(git, &worktree.path));
+    Ok(found)
+}
+
+/// A copy of a repository still lists the original's worktrees.
+fn belongs_to_another(git: &Git, path: &Path) -> bool {
+    let owner = Location::discover(path).ok().filter(|location| location.root == path);
+    owner.is_some_and(|location| location.common_dir != git.location.common_dir)
+}
+
+fn listed_by_git(git: &Git) -> Result<Vec<Worktree>> {
     let _turn = git.take_turn()?;
     let mut found: Vec<Worktree> = Vec::new();
     for field in git.attempt(["worktree", "list", "--porcelain", "-z"])?.checked()?.fields() {
@@ -27,13 +39,23 @@ pub(super) fn list(git: &Git) -> Result<Vec<Worktree>> {
     Ok(found)
 }
 
-pub(super) fn add(git: &Git, path: &Path, commit: &CommitId) -> Result<()> {
-    let _turn = git.take_turn()?;
-    // `--force` takes over the entry of a worktree whose folder was deleted.
-    let args = ["worktree", "add", "--quiet", "--force", "--detach", "--no-checkout", "--"].map(OsStr::new);
+pub(super) fn add(git: &Git, path: &Path, branch: &BranchName) -> Result<()> {
+    let mut git = git.without_hooks();
     // It would inherit a sparse checkout, and tests must see the whole tree.
-    let args = ["-c", "core.sparseCheckout=false"].map(OsStr::new).into_iter().chain(args);
-    git.without_hooks().run(args.chain([path.as_os_str(), commit.as_str().as_ref()]))
+    git.settings.push("core.sparseCheckout=false");
+    {
+        let _turn = git.take_turn()?;
+        // `--force` takes over the entry of a worktree whose folder was deleted.
+        let args = ["worktree", "add", "--quiet", "--force", "--no-checkout", "--"].map(OsStr::new);
+        git.run(args.into_iter().chain([path.as_os_str(), branch.as_str().as_ref()]))?;
+    }
+    let git = git.at(path)?;
+    disk::remove(&git.location.git_dir.join("info/sparse-checkout"))?;
+    git.run(["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"])?;
+    if path.join(".gitmodules").exists() {
+        git.run(["submodule", "update", "--quiet", "--init", "--recursive"])?;
+    }
+    Ok(())
 }
 
 pub(super) fn remove(git: &Git, path: &Path) -> Result<()> {
@@ -48,6 +70,54 @@ impl Git {
     pub fn discard_worktree(&self, path: &Path) -> Result<()> {
         let _turn = self.take_turn()?;
         self.run(["worktree", "remove", "--force", "--"].map(OsStr::new).into_iter().chain([path.as_os_str()]))
+    }
+
+    /// Each linked worktree's own part of the Git directory, with the top of its files as that records it.
+    pub fn worktree_dirs(&self) -> Result<Vec<(PathBuf, PathBuf)>> {
+        let common_dir = &self.location.common_dir;
+        let mut found = Vec::new();
+        for git_dir in disk::entries(&common_dir.join("worktrees")).unwrap_or_default() {
+            if let Ok(link) = fs::read_to_string(git_dir.join("gitdir"))
+                && let Some(root) = git_dir.join(link.trim_end()).parent()
+            {
+                found.push((git_dir.clone(), root.canonicalize().unwrap_or(root.to_owned())));
+            }
+        }
+        Ok(found)
+    }
+
+    /// Points the worktrees below `folder`, which devrag made, at this repository. After a move they lead nowhere.
+    pub fn relink_worktrees(&self, folder: &Path) -> Result<()> {
+        for (git_dir, root) in self.worktree_dirs()? {
+            let link = fs::read_to_string(root.join(".git")).unwrap_or_default();
+            let target = link.trim_end().strip_prefix("gitdir: ").map(|target| root.join(target));
+            if root.starts_with(folder) && target.is_some_and(|target| !target.exists()) {
+                fs::write(root.join(".git"), [b"gitdir: ", git_dir.as_os_str().as_bytes(), b"\n"].concat())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether Git takes `branch` for checked out only because it is in the repository that this is a copy of.
+    pub(super) fn is_listed_only_by_a_copy(&self, branch: &BranchName) -> Result<bool> {
+        let mut holders = listed_by_git(self)?;
+        holders.retain(|worktree| worktree.branch.as_ref() == Some(branch));
+        Ok(!holders.is_empty() && holders.iter().all(|worktree| belongs_to_another(self, &worktree.path)))
+    }
+
+    /// Lets go of this worktree's branch, and leaves index and files as they are.
+    pub fn detach(&self) -> Result<()> {
+        self.without_hooks().run(["update-ref", "--no-deref", "HEAD", self.resolve("HEAD")?.as_str()])
+    }
+
+    /// Merges `commit` into this worktree without committing. Files that conflict are left with their markers.
+    pub fn start_merge(&self, commit: &CommitId) -> Result<()> {
+        let flags = ["--no-ff", "--no-commit", "--no-squash", "--no-autostash", "--no-verify-signatures"];
+        let ran = self.without_hooks().attempt([&["merge", "--quiet"], &flags[..], &[commit.as_str()]].concat())?;
+        if self.merge_head()?.is_none() {
+            ran.or_fail(GitError::Merge)?;
+        }
+        Ok(())
     }
 
     /// Whether there are changes that are not committed, or commits that only this worktree's HEAD keeps.

@@ -9,6 +9,7 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use devrag_jobs::Secrets;
 use devrag_process::{Ending, Excerpt, Limits, Program, Stream, Watcher};
 use devrag_proto::methods::{Claim, RunReport};
 use devrag_proto::{AttemptEnd, Usage};
@@ -70,6 +71,8 @@ pub struct Heard {
     pub resets_in: Option<Duration>,
     /// How it says that it ended.
     pub result: Option<Outcome>,
+    /// The result may be a line of some log, and counts only if the agent exits after it.
+    pub is_doubtful: bool,
 }
 
 /// Reads one kind of agent's stdout, a line at a time.
@@ -87,6 +90,9 @@ pub struct Launch<'a> {
     pub program: Program,
     pub adapter: Adapter,
     pub limits: Limits<'a>,
+    /// Its stream ends with a result, so one that does not was cut off.
+    pub needs_result: bool,
+    pub secrets: &'a Secrets,
     /// All that it prints goes here.
     pub log: &'a Path,
     pub live: &'a Live,
@@ -95,14 +101,24 @@ pub struct Launch<'a> {
 
 impl Launch<'_> {
     pub fn run(self) -> io::Result<Outcome> {
-        let Self { program, adapter, limits, log, live, is_unwanted } = self;
-        let (log, excerpt, lines, heard) = (Log::create(log)?, Excerpt::default(), Lines::default(), Heard::default());
+        let Self { program, adapter, limits, needs_result, secrets, log, live, is_unwanted } = self;
+        let (log, excerpt, lines, heard) =
+            (Log::create(log, secrets)?, Excerpt::default(), Lines::default(), Heard::default());
         let mut listener =
-            Listener { adapter, log, excerpt, lines, heard, last_line: Instant::now(), live, is_unwanted };
+            Listener { adapter, log, excerpt, lines, heard, last_line: Instant::now(), live, secrets, is_unwanted };
         let ending = program.supervise(&limits, &mut listener);
         let Listener { mut lines, mut heard, excerpt, .. } = listener;
         lines.push(b"\n", |line| adapter(line, &mut heard));
-        let outcome = conclude(ending, heard.result, live.report.lock().take().map(Outcome::from), &excerpt);
+        let (report, has_exited) =
+            (live.report.lock().take().map(Outcome::from), matches!(ending, Ok(Ending::Exited(_))));
+        heard.result.take_if(|_| heard.is_doubtful && !has_exited);
+        if needs_result && heard.result.is_none() && report.is_none() && matches!(ending, Ok(Ending::Exited(0))) {
+            heard.result = Some(Outcome::bare(
+                AttemptEnd::Failed,
+                format!("the agent's output ends without a result:\n{excerpt}"),
+            ));
+        }
+        let outcome = conclude(ending, heard.result, report, &excerpt);
         Ok(Outcome { usage: heard.usage, ..outcome })
     }
 }
@@ -154,17 +170,18 @@ struct Listener<'a> {
     heard: Heard,
     last_line: Instant,
     live: &'a Live,
+    secrets: &'a Secrets,
     is_unwanted: &'a dyn Fn() -> bool,
 }
 
 impl Watcher for Listener<'_> {
     fn output(&mut self, stream: Stream, bytes: &[u8]) {
-        self.log.write(bytes);
+        self.log.write(stream, bytes);
         self.excerpt.push(bytes);
         if stream == Stream::Stdout {
             self.last_line = Instant::now();
             self.lines.push(bytes, |line| (self.adapter)(line, &mut self.heard));
-            let activity = self.heard.activity.trim().lines().next().unwrap_or_default();
+            let activity = self.secrets.mask(self.heard.activity.trim().lines().next().unwrap_or_default());
             *self.live.progress.lock() = (activity.chars().take(ACTIVITY_CHARS).collect(), self.heard.usage);
         }
     }
@@ -174,7 +191,7 @@ impl Watcher for Listener<'_> {
             _ if (self.is_unwanted)() => true,
             // A program may retry a bad key for minutes.
             Some(AttemptEnd::Denied) => true,
-            Some(_) => self.last_line.elapsed() >= LINGER,
+            Some(_) => !self.heard.is_doubtful && self.last_line.elapsed() >= LINGER,
             None => false,
         }
     }

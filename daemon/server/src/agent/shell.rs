@@ -20,13 +20,29 @@ struct Figures {
     retry_after_secs: Option<f64>,
 }
 
+const REPORT_KEYS: [&str; 7] =
+    ["outcome", "message", "accept", "cost_usd", "input_tokens", "output_tokens", "retry_after_secs"];
+/// What other programs' logs call an outcome. Such a line says nothing against the work.
+const LOGGED_SUCCESSES: [&str; 6] = ["success", "succeeded", "ok", "pass", "passed", "skipped"];
+
 /// A garbled report is a failure, and never means "done".
 pub fn hear(line: &[u8], heard: &mut Heard) {
     let text = String::from_utf8_lossy(line);
-    let parsed = match text.parse::<Value>() {
-        Ok(value) => value.get("outcome").map(|_| read(&value)),
-        Err(error) => text.contains("{\"outcome\"").then_some(Err(error)),
+    let (parsed, has_other_keys) = match text.parse::<Value>() {
+        Ok(Value::Object(members)) if members.contains_key("outcome") => {
+            let has_other_keys = members.keys().any(|key| !REPORT_KEYS.contains(&key.as_str()));
+            let is_log = has_other_keys && LOGGED_SUCCESSES.iter().any(|word| members["outcome"] == *word);
+            ((!is_log).then(|| read(&members.into())), has_other_keys)
+        }
+        Ok(_) => (None, false),
+        // `heard.text` is the start of a report that is spread over several lines.
+        Err(_) if text == "}" && !heard.text.is_empty() => (Some(Err(Error::custom("it must be one line"))), false),
+        Err(error) => (text.replace(' ', "").contains("{\"outcome\"").then_some(Err(error)), false),
     };
+    if text.starts_with("\"outcome\"") || text == "{" {
+        heard.text = text.trim_start_matches('{').to_owned();
+    }
+    heard.is_doubtful = has_other_keys || matches!(parsed, Some(Err(_)));
     let garbled = |error| Outcome::bare(AttemptEnd::Failed, format!("the agent's outcome makes no sense: {error}"));
     heard.result = parsed.map(|parsed| parsed.unwrap_or_else(garbled));
     match &heard.result {
@@ -66,13 +82,27 @@ mod tests {
     #[test]
     fn only_a_whole_object_on_the_last_line_is_a_report() {
         assert_eq!(end_after(&["working", r#"{"outcome":"limit","more":1}"#]), Some(AttemptEnd::Limit));
-        for prose in ["approve", r#"{"result":"done"}"#] {
+        for prose in ["approve", r#"{"result":"done"}"#, r#"{"test":"a","outcome":"passed"}"#] {
             assert_eq!(end_after(&[r#"{"outcome":"approve"}"#, prose]), None);
         }
         for garbled in
             [r#"I say {"outcome":"approve"}"#, r#"{"outcome":"finished"}"#, r#"{"outcome":"done","cost_usd":-1}"#]
         {
             assert_eq!(end_after(&[garbled]), Some(AttemptEnd::Failed));
+        }
+        assert_eq!(end_after(&["{", r#""outcome": "needs_human""#, "}"]), Some(AttemptEnd::Failed));
+    }
+
+    #[test]
+    fn only_a_plain_report_may_end_an_agent_that_is_still_running() {
+        for (line, is_doubtful) in [
+            (r#"{"outcome":"done","cost_usd":1}"#, false),
+            (r#"{"outcome":"done","step":3}"#, true),
+            (r#"{"outcome":"won"}"#, true),
+        ] {
+            let mut heard = Heard::default();
+            hear(line.as_bytes(), &mut heard);
+            assert_eq!(heard.is_doubtful, is_doubtful, "{line}");
         }
     }
 }

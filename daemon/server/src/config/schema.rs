@@ -111,7 +111,7 @@ settings! {
     /// How long one Git command may take, hooks and signer included.
     "git.timeout_secs" git_timeout_secs: NonZeroU32 = count(300);
 
-    /// Whether a task lands as a merge commit or as one squashed commit.
+    /// Whether a branch that a person made lands with its commits, or as one. An agent's work is always one commit.
     "merge.strategy" merge_strategy: Strategy = Strategy::Merge;
     /// That commit's message. `{id}`, `{title}` and `{branch}` are filled in, and a `Devrag-Task` trailer is added.
     "merge.message" merge_message: Text = "{title} ({id})".into();
@@ -165,7 +165,7 @@ settings! {
     /// A shell command that gets the event on stdin when a run needs a human or ends.
     "notify.command" notify_command: Option<Text> = None;
 
-    /// A shell command that makes a new worktree ready. It runs again when a lock file changes. `init` detects it.
+    /// A shell command that makes a new worktree ready. It runs again when a file that it read changes. `init` detects it.
     "worktree.setup" worktree_setup: Option<Text> = None;
     /// The ignored folders that stay in a worktree between tasks, beside what set-up made.
     "worktree.keep" worktree_keep: List = "target,node_modules,.venv,.gradle,.cache".into();

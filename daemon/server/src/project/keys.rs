@@ -1,4 +1,4 @@
-//! The idempotency keys of calls under way. A repeat that comes early waits for the first call's answer.
+//! Locks by name. With an idempotency key, a repeat that comes early waits for the first call's answer.
 
 use std::collections::HashSet;
 

@@ -2,6 +2,7 @@
 
 mod keys;
 mod lock;
+mod masking;
 mod places;
 mod registry;
 mod replay;
@@ -15,12 +16,14 @@ use std::sync::atomic::AtomicBool;
 use devrag_engine::{Actor, Command, Decision, State, decide};
 use devrag_gates::Bench;
 use devrag_git::{Git, Identity, Shared};
+use devrag_jobs::Secrets;
 use devrag_proto::{Env, Event, Result, TaskId};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
 pub use self::keys::Keys;
 use self::lock::RepoLock;
+pub use self::masking::{mask_decision, mask_error};
 pub use self::places::Places;
 pub use self::registry::Projects;
 use self::replay::replay;
@@ -41,6 +44,9 @@ pub struct Project {
     pub socket: PathBuf,
     pub writer: Writer,
     pub keys: Keys,
+    /// The checkouts whose work is being saved, by path.
+    pub checkouts: Keys,
+    pub secrets: Secrets,
     pub bench: Bench,
     pub git: Arc<Shared>,
     pub turns: Turns,
@@ -58,7 +64,7 @@ pub struct Project {
 pub struct Turns {
     pub starting_a_run: Mutex<()>,
     pub merge_queue: Mutex<()>,
-    /// The worktrees that hooks are taken from, and that merge hooks run in.
+    /// The checkouts that hooks are taken from, and that merge hooks run in.
     pub hooks: Mutex<()>,
 }
 
@@ -70,7 +76,7 @@ impl Project {
         if is_new {
             Store::create(&path)?;
         }
-        let store = Store::open(&path)?;
+        let store = Store::open_checked(&path)?;
         let store_id = store.id()?;
         let (writer, state) = Writer::start(replay(&store, &path, None)?, store, path);
         Ok(Self {
@@ -78,6 +84,8 @@ impl Project {
             socket: socket.to_owned(),
             writer,
             keys: Keys::default(),
+            checkouts: Keys::default(),
+            secrets: Secrets::default(),
             bench: Bench::default(),
             git: Shared::new(lock.children.clone()),
             turns: Turns::default(),
@@ -114,8 +122,9 @@ impl Project {
 
     /// Returns once the command's events are on disk.
     pub fn write(&self, actor: &Actor, command: Command) -> Result<Decision> {
-        let actor = actor.clone();
-        self.writer.submit(move |state, now| Ok((decide(state, &actor, command, now)?, None)))
+        let (actor, secrets) = (actor.clone(), self.secrets.clone());
+        self.writer
+            .submit(move |state, now| Ok((mask_decision(&secrets, state, decide(state, &actor, command, now)?)?, None)))
     }
 
     pub fn read<T>(&self, work: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
@@ -127,6 +136,16 @@ impl Project {
             readers.push(store);
         }
         result
+    }
+
+    /// A store that fails takes no more writes.
+    pub fn check_store(&self) -> Result<()> {
+        self.read(|store| {
+            store.check_integrity().inspect_err(|_| {
+                store.mark_damaged();
+                self.writer.disown_store();
+            })
+        })
     }
 
     pub fn changelog(&self, id: TaskId, state: &State) -> Result<Vec<Event>> {

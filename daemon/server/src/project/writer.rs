@@ -86,6 +86,11 @@ impl Writer {
         }
     }
 
+    /// From now on the file counts as replaced: it is not written to, and the next call opens it afresh.
+    pub(super) fn disown_store(&self) {
+        *self.file.stamp.lock() = Some((0, 0, SystemTime::UNIX_EPOCH));
+    }
+
     pub(super) fn store_is_in_place(&self) -> bool {
         self.file.is_in_place()
     }

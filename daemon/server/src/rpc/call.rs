@@ -1,21 +1,22 @@
 //! One call's context: who is calling, from which repository, and with which idempotency key.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use devrag_engine::{Actor, Authority, Command, Decision, decide};
-use devrag_git::Git;
+use devrag_git::{Checkout, Git, Location};
 use devrag_process::Badge;
-use devrag_proto::{Caller, Env, ErrorKind, Method, Result, Role, limits};
+use devrag_proto::{Caller, CommitId, Env, ErrorKind, Method, Result, Role, limits};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
 
 use super::daemon::Daemon;
 use crate::config::{Config, seconds};
-use crate::project::Project;
+use crate::project::{Project, mask_decision};
 use crate::store::Answer;
-use crate::workflow::{Site, agent_committer};
+use crate::workflow::Site;
 
 /// The other end of a connection.
 #[derive(Clone)]
@@ -38,8 +39,10 @@ impl Peer {
 pub struct Call<'a> {
     pub daemon: &'a Arc<Daemon>,
     pub project: Arc<Project>,
-    /// In the caller's own directory.
+    /// In the caller's own directory; or, from a private checkout, in the repository that it was made from.
     pub git: Git,
+    /// The private checkout that the caller is in.
+    checkout: Option<PathBuf>,
     pub env: Env,
     pub caller: Caller,
     pub role: Role,
@@ -66,25 +69,35 @@ impl<'a> Call<'a> {
                 _ => {}
             }
         }
-        let location = daemon.locator.discover(&caller.cwd)?;
+        let (location, checkout) = locate(daemon, &caller.cwd)?;
         daemon.used.notify_one();
         let project = daemon.projects.get(&location.common_dir, create)?;
         // An agent's own environment could name another config file, or put another test runner on the PATH.
         let env = peer.badge.as_ref().and_then(|_| daemon.runs.env(&project));
         let env = env.unwrap_or_else(|| environment(daemon, caller.env.take()));
         let (role, badge) = (peer.role(caller.role), peer.badge.clone());
-        let task = peer.badge.as_ref().and_then(|badge| badge.task.as_ref());
-        let env = task
-            .filter(|_| role == Role::Worker)
-            .into_iter()
-            .fold(env, |env, (_, id)| env.with("GIT_COMMITTER_NAME", agent_committer(*id)));
-        let git = Git::new(location, caller.cwd.clone(), &env, Arc::clone(&project.git));
+        let dir = if checkout.is_some() { location.root.clone() } else { caller.cwd.clone() };
+        let git = Git::new(location, dir, &env, Arc::clone(&project.git));
         let git = peer.badge.iter().cloned().fold(git, Git::with_badge);
-        Ok(Self { daemon, project, git, env, caller, role, badge, key: None, answered: AtomicBool::new(false) })
+        Ok(Self {
+            daemon,
+            project,
+            git,
+            checkout,
+            env,
+            caller,
+            role,
+            badge,
+            key: None,
+            answered: AtomicBool::new(false),
+        })
     }
 
     /// Runs `handler`, unless the caller's key has an answer already.
     pub fn once<M: Method>(mut self, params: M, handler: fn(&Self, M) -> Result<M::Reply>) -> Result<M::Reply> {
+        if !M::READS {
+            self.project.secrets.learn_environment(&self.env);
+        }
         let Some(key) = self.caller.key.clone().filter(|_| !M::READS) else { return handler(&self, params) };
         let request = serde_json::json!([M::NAME, params, self.actor()?.name, self.role]);
         let request = format!("{:x}", Sha256::digest(request.to_string()));
@@ -118,8 +131,9 @@ impl<'a> Call<'a> {
         reply: impl Fn(&Decision) -> Result<R> + Clone + Send + 'static,
     ) -> Result<R> {
         let (actor, key, stored) = (self.actor()?, self.key.clone(), reply.clone());
+        let secrets = self.project.secrets.clone();
         let decision = self.project.writer.submit(move |state, now| {
-            let decision = decide(state, &actor, command, now)?;
+            let decision = mask_decision(&secrets, state, decide(state, &actor, command, now)?)?;
             let answer = if key.is_some() { answer(key, &stored(&decision)?) } else { None };
             Ok((decision, answer))
         })?;
@@ -149,9 +163,38 @@ impl<'a> Call<'a> {
         Site::new(Arc::clone(&self.project), &self.git, self.env.clone(), self.daemon.cancel_calls.clone())
     }
 
-    /// The caller's own worktree, under the configured time limit.
-    pub fn repo(&self, site: &Site) -> Git {
-        self.git.clone().with_timeout(seconds(site.config.git_timeout_secs))
+    /// The caller's own worktree or private checkout, under the configured time limit.
+    pub fn repo(&self, site: &Site) -> Result<Git> {
+        let git = self.git.clone().with_timeout(seconds(site.config.git_timeout_secs));
+        let Some(path) = &self.checkout else { return Ok(git) };
+        // Git would run, unconfined, whatever the checkout's config names.
+        if self.badge.as_ref().is_some_and(|badge| badge.task.is_none()) {
+            return Err(ErrorKind::RoleError.because("tests and set-up cannot have devrag run Git for them"));
+        }
+        Ok(git.in_checkout(path, &self.caller.cwd)?)
+    }
+
+    /// The commit that `rev` names where the caller is. It is in the user's repository afterwards.
+    pub fn resolve(&self, rev: &str) -> Result<CommitId> {
+        match &self.checkout {
+            Some(path) => Ok(Checkout::at(&self.git, path).import(rev)?),
+            None => Ok(self.git.resolve(rev)?),
+        }
+    }
+}
+
+/// The repository that `cwd` belongs to, and the private checkout of it that `cwd` is in, if any.
+fn locate(daemon: &Daemon, cwd: &Path) -> Result<(Location, Option<PathBuf>)> {
+    let found = daemon.locator.discover(cwd);
+    let with_origin = |path: &Path| Some((Checkout::origin_of(path)?, path.to_owned()));
+    let checkout = match &found {
+        Ok(location) => with_origin(&location.root),
+        // Its agent may have removed its `.git`.
+        Err(_) => cwd.ancestors().find_map(with_origin),
+    };
+    match checkout {
+        Some((origin, path)) => Ok((Location::discover(&origin)?, Some(path))),
+        None => Ok((found?, None)),
     }
 }
 

@@ -20,6 +20,7 @@ use super::dispatch::{TYPED_ERROR_CODE, wire_error};
 use super::methods::{attempt, config, daemon, doctor, exchange, history, moves, repo, run, setup, task, verify};
 use super::openrpc::Document;
 use super::subscription;
+use crate::project::mask_error;
 
 fn list(table: &mut impl Table) {
     table.free(Worker, |_: &Arc<Daemon>, _: &Peer, _, Discover {}| Ok(openrpc()));
@@ -109,7 +110,9 @@ pub(super) trait Table {
 
     fn read<M: Method>(&mut self, least: Role, is_brief: IsBrief<M>, handler: InRepository<M>) {
         self.register(least, is_brief, move |daemon: &Arc<Daemon>, peer: &Peer, caller, params| {
-            Call::open(daemon, peer, caller, M::NAME == Init::NAME)?.once(params, handler)
+            let call = Call::open(daemon, peer, caller, M::NAME == Init::NAME)?;
+            let secrets = call.project.secrets.clone();
+            call.once(params, handler).map_err(|error| mask_error(&secrets, error))
         });
     }
 }

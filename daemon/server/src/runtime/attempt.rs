@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use devrag_engine::{Action, Actor, Command, Record, Refusal};
-use devrag_gates::Workspace;
+use devrag_jobs::Workspace;
 use devrag_process::{Badge, Limits, Program};
 use devrag_proto::{AttemptEnd, Edge, ErrorKind, Phase, Result, Role, Time};
 
@@ -14,7 +14,7 @@ use super::crew::{Agent, mcp_program};
 use crate::agent::{Hookup, Launch, Live, Outcome, shell};
 use crate::config::seconds;
 use crate::files;
-use crate::workflow::{Site, agent_committer};
+use crate::workflow::Site;
 
 /// For an agent that does not say when its limit resets.
 const DEFAULT_LIMIT_PAUSE: Duration = Duration::from_secs(900);
@@ -82,8 +82,7 @@ impl Shift {
             .with("DEVRAG_ATTEMPT", attempt.number)
             .with("DEVRAG_ROLE", role)
             .with("DEVRAG_ACTOR", &actor)
-            .with("DEVRAG_SOCKET", project.socket.display())
-            .with("GIT_COMMITTER_NAME", agent_committer(id));
+            .with("DEVRAG_SOCKET", project.socket.display());
         env = agent.model.iter().fold(env, |env, model| env.with("DEVRAG_MODEL", model));
 
         let root = &self.site.places.root;
@@ -102,9 +101,15 @@ impl Shift {
         let live = Arc::new(Live::default());
         self.board.lock().insert(id, Arc::clone(&live));
         let launch = Launch {
-            program: Program { input: prompt, badge, ..Program::shell(&agent.command, workspace.path(), env) },
+            program: Program {
+                input: project.secrets.mask(&prompt).into_owned().into(),
+                badge,
+                ..Program::shell(&agent.command, workspace.path(), env)
+            },
             adapter: agent.preset.map_or(shell::hear, |preset| preset.adapter),
             limits: Limits { timeout, stall, cancel, lock: project.children_lock() },
+            needs_result: agent.preset.is_some(),
+            secrets: &project.secrets,
             log: &log,
             live: &live,
             is_unwanted: &|| project.state()[id].taken_away || project.watch().has_changed().is_err(),

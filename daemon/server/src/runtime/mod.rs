@@ -1,7 +1,6 @@
 //! Runs: which are active, and their start and end.
 
 mod attempt;
-mod breach;
 mod crew;
 mod logs;
 mod notify;
@@ -91,7 +90,7 @@ impl Runs {
             let traced = Site { trace: span.children(), ..site.clone() };
             let end = catch_unwind(AssertUnwindSafe(|| scheduler::run(traced, &params, workers, board)));
             let end = end.unwrap_or_else(|panic| RunEnd::Failed { error: crate::panicked(&panic) });
-            tracing::info!(?end, "ended");
+            tracing::info!(end = %site.project.secrets.mask(&format!("{end:?}")), "ended");
             span.with("workers", workers).end(&serde_json::json!(end)["cause"], matches!(end, RunEnd::Failed { .. }));
             runs.active.lock().entry(dir.clone()).and_modify(|run| run.ended = true);
             record_end(&site, &end);

@@ -60,10 +60,13 @@ fn deliver(site: &Site, event: &Event) {
     let config = site.project.config(&site.env).unwrap_or_else(|_| site.config.clone());
     let Some(command) = config.notify_command else { return };
     let input = format!("{}\n", serde_json::json!(event));
-    let program = Program { input, ..Program::shell(&command, &site.git.location().root, site.env.clone()) };
+    let program =
+        Program { input: input.into(), ..Program::shell(&command, &site.git.location().root, site.env.clone()) };
     match program.output(TIMEOUT, &site.cancel, None) {
         Ok(output) if output.code == Some(0) => {}
-        Ok(output) => tracing::warn!(stderr = %Excerpt::of(&output.stderr), "notify.command failed"),
+        Ok(output) => {
+            tracing::warn!(stderr = ?site.project.secrets.mask(&Excerpt::of(&output.stderr).to_string()), "notify.command failed")
+        }
         Err(error) => tracing::warn!(%error, "notify.command failed"),
     }
 }

@@ -5,10 +5,10 @@ use devrag_proto::methods::Diff;
 use devrag_proto::{Change, Edge, Event, Result, Role, Stage, Status, TaskId, Transition};
 
 use super::crew::Agent;
-use crate::workflow::{Desk, Site};
+use crate::workflow::{Lent, Site};
 use crate::{config, files};
 
-/// Past this, a manager reads the change in its worktree.
+/// Past this, a manager reads the change in its checkout.
 const DIFF_BYTES: usize = 200 << 10;
 const TEMPLATE_BYTES: usize = 1 << 20;
 
@@ -20,18 +20,21 @@ const RED_REVIEW: &str = " This change should hold only tests, which fail for no
     that each criterion is met. They are then frozen, and the work is held to them.";
 const FLAGS: &str = r#"The gates flagged what follows. Send the work back unless each is honest and called for by the task. To approve, accept each by name, with a reason: `"accept":{"harness-1":"why"}`."#;
 
-pub fn for_worker(site: &Site, id: TaskId, desk: &Desk) -> Result<String> {
+pub fn for_worker(site: &Site, id: TaskId, lent: &Lent) -> Result<String> {
     let state = site.project.state();
     let (record, changelog) = (state.get(id)?, site.project.changelog(id, &state)?);
     let mut context = vec![conversation(&changelog), section("Why the last attempt failed", last_failure(&changelog))];
-    if !desk.conflicts.is_empty() {
-        let files = bullets(&desk.conflicts);
-        let text = format!("{} has been merged into your branch. Resolve the conflicts in:\n\n{files}", site.base);
+    if !lent.loan.conflicts.is_empty() {
+        let files = bullets(&lent.loan.conflicts);
+        let text = format!(
+            "{} has been merged into your work, which is the first side of each conflict. Resolve the conflicts in:\n\n{files}",
+            site.base
+        );
         context.push(section("Conflicts", &text));
     }
     context.push(section(
-        "The worktree's set-up fails on your work; mend that",
-        desk.setup_failure.as_deref().unwrap_or(""),
+        "The checkout's set-up fails on your work; fix that",
+        lent.setup_failure.as_deref().unwrap_or(""),
     ));
     let phase = match record.stage() {
         Stage::Work => "All the tests must pass.",
@@ -52,7 +55,7 @@ pub fn for_manager(site: &Site, id: TaskId) -> Result<String> {
     let state = site.project.state();
     let (record, changelog) = (state.get(id)?, site.project.changelog(id, &state)?);
     let evidence = record.evidence.as_deref().ok_or(devrag_engine::Refusal::Unjudged(id))?;
-    let Diff { base, text: mut diff, truncated, .. } = site.change(record, DIFF_BYTES)?;
+    let Diff { base, text: mut diff, truncated, .. } = site.change(record, None, DIFF_BYTES)?;
     if truncated {
         diff += &format!("\n[cut here: the rest is in the files, or `git diff {} HEAD`]", base.short());
     }

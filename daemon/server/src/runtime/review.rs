@@ -4,10 +4,12 @@ use devrag_engine::{Action, Actor, Record, Refusal};
 use devrag_proto::{AttemptEnd, Basis, BranchName, CommitId, Edge, ErrorKind, Phase, Result, Role, Status};
 
 use super::attempt::{Shift, Sign};
+use super::prompt;
 use super::work::findings;
-use super::{breach, prompt};
 use crate::config::{Config, ReviewBy};
 use crate::workflow::{Approval, Landed};
+
+const REASON_BYTES: usize = 64 << 10;
 
 pub fn needs_manager(config: &Config, record: &Record) -> bool {
     let decided = record.approved.is_some() || record.reported == Some(AttemptEnd::Approve);
@@ -19,7 +21,14 @@ fn is_tested(record: &Record) -> bool {
 }
 
 fn flagged(record: &Record) -> String {
-    record.open_flags().fold("the gates flagged it:".to_owned(), |text, flag| format!("{text}\n{flag}"))
+    let mut text = "the gates flagged it:".to_owned();
+    for flag in record.open_flags() {
+        if text.len() > REASON_BYTES {
+            return format!("{text}\n`devrag task show {}` has the rest", record.id);
+        }
+        text += &format!("\n{flag}");
+    }
+    text
 }
 
 impl Shift {
@@ -50,14 +59,11 @@ impl Shift {
         // It gets the commit on no branch, and whatever it edits is discarded.
         let ask =
             |workspace| Ok((self.launch(&started, &workspace, prompt::for_manager(site, record.id)?)?, workspace));
-        let asked = site.clear_slot(self.slot, commit).and_then(ask);
+        let asked = site.lend_to_reviewer(self.slot, record, commit).and_then(ask);
         let (outcome, workspace) = asked.inspect_err(|error| self.abandon(&started, error))?;
         let now = self.finish(&started, &outcome)?;
-        workspace.tree.reset(commit)?;
+        site.take_back_from_reviewer(workspace, commit)?;
 
-        if let Some(reason) = breach::find(site, &now)? {
-            return Ok(Sign::Halt(reason));
-        }
         let message = |otherwise: &str| outcome.message.clone().unwrap_or_else(|| otherwise.to_owned());
         match outcome.end {
             _ if now.taken_away || now.merging.is_some() => {}

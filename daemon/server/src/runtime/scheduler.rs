@@ -8,10 +8,10 @@ use std::time::{Duration, Instant, SystemTime};
 
 use devrag_engine::{Action, Actor, Command, Facet, Record, State};
 use devrag_proto::methods::RunStart;
-use devrag_proto::{ErrorKind, Result, Run, RunEnd, Status, TaskId, Time, limits};
+use devrag_proto::{ErrorKind, Result, Run, RunEnd, Status, TaskId, Time};
 
 use super::attempt::{Shift, Sign};
-use super::{Board, breach, review};
+use super::{Board, review};
 use crate::workflow::Site;
 
 /// How soon an answer, an approval or a new task is picked up.
@@ -58,29 +58,21 @@ pub fn run(site: Site, params: &RunStart, workers: u32, board: Board) -> RunEnd 
         started: Instant::now(),
     };
     match scheduler.tidy_up() {
-        Ok(None) => scheduler.work(),
-        Ok(Some(reason)) => RunEnd::Halted { reason },
+        Ok(()) => scheduler.work(),
         Err(error) => RunEnd::Failed { error },
     }
 }
 
 impl Scheduler<'_> {
-    /// Saves the work that a crash left in worktrees, removes the surplus ones, and pushes what is owed.
-    /// Returns any breach that the crash hid.
-    fn tidy_up(&self) -> Result<Option<String>> {
+    /// Saves the work that a crash left in checkouts, removes the surplus ones, and pushes what is owed.
+    fn tidy_up(&self) -> Result<()> {
         self.site.salvage_all()?;
-        for path in (self.workers + 1..=limits::WORKERS).map(|slot| self.site.slot_path(slot)).filter(|it| it.exists())
-        {
-            self.site.git.discard_worktree(&path)?;
+        for slot in self.site.used_slots().into_iter().filter(|slot| *slot > self.workers) {
+            self.site.slot(slot).checkout.discard()?;
         }
         self.site.remove_stale_claims();
-        let state = self.site.project.state();
-        for record in self.candidates(&state).filter(|record| record.reported.is_some()) {
-            if let breach @ Some(_) = breach::find(&self.site, record)? {
-                return Ok(breach);
-            }
-        }
-        self.site.push().map(|()| None)
+        self.site.project.bench.prune_results(&self.site.gates()?);
+        self.site.push()
     }
 
     fn work(&mut self) -> RunEnd {

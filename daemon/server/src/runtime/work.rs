@@ -1,17 +1,22 @@
-//! A worker's step: claim, worktree, agent, commit, gates, submit.
+//! A worker's step: claim, checkout, agent, commit, gates, submit.
 
 use devrag_engine::{Action, Actor, Record};
-use devrag_proto::{AttemptEnd, Edge, Error, ErrorKind, Evidence, Phase, Result, Role, Stage, Status};
+use devrag_proto::{AttemptEnd, Change, Edge, Error, ErrorKind, Evidence, Phase, Result, Role, Stage, Status};
 
 use super::attempt::{Shift, Sign};
-use super::{breach, prompt};
+use super::prompt;
 use crate::agent::Outcome;
-use crate::workflow::{Desk, Saved};
+use crate::workflow::{Lent, Saved};
 
 impl Shift {
     pub fn work(&self, record: &Record) -> Result<Sign> {
         if let Some(red) = self.site.red_base()? {
             return Ok(Sign::Halt(red));
+        }
+        if let Some(reason) = self.site.lost_foundation(&self.site.project.state(), record.id)?
+            && !self.was_blocked_for(record, &reason)?
+        {
+            return self.take(record, Edge::Block, reason).map(|()| Sign::None);
         }
         // What the agent had finished before a crash or a stop is not paid for twice.
         let resumed = record.reported == Some(AttemptEnd::Done);
@@ -37,22 +42,32 @@ impl Shift {
         })
     }
 
+    /// If so, a human has since decided to go on.
+    fn was_blocked_for(&self, record: &Record, reason: &str) -> Result<bool> {
+        let changelog = self.site.project.changelog(record.id, &self.site.project.state())?;
+        Ok(changelog.iter().any(
+            |event| matches!(&event.change, Change::TaskTransitioned(step) if step.reason.as_deref() == Some(reason)),
+        ))
+    }
+
     fn carry_out(&self, held: &Record, resumed: bool) -> Result<Sign> {
         let site = &self.site;
-        let desk = site.lend(self.slot, held)?;
-        let outcome = if resumed { Ok(Outcome::bare(AttemptEnd::Done, None)) } else { self.ask_worker(held, &desk) };
+        let lent = site.lend(self.slot, held)?;
+        let outcome = if resumed { Ok(Outcome::bare(AttemptEnd::Done, None)) } else { self.ask_worker(held, &lent) };
         let finished = outcome.as_ref().is_ok_and(|outcome| outcome.end == AttemptEnd::Done);
-        let (saved, worked) = site.take_back(&desk, finished)?;
+        let (saved, worked) = site.take_back(&lent.workspace, finished)?;
         let (outcome, now) = (outcome?, site.record(held.id)?);
 
-        if let Some(reason) = breach::find(site, &now)? {
-            return Ok(Sign::Halt(reason));
-        }
         if now.taken_away {
             return Ok(Sign::None);
         }
         if now.turn != held.turn {
             self.follow_own_move(&now)?;
+        } else if matches!(saved, Saved::Lost) || resumed && lent.loan.start == lent.loan.fork {
+            // As the worker, so that what it reported is forgotten.
+            let output = "its checkout was deleted during the attempt".to_owned();
+            self.act(&self.actor(Role::Worker), held, Action::take(Edge::Release, &output))?;
+            return Ok(Sign::BrokeDown { manager: false, output });
         } else if let Saved::Impossible(why) = saved {
             self.take(held, Edge::Release, &why)?;
             return Ok(Sign::Halt(why));
@@ -62,8 +77,8 @@ impl Shift {
         if resumed { Ok(Sign::None) } else { self.sign(Role::Worker, &outcome, worked) }
     }
 
-    fn ask_worker(&self, held: &Record, desk: &Desk) -> Result<Outcome> {
-        let outcome = self.launch(held, &desk.workspace, prompt::for_worker(&self.site, held.id, desk)?)?;
+    fn ask_worker(&self, held: &Record, lent: &Lent) -> Result<Outcome> {
+        let outcome = self.launch(held, &lent.workspace, prompt::for_worker(&self.site, held.id, lent)?)?;
         self.finish(held, &outcome)?;
         Ok(outcome)
     }
@@ -71,15 +86,16 @@ impl Shift {
     fn follow_outcome(&self, held: &Record, outcome: &Outcome, saved: Saved) -> Result<()> {
         let (worker, daemon) = (self.actor(Role::Worker), Actor::daemon());
         let message = |otherwise: &str| outcome.message.clone().unwrap_or_else(|| otherwise.to_owned());
-        let note = if let Saved::Refused(why) = &saved {
-            format!("\nIts work is not on the branch: {why}")
+        let note = if let Saved::Refused(why) | Saved::NeedsHuman(why) = &saved {
+            format!("\nNot all its work is on the branch: {why}")
         } else {
             String::new()
         };
         let set_aside =
             |edge, otherwise| self.act(&worker, held, Action::take(edge, message(otherwise) + &note)).map(drop);
         match (outcome.end, saved) {
-            (AttemptEnd::Done, Saved::Committed) => self.submit(held),
+            (AttemptEnd::Done, Saved::Committed | Saved::Lost) => self.submit(held),
+            (AttemptEnd::Done, Saved::NeedsHuman(why)) => self.take(held, Edge::Escalate, why),
             (AttemptEnd::Done, Saved::Refused(why) | Saved::Impossible(why)) => self.fail(&daemon, held, why),
             (AttemptEnd::Blocked, _) => set_aside(Edge::Block, "the worker gave no reason"),
             (AttemptEnd::NeedsHuman, _) => set_aside(Edge::Escalate, "the worker asks for a human, without a question"),

@@ -1,7 +1,7 @@
 //! A task's branch: its name, its start and its end.
 
 use devrag_engine::{Action, Actor, Record};
-use devrag_git::{GitError, Owned, RepoBackend};
+use devrag_git::{GitError, RepoBackend};
 use devrag_proto::{BranchName, CommitId, Result};
 
 use super::Site;
@@ -14,9 +14,8 @@ impl Site {
         format!("{}t-{}{suffix}", self.config.branch_prefix.0, record.id.0).parse()
     }
 
-    /// The task's branch and its tip, made from the base if need be, and checked out nowhere.
-    pub(super) fn take_branch(&self, record: &Record) -> Result<(BranchName, CommitId)> {
-        let base = self.git.tip(&self.base)?;
+    /// The task's branch and its tip, made from `base` if need be, and checked out nowhere.
+    pub(super) fn take_branch(&self, record: &Record, base: &CommitId) -> Result<(BranchName, CommitId)> {
         let branch = match &record.branch {
             Some(branch) => branch.clone(),
             None => {
@@ -33,13 +32,9 @@ impl Site {
         };
         match self.git.checkout_of(&branch)? {
             None => Ok((branch, tip)),
-            Some(path) if path.starts_with(self.places.slots()) => {
-                self.salvage(&path)?;
-                Ok((branch.clone(), self.git.tip(&branch)?))
-            }
             // Whoever lost the task keeps the files, but can no longer commit to its branch.
-            Some(path) if path.starts_with(&self.places.root) => {
-                Owned::existing(&self.git, &path)?.detach()?;
+            Some(path) if self.places.is_claim(&path) => {
+                self.git.at(&path)?.detach()?;
                 Ok((branch, tip))
             }
             Some(path) => Err(GitError::InTheWay(format!("{branch} is checked out in {}", path.display())).into()),
@@ -59,7 +54,7 @@ impl Site {
 
     /// Removes what devrag made for a task that has landed as `tip`, unless it holds anything more.
     pub(super) fn tidy(&self, record: &Record, tip: &CommitId) -> Result<()> {
-        if let Some(worktree) = &record.worktree {
+        if let Some(worktree) = self.worktree_of(record) {
             self.git.remove_worktree(worktree)?;
         }
         let prefix = format!("{}t-{}", self.config.branch_prefix.0, record.id.0);

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use devrag_gates::{Check, Settings, Suite, globs};
+use devrag_jobs::JobSettings;
 use devrag_proto::{ErrorKind, Gate, Result, TaskId};
 
 use super::Site;
@@ -26,25 +27,33 @@ impl Site {
                 Suite { gate: Gate::Check, ..Suite::new(check.command.as_deref().ok_or_else(unset)?, check.format) };
             checks.push(Check { suite, paths: set(&format!("check.{name}.paths"), &check.paths)? });
         }
-        let writable = config.test_writable.iter().flat_map(List::items).map(|path| self.expand(&path)).collect();
-        let held_out = config.held_out.as_deref().map(|dir| self.expand(dir));
-        let protected = [self.places.root.parent().map(Path::to_owned), config::user_file(&self.env), held_out];
         Ok(Settings {
-            git: self.git.clone(),
-            env: self.env.clone(),
+            jobs: self.jobs(),
             home: self.places.gates(),
             suite: config.test_command.as_deref().map(|command| Suite::new(command, config.test_format)),
             checks,
             known_failures: set("test.known_failures", &config.known_failures)?,
+            concurrency: config.test_concurrency.get() as usize,
+        })
+    }
+
+    pub fn jobs(&self) -> JobSettings {
+        let config = &self.config;
+        let writable = config.test_writable.iter().flat_map(List::items).map(|path| self.expand(&path)).collect();
+        let held_out = config.held_out.as_deref().map(|dir| self.expand(dir));
+        let protected = [self.places.root.parent().map(Path::to_owned), config::user_file(&self.env), held_out];
+        JobSettings {
+            git: self.git.clone(),
+            env: self.env.clone(),
             writable: config.test_confine.then_some(writable),
             protected: protected.into_iter().flatten().collect(),
             timeout: seconds(config.test_timeout_secs),
-            concurrency: config.test_concurrency.get() as usize,
             setup: config.worktree_setup.as_deref().map(str::to_owned),
             keep: config.worktree_keep.items(),
+            secrets: self.project.secrets.clone(),
             cancel: self.cancel.clone(),
             lock: self.project.children_lock().to_owned(),
-        })
+        }
     }
 
     /// Says so where code that an agent wrote could write anywhere.
@@ -59,7 +68,8 @@ impl Site {
         let (mut found, mut bytes) = (Vec::new(), 0);
         let mut pending = vec![(root.clone(), PathBuf::new())];
         while let Some((dir, place)) = pending.pop() {
-            for entry in fs::read_dir(&dir).map_err(files::failure(&dir))?.flatten() {
+            for entry in fs::read_dir(&dir).map_err(files::failure(&dir))? {
+                let entry = entry.map_err(files::failure(&dir))?;
                 let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
                 match name.parse::<TaskId>().ok().filter(|_| dir == root && name.starts_with("T-")) {
                     Some(owner) => pending.extend((Some(owner) == task).then(|| (path, PathBuf::new()))),

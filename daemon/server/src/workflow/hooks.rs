@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use devrag_engine::Record;
-use devrag_git::{Git, Owned, Result};
+use devrag_git::{Checkout, Git, Head, Keep, Result};
 use devrag_process::Badge;
 use devrag_proto::Role;
 
@@ -25,8 +25,8 @@ impl Site {
             Some(path) if !path.starts_with("..") && self.git.tracks(&self.git.tree_of(&base)?, path)? => {
                 // A whole checkout, because a hook may call the scripts beside it.
                 let _turn = self.project.turns.hooks.lock();
-                let checkout = Owned::open(&self.git, &self.places.hooks(), &base)?;
-                checkout.reset(&base)?;
+                let checkout = Checkout::at(&self.git, &self.places.hooks());
+                checkout.reset(&self.git.tree_of(&base)?, &Head::detached(&base), &Keep::default())?;
                 work(&git.clone().with_hooks(checkout.path().join(path)))
             }
             Some(path) => work(&git.clone().with_hooks(self.git.location().root.join(path))),

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use devrag_engine::{Action, Actor, Command, Record};
-use devrag_gates::GateError;
-use devrag_git::{Advance, Git, GitError, MergeCommit, MergedTree, Owned, RepoBackend, TreeId};
+use devrag_git::{Advance, Git, GitError, MergedTree, NewCommit, RepoBackend, TreeId};
+use devrag_jobs::JobError;
 use devrag_process::Badge;
 use devrag_proto::{CommitId, Error, ErrorKind, MergeFailure, Result, Role};
 
 use super::Site;
-use crate::config::Strategy;
+use super::history::trailer;
 
 /// How often the base may move under one merge before the task waits.
 const MAX_OVERTAKES: usize = 20;
@@ -40,10 +40,10 @@ impl From<GitError> for Setback {
     }
 }
 
-impl From<GateError> for Setback {
-    fn from(error: GateError) -> Self {
+impl From<JobError> for Setback {
+    fn from(error: JobError) -> Self {
         match error {
-            GateError::Cancelled => Self::Not(MergeFailure::Interrupted, error.into()),
+            JobError::Cancelled => Self::Not(MergeFailure::Interrupted, error.into()),
             _ => Self::Not(MergeFailure::Waiting, error.into()),
         }
     }
@@ -88,7 +88,7 @@ impl Site {
     fn merge(&self, record: &Record, tip: &CommitId) -> Result<CommitId, Setback> {
         let _turn = loop {
             if self.cancel.is_cancelled() {
-                return Err(GateError::Cancelled.into());
+                return Err(JobError::Cancelled.into());
             }
             if let Some(turn) = self.project.turns.merge_queue.try_lock_for(CANCEL_CHECK) {
                 break turn;
@@ -98,14 +98,17 @@ impl Site {
         let git = self.for_hooks(&self.git, record, Role::Manager);
         for _ in 0..MAX_OVERTAKES {
             let base = self.git.tip(&self.base)?;
-            let tree = match self.git.merge_trees(&base, tip)? {
+            let start = self.start_of(record, tip)?;
+            // A rewritten base is refused at the approval, but may have come about since.
+            let keeps_commits = self.keeps_commits(record, &start, tip)? && self.git.contains(&base, &start)?;
+            let tree = match self.git.merge_since(&start, [&base, tip], &base)? {
                 MergedTree::Clean(tree) => tree,
-                MergedTree::Conflicts(files) => return Err(Setback::Conflicts(files)),
+                MergedTree::Conflicts(_) if self.git.contains(&base, tip)? => self.git.tree_of(&base)?,
+                MergedTree::Conflicts(conflicts) => return Err(Setback::Conflicts(conflicts.files)),
             };
             // Someone merged it by hand, or an earlier try of ours landed after all.
-            let squash = self.config.merge_strategy == Strategy::Squash;
-            let already_in = self.git.contains(&base, tip)? || squash && tree == self.git.tree_of(&base)?;
-            let parents = if squash { vec![&base] } else { vec![&base, tip] };
+            let already_in = self.git.contains(&base, tip)? || !keeps_commits && tree == self.git.tree_of(&base)?;
+            let parents = if keeps_commits { vec![base.clone(), tip.clone()] } else { vec![base.clone()] };
             let candidate =
                 if already_in { base.clone() } else { self.commit_candidate(&git, record, &tree, &parents)? };
             let verified = self.test_candidate(&candidate, &base)?;
@@ -127,13 +130,11 @@ impl Site {
         git: &Git,
         record: &Record,
         tree: &TreeId,
-        parents: &[&CommitId],
+        parents: &[CommitId],
     ) -> Result<CommitId, GitError> {
-        let message = format!("{}\n\nDevrag-Task: {}", self.headline(record), record.id);
+        let message = format!("{}\n\n{}", self.headline(record), trailer(record.id));
         self.with_base_hooks(&git.clone().with_cancel(self.cancel.clone()), |git| {
-            let stage =
-                git.has_merge_hooks()?.then(|| Owned::open(git, &self.places.stage(), parents[0])).transpose()?;
-            git.commit_merge(&MergeCommit { tree, parents, message: &message }, stage.as_ref())
+            git.commit_merge(&NewCommit { tree, parents, message: &message }, &self.places.stage())
         })
     }
 

@@ -3,11 +3,16 @@
 mod branch;
 mod claim;
 mod gating;
+mod history;
 mod hooks;
 mod landing;
+mod lending;
+mod loan;
 mod recovery;
 mod review;
+mod salvage;
 mod saving;
+mod upgrade;
 
 use std::sync::Arc;
 
@@ -17,9 +22,10 @@ use devrag_process::Cancel;
 use devrag_proto::{BranchName, Env, Result, TaskId};
 
 pub use self::landing::Landed;
+pub use self::lending::Lent;
 pub use self::recovery::recover;
 pub use self::review::Approval;
-pub use self::saving::{Desk, Saved};
+pub use self::saving::Saved;
 use crate::config::{Config, seconds};
 use crate::project::{Places, Project};
 use crate::trace::Trace;
@@ -45,7 +51,11 @@ impl Site {
         let config = project.config(&env)?;
         let git = git.at_home()?.with_timeout(seconds(config.git_timeout_secs));
         let (base, places) = (base_branch(&git, &config)?, project.places(&env)?);
-        Ok(Self { project, git, env, config, base, places, cancel, mends_base: false, trace: Trace::default() })
+        project.secrets.learn_environment(&env);
+        git.relink_worktrees(&places.root)?;
+        let site = Self { project, git, env, config, base, places, cancel, mends_base: false, trace: Trace::default() };
+        site.convert_linked_worktrees()?;
+        Ok(site)
     }
 
     pub fn record(&self, id: TaskId) -> Result<Record> {
@@ -56,11 +66,6 @@ impl Site {
     pub fn act(&self, actor: &Actor, record: &Record, action: Action) -> Result<Decision> {
         self.project.write(actor, in_turn(record, action))
     }
-}
-
-/// The committer's name in the environment of a task's agents, by which their own commits are known.
-pub fn agent_committer(id: TaskId) -> String {
-    format!("devrag agent for {id}")
 }
 
 fn in_turn(record: &Record, action: Action) -> Command {

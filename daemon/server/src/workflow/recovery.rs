@@ -8,6 +8,7 @@ use devrag_engine::{Action, Actor, Command, Facet, Merging, Record};
 use devrag_git::{Git, Location};
 use devrag_proto::{Env, MergeFailure, Result, Status};
 
+use crate::files;
 use crate::project::Project;
 
 /// Guards end their trees at once. A `git` may finish its write, and its hook may be waiting for us.
@@ -21,8 +22,11 @@ pub fn recover(project: &Project) -> Result<()> {
     if state.active_run().is_some() || !merges.is_empty() {
         await_children(project);
     }
+    devrag_process::end_strays(project.children_lock()).map_err(files::failure(project.children_lock()))?;
+    let git = Git::new(Location::discover(&project.dir)?, project.dir.clone(), &Env::default(), project.git.clone());
+    git.finish_interrupted_moves()?;
     for (record, merging) in merges {
-        project.write(&Actor::daemon(), Command::On(record.id, settle(project, merging)?))?;
+        project.write(&Actor::daemon(), Command::On(record.id, settle(&git, merging)))?;
     }
     project.write(&Actor::daemon(), Command::Recover).map(drop)
 }
@@ -36,21 +40,19 @@ fn await_children(project: &Project) {
     _ = lock.unlock();
 }
 
-fn settle(project: &Project, merging: &Merging) -> Result<Action> {
+fn settle(git: &Git, merging: &Merging) -> Action {
     let fail = |cause, reason: String| Action::FailMerge { cause, reason, max_attempts: u32::MAX, resolve_once: false };
     let interrupted = fail(MergeFailure::Interrupted, "the daemon died before the base moved".to_owned());
-    let Merging { base, candidate: Some(candidate), .. } = merging else { return Ok(interrupted) };
+    let Merging { base, candidate: Some(candidate), .. } = merging else { return interrupted };
 
-    let location = Location::discover(&project.dir)?;
-    let git = Git::new(location, project.dir.clone(), &Env::default(), project.git.clone());
     let unsettled = |why: String| {
         let short = candidate.short();
         fail(MergeFailure::Unsettled, format!("the daemon died while moving {base} to {short}, and {why}"))
     };
-    Ok(match git.tip(base).and_then(|tip| Ok((git.contains(&tip, candidate)?, git.was_ever_at(base, candidate)?))) {
+    match git.tip(base).and_then(|tip| Ok((git.contains(&tip, candidate)?, git.was_ever_at(base, candidate)?))) {
         Ok((true, _)) => Action::FinishMerge { commit: candidate.clone() },
         Ok((false, false)) => interrupted,
         Ok((false, true)) => unsettled("it has been reset or rewritten since".to_owned()),
         Err(error) => unsettled(error.to_string()),
-    })
+    }
 }

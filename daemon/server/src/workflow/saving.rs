@@ -1,232 +1,260 @@
-//! Lending a run's worktree to a task, and taking it back with nothing lost.
+//! From the files that an agent left to one commit on the task's branch, with nothing lost.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::fmt::Write;
 
-use devrag_engine::{Action, Actor, Command, Record};
-use devrag_gates::{GateError, Workspace, conflict_markers, nested_repositories};
-use devrag_git::{Git, GitError, Owned, RepoBackend, TreeId};
-use devrag_proto::{BranchName, CommitId, Finding, Result, Role, TaskId};
+use devrag_engine::{Action, Actor, Command, Record, Refusal};
+use devrag_gates::conflict_markers;
+use devrag_git::{GitError, HookSet, MergedTree, NewCommit, RepoBackend, TreeId};
+use devrag_jobs::{Captured, Withheld, Workspace};
+use devrag_proto::{CommitId, ErrorKind, Result, Role};
 
-use super::{Site, agent_committer};
-use crate::files;
+use super::Site;
+use super::loan::{self, Loan, SetAside};
 
-/// A worktree with a task's branch checked out.
-pub struct Desk {
-    pub workspace: Workspace,
-    /// The files that conflict with the base, left with their markers.
-    pub conflicts: Vec<String>,
-    /// How set-up failed on the task's own work, which the agent must then mend.
-    pub setup_failure: Option<String>,
-    /// The files as the agent is given them.
-    given: TreeId,
-    id: TaskId,
-    branch: BranchName,
-}
+/// More paths than this are only counted in a message.
+const PATHS_NAMED: usize = 20;
 
 pub enum Saved {
     /// The branch has all the work.
     Committed,
-    /// The work is kept, but is not fit to commit.
+    /// The work is kept, but the agent must put something right.
     Refused(String),
-    /// It is kept too, but no commit can be made until a human mends the signer or the identity.
+    /// It is kept too, and only a human can take it further.
+    NeedsHuman(String),
+    /// It is kept too, but no commit can be made until a human fixes the signer or the identity.
     Impossible(String),
-}
-
-/// While this file exists, the worktree holds work that is nowhere else. It names the task and the branch.
-fn loan_file(tree: &Owned) -> PathBuf {
-    tree.git().location().git_dir.join("devrag-loan")
-}
-
-/// Work that could not be committed on top of `tip`.
-fn unsaved_ref(owner: impl std::fmt::Display, tip: &CommitId) -> String {
-    format!("refs/devrag/unsaved/{owner}/{}", tip.short())
-}
-
-fn listed(findings: &[Finding]) -> Option<String> {
-    findings.iter().map(ToString::to_string).reduce(|list, finding| list + "\n" + &finding)
+    /// The checkout was deleted under the agent.
+    Lost,
 }
 
 impl Site {
-    pub fn slot_path(&self, slot: u32) -> PathBuf {
-        self.places.slots().join(slot.to_string())
-    }
-
-    /// The slot's worktree at `commit`, on no branch.
-    pub fn clear_slot(&self, slot: u32, commit: &CommitId) -> Result<Workspace> {
-        self.salvage(&self.slot_path(slot))?;
-        Ok(Workspace::prepare(&self.gates()?, &self.slot_path(slot), commit, slot as usize)?)
-    }
-
-    /// The slot's worktree, with the task's work as the last attempt left it.
-    pub fn lend(&self, slot: u32, record: &Record) -> Result<Desk> {
-        let (path, settings) = (self.slot_path(slot), self.gates()?);
-        self.salvage(&path)?;
-        let (branch, tip) = self.take_branch(record)?;
-        let mut workspace = Workspace::check_out(&settings, &path, &tip, slot as usize)?;
-        let (tree, base) = (&workspace.tree, self.git.tip(&self.base)?);
-        let unsaved = self.git.find_ref(&unsaved_ref(record.id, &tip))?;
-        let (given, conflicts) = if let Some(unsaved) = &unsaved {
-            let given = self.git.tree_of(unsaved)?;
-            tree.show(&given, &self.git.parents(unsaved)?.iter().collect::<Vec<_>>())?;
-            (given, Vec::new())
-        } else if record.needs_base && !self.git.contains(&tip, &base)? {
-            let conflicts = tree.start_merge(&base)?;
-            (tree.peek()?, conflicts)
-        } else {
-            (self.git.tree_of(&tip)?, Vec::new())
-        };
-        let has_begun = unsaved.is_some() || !self.git.contains(&base, &tip)?;
-        let setup_failure = match workspace.set_up(&settings, &given) {
-            Err(failure @ GateError::Setup(_)) if has_begun => Some(failure.to_string()),
-            other => other.map(|()| None)?,
-        };
-        let loan = loan_file(&workspace.tree);
-        files::replace(&loan, &format!("{} {branch}", record.id)).map_err(files::failure(&loan))?;
-        workspace.tree.attach(&branch)?;
-        Ok(Desk { workspace, conflicts, setup_failure, given, id: record.id, branch })
-    }
-
-    /// Saves what the desk holds, and frees the branch. Also says whether the files differ from those given.
+    /// Saves what the checkout holds, and ends its loan. Also says whether the files differ from those given.
     /// No process may be left in it.
-    pub fn take_back(&self, desk: &Desk, finished: bool) -> Result<(Saved, bool)> {
-        let path = desk.workspace.path();
-        let (tree, files) = match self.stage(desk) {
-            Ok(staged) => staged,
-            Err(why) => {
-                let aside = self.git.set_aside(path)?;
-                return Ok((
-                    Saved::Refused(format!("{why}\nThe attempt's files are kept in {}.", aside.display())),
-                    true,
-                ));
+    pub fn take_back(&self, workspace: &Workspace, finished: bool) -> Result<(Saved, bool)> {
+        let name = workspace.path().to_string_lossy();
+        let _held = self.project.checkouts.hold(&name);
+        let Some(mut loan) = Loan::of(&workspace.checkout)? else { return self.give_up(workspace) };
+        // The same template as a merge, so that one `commit-msg` rule can pass both.
+        let note = if finished { "The worker's change." } else { "Unfinished work." };
+        let message = format!("{}\n\n{note}", self.headline(&self.record(loan.task)?));
+        let (saved, worked) = self.save(workspace, &mut loan, &message, finished)?;
+        if let (Some(SetAside { message, .. }), false) = (&loan.set_aside, finished) {
+            self.project.write(&Actor::daemon(), Command::On(loan.task, Action::Comment(message.clone())))?;
+        }
+        if self.git.find_ref(&loan::start_ref(loan.task))?.is_some() {
+            self.git.set_ref(&loan::start_ref(loan.task), None)?;
+        }
+        if workspace.path().exists() {
+            loan::mark_idle(&workspace.checkout, &loan.start)?;
+        }
+        Ok((saved, worked))
+    }
+
+    /// For an agent that saves or submits its task itself, and may go on working.
+    pub fn save_now(&self, slot: u32, record: &Record, message: Option<&str>) -> Result<CommitId> {
+        let workspace = self.slot(slot);
+        let name = workspace.path().to_string_lossy();
+        let _held = self.project.checkouts.hold(&name);
+        let loan = Loan::of(&workspace.checkout)?.filter(|loan| loan.task == record.id);
+        let mut loan = loan.ok_or(Refusal::LeaseLost(record.id))?;
+        let (saved, _) = self.save(&workspace, &mut loan, message.unwrap_or(&self.headline(record)), true)?;
+        if workspace.path().exists() {
+            // The agent is told of it here.
+            loan.set_aside.take_if(|aside| !aside.needs_human);
+            loan.save(&workspace.checkout)?;
+            workspace.checkout.renew_repository(&loan.head(&self.base))?;
+        }
+        match saved {
+            Saved::Committed => Ok(loan.tip),
+            Saved::Refused(why) | Saved::NeedsHuman(why) | Saved::Impossible(why) => {
+                Err(ErrorKind::CommitError.because(why))
+            }
+            Saved::Lost => Err(ErrorKind::WorktreeError.because("the checkout has been deleted")),
+        }
+    }
+
+    /// What is left of a checkout that was deleted is not to be trusted, and may still be somebody's only copy.
+    fn give_up(&self, workspace: &Workspace) -> Result<(Saved, bool)> {
+        if workspace.path().exists() {
+            workspace.checkout.set_all_aside()?;
+        }
+        workspace.checkout.discard()?;
+        Ok((Saved::Lost, false))
+    }
+
+    fn save(&self, workspace: &Workspace, loan: &mut Loan, message: &str, finished: bool) -> Result<(Saved, bool)> {
+        let (given, public) = (self.git.tree_of(&loan.start)?, self.git.tree_of(&loan.fork)?);
+        let captured = match workspace.capture(&given, &public) {
+            Ok(Some(captured)) => captured,
+            Ok(None) => return self.give_up(workspace),
+            Err(error) => {
+                let shelf = workspace.checkout.set_all_aside()?;
+                let message = format!("{error}\nThe attempt's files are kept in {}.", shelf.display());
+                loan.set_aside = Some(SetAside { message: message.clone(), needs_human: false });
+                return Ok((Saved::Refused(message), true));
             }
         };
-        let record = self.record(desk.id)?;
-        // The same template as a merge, so that one `commit-msg` rule can pass both.
-        let message = format!(
-            "{}\n\n{}",
-            self.headline(&record),
-            if finished { "The worker's change." } else { "Unfinished work." }
-        );
-        let unsaved = unsaved_ref(desk.id, &self.git.tip(&desk.branch)?);
-        let saved = match self.unresolved(desk, tree.git(), &files)? {
-            Some(why) => Saved::Refused(why),
-            None => self.commit(&record, &tree, &files, &message)?,
+        let worked = captured.tree != given || !captured.withheld.is_empty();
+        set_aside(workspace, loan, &captured)?;
+        let saved = match self.own_change(workspace, loan, captured.tree)? {
+            // The next attempt merges again, and so is told of the conflicts too.
+            Ok(files) if files == given && !loan.conflicts.is_empty() && !finished => Saved::Committed,
+            Ok(files) => self.commit_or_keep(workspace, loan, &files, message)?,
+            Err(why) => Saved::Refused(why),
         };
-        tree.attach(&desk.branch)?;
-        let (tip, base) = (self.git.tip(&desk.branch)?, self.git.tip(&self.base)?);
+        let saved = match (loan.set_aside.clone(), saved) {
+            (None, saved) => saved,
+            (Some(SetAside { message, needs_human: true }), _) => Saved::NeedsHuman(message),
+            (Some(SetAside { message, .. }), Saved::Refused(why)) => Saved::Refused(format!("{message}\n{why}")),
+            (Some(SetAside { message, .. }), Saved::NeedsHuman(why)) => Saved::NeedsHuman(format!("{message}\n{why}")),
+            (Some(SetAside { message, .. }), _) => Saved::Refused(message),
+        };
+        Ok((saved, worked))
+    }
+
+    /// An agent that checked out some other commit has that commit's files. Only what it changed there is its work.
+    /// The inner error says why that does not fit where it started.
+    fn own_change(&self, workspace: &Workspace, loan: &Loan, files: TreeId) -> Result<Result<TreeId, String>> {
+        let Some(visited) = workspace.checkout.last_visited(&loan.start)? else { return Ok(Ok(files)) };
+        // Going back within the task's own work is a way of undoing it.
+        if self.git.contains(&loan.start, &visited)? && self.git.contains(&visited, &loan.fork)? {
+            return Ok(Ok(files));
+        }
+        let parents = std::slice::from_ref(&visited);
+        let work = self.git.snapshot(&NewCommit { tree: &files, parents, message: "Work on another commit" })?;
+        match self.git.merge_since(&visited, [&loan.start, &work], &loan.fork)? {
+            MergedTree::Clean(tree) => {
+                workspace.checkout.check_out(&tree)?;
+                Ok(Ok(tree))
+            }
+            MergedTree::Conflicts(conflicts) => {
+                self.git.set_ref(&loan::unsaved_ref(loan.task, &work), Some(&work))?;
+                Ok(Err(format!(
+                    "the work was done on {}, and conflicts with the commit that it started from in {}. It is kept as \
+                     {}. Make the change again, and check out no other commit.",
+                    visited.short(),
+                    conflicts.files.join(", "),
+                    work.short()
+                )))
+            }
+        }
+    }
+
+    /// Work that does not get onto the branch is kept beside it, where the next attempt finds it.
+    fn commit_or_keep(&self, workspace: &Workspace, loan: &mut Loan, files: &TreeId, message: &str) -> Result<Saved> {
+        let unsaved = loan::unsaved_ref(loan.task, &loan.tip);
+        let saved = match self.unresolved(loan, files)? {
+            Some(why) => Saved::Refused(why),
+            None => self.commit(workspace, loan, files, message)?,
+        };
         if !matches!(saved, Saved::Committed) {
-            self.git.set_ref(&unsaved_ref(desk.id, &tip), Some(&tree.snapshot(&files, &message)?))?;
-            tree.reset(&tip)?;
+            let kept = self.git.snapshot(&NewCommit { tree: files, parents: &loan.parents, message })?;
+            self.git.set_ref(&unsaved, Some(&kept))?;
         } else if self.git.find_ref(&unsaved)?.is_some() {
             self.git.set_ref(&unsaved, None)?;
         }
-        if !self.git.contains(&base, &tip)? {
-            self.project.write(&Actor::daemon(), Command::On(desk.id, Action::RecordCommit(tip)))?;
+        Ok(saved)
+    }
+
+    fn unresolved(&self, loan: &Loan, files: &TreeId) -> Result<Option<String>> {
+        let markers = conflict_markers(&self.git, &self.git.changes(&self.git.tree_of(&loan.fork)?, files)?)?;
+        if !markers.is_empty() {
+            return Ok(Some(markers.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")));
         }
-        tree.detach()?;
-        fs::remove_file(loan_file(&tree)).map_err(files::failure(path))?;
-        Ok((saved, files != desk.given))
-    }
-
-    /// Fails with why Git cannot take the files as they are.
-    fn stage(&self, desk: &Desk) -> Result<(Owned, TreeId), String> {
-        let staged = || -> Result<_, GateError> {
-            let tree = Workspace::existing(&self.git, desk.workspace.path())?.tree;
-            tree.clear_leftovers()?;
-            // The agent may have switched branches, or deleted its own. The files are what counts.
-            if self.git.find_ref(&desk.branch.reference())?.is_none() {
-                self.git
-                    .create_branch(&desk.branch, tree.git().resolve("HEAD").or(self.git.tip(&self.base))?.as_str())?;
-            }
-            tree.attach(&desk.branch)?;
-            let files = tree.stage_all()?;
-            let nested = nested_repositories(&self.git, &self.git.changes(&desk.given, &files)?, &files)?;
-            Ok(listed(&nested).map_or(Ok((tree, files)), Err))
-        };
-        staged().map_err(|error| error.to_string())?
-    }
-
-    fn unresolved(&self, desk: &Desk, git: &Git, files: &TreeId) -> Result<Option<String>> {
-        let Some(theirs) = git.merge_head()? else { return Ok(None) };
-        let markers_since = |commit: &CommitId| conflict_markers(git, &git.changes(&git.tree_of(commit)?, files)?);
-        let (ours, mut left) = (markers_since(&git.resolve("HEAD")?)?, markers_since(&theirs)?);
-        left.retain(|finding| ours.contains(finding));
         // A binary file, or one that a side deleted, has no markers to go by.
-        let untouched = (!desk.conflicts.is_empty() && *files == desk.given).then(|| {
-            format!(
-                "nothing was done about the conflicts in {}; if they are right as they are, report done again",
-                desk.conflicts.join(", ")
-            )
-        });
-        Ok(listed(&left).or(untouched))
+        if !loan.conflicts.is_empty() && *files == self.git.tree_of(&loan.start)? {
+            let files = loan.conflicts.join(", ");
+            return Ok(Some(format!(
+                "nothing was done about the conflicts in {files}; if they are right as they are, report done again"
+            )));
+        }
+        Ok(None)
     }
 
-    fn commit(&self, record: &Record, tree: &Owned, files: &TreeId, message: &str) -> Result<Saved> {
-        let (head, base) = (tree.git().resolve("HEAD")?, self.git.tip(&self.base)?);
-        let has_more = *files != self.git.tree_of(&head)? || tree.git().merge_head()?.is_some();
-        // What the agent committed by itself went past its own version of the hooks, or none.
-        let unchecked =
-            self.git.commits_since(&base, &head)?.iter().any(|(_, name)| *name == agent_committer(record.id));
-        if !has_more && !unchecked {
+    fn commit(&self, workspace: &Workspace, loan: &mut Loan, files: &TreeId, message: &str) -> Result<Saved> {
+        let (record, branch) = (self.record(loan.task)?, &loan.branch.clone());
+        let tip = match self.git.find_ref(&branch.reference())? {
+            Some(tip) => tip,
+            None => self.git.create_branch(branch, loan.tip.as_str())?,
+        };
+        // The second is an earlier try of this very save, which a crash cut short.
+        let is_saved = loan.start == tip || record.attempts.last() == Some(&tip) && tip != loan.tip;
+        if is_saved && *files == self.git.tree_of(&tip)? {
             return Ok(Saved::Committed);
         }
-        let git = self.for_hooks(tree.git(), record, Role::Worker).with_cancel(self.cancel.clone());
-        let committed = self.with_base_hooks(&git, |git| {
-            if has_more {
-                git.commit_staged(message)?;
+        let kept = format!("The agent's work is kept as {}.", loan::unsaved_ref(loan.task, &loan.tip));
+        if tip != loan.tip && record.attempts.last() != Some(&tip) {
+            return Ok(Saved::NeedsHuman(format!("{branch} was changed during the attempt. {kept}")));
+        }
+        match self.git.checkout_of(branch) {
+            Ok(None) => {}
+            Ok(Some(path)) => {
+                return Ok(Saved::NeedsHuman(format!("{branch} is checked out in {}. {kept}", path.display())));
             }
-            let fork = git.merge_base(&base, &git.resolve("HEAD")?)?;
-            fork.filter(|_| unchecked).map_or(Ok(()), |fork| tree.move_head(&fork).and_then(|()| git.run_pre_commit()))
-        });
-        match committed {
-            Ok(()) | Err(GitError::NothingToCommit) => Ok(Saved::Committed),
-            Err(refusal @ GitError::CommitRejected(_)) => Ok(Saved::Refused(refusal.to_string())),
-            Err(GitError::Command { output, .. }) if !git.signs()? => {
-                Ok(Saved::Refused(format!("a commit hook had {output}")))
-            }
+            Err(error) => return Ok(Saved::NeedsHuman(format!("{error}. {kept}"))),
+        }
+
+        if loan.parents.len() == 1 && *files == self.git.tree_of(&loan.parents[0])? {
+            self.git.replace_tip(branch, &tip, &loan.parents[0], None)?;
+            (loan.tip, loan.start) = (loan.parents[0].clone(), loan.parents[0].clone());
+            return Ok(Saved::Committed);
+        }
+        let git = self.for_hooks(&self.git, &record, Role::Worker).with_cancel(self.cancel.clone());
+        let commit = match self.with_base_hooks(&git, |git| self.write_commit(git, workspace, loan, files, message)) {
+            Ok(commit) => commit,
+            Err(refusal @ GitError::CommitRejected(_)) => return Ok(Saved::Refused(refusal.to_string())),
             Err(fault @ (GitError::CannotCommit(_) | GitError::Command { .. })) => {
-                Ok(Saved::Impossible(fault.to_string()))
+                return Ok(Saved::Impossible(fault.to_string()));
             }
-            Err(other) => Err(other.into()),
-        }
-    }
-
-    /// Takes back the worktrees that a crash left on loan. No run may be using any.
-    pub fn salvage_all(&self) -> Result<()> {
-        fs::read_dir(self.places.slots())
-            .into_iter()
-            .flatten()
-            .flatten()
-            .try_for_each(|slot| self.salvage(&slot.path()))
-    }
-
-    /// Makes a slot safe to reset.
-    pub(super) fn salvage(&self, path: &Path) -> Result<()> {
-        let Ok(workspace) = Workspace::existing(&self.git, path) else { return Ok(()) };
-        let (tree, loan) = (&workspace.tree, fs::read_to_string(loan_file(&workspace.tree)).unwrap_or_default());
-        if let Some((id, branch)) = loan.split_once(' ') {
-            let (id, branch, given) = (id.parse()?, branch.parse()?, self.git.tree_of(&self.git.tip(&self.base)?)?);
-            let desk = Desk { workspace, conflicts: Vec::new(), setup_failure: None, given, id, branch };
-            return self.take_back(&desk, false).map(drop);
-        }
-        Ok(self.keep_edits(tree).or_else(|_| self.git.set_aside(path).map(drop))?)
-    }
-
-    /// Between attempts, a person may have edited it or committed in it.
-    fn keep_edits(&self, tree: &Owned) -> Result<(), GitError> {
-        tree.clear_leftovers()?;
-        let head = tree.git().resolve("HEAD")?;
-        let files = tree.git().is_dirty()?.then(|| tree.stage_all()).transpose()?;
-        let is_recorded = || self.project.state().records().any(|record| record.commits.contains(&head));
-        let kept = match files {
-            Some(files) if files != self.git.tree_of(&head)? => {
-                Some(tree.snapshot(&files, "Edits made between attempts")?)
-            }
-            _ if self.git.contains(&self.git.tip(&self.base)?, &head)? || is_recorded() => None,
-            _ => Some(head),
+            Err(other) => return Err(other.into()),
         };
-        kept.iter().try_for_each(|commit| self.git.set_ref(&unsaved_ref("edits", commit), Some(commit)))?;
-        tree.detach()
+        self.project.write(&Actor::daemon(), Command::On(loan.task, Action::RecordCommit(commit.clone())))?;
+        self.git.replace_tip(branch, &tip, &commit, Some(&loan::attempt_ref(loan.task, &commit)))?;
+        self.with_base_hooks(&git, |git| workspace.checkout.run_post_commit(git, &commit, branch))?;
+        (loan.tip, loan.start, loan.conflicts) = (commit.clone(), commit, Vec::new());
+        Ok(Saved::Committed)
     }
+
+    fn write_commit(
+        &self,
+        git: &devrag_git::Git,
+        workspace: &Workspace,
+        loan: &Loan,
+        files: &TreeId,
+        message: &str,
+    ) -> Result<CommitId, GitError> {
+        let commit = NewCommit { tree: files, parents: &loan.parents, message };
+        if !git.has_hooks(HookSet::Commit)? {
+            return git.commit_tree(&commit);
+        }
+        let hooked = workspace.checkout.run_hooks(git, HookSet::Commit, &commit, Some(&loan.branch))?;
+        let mut tree = files.clone();
+        if hooked.restaged {
+            // From the files again, since a hook's `git add` knows nothing of set-up's files or of secrets.
+            tree = match workspace.capture(files, &git.tree_of(&loan.fork)?) {
+                Ok(Some(Captured { tree, withheld, .. })) if withheld.is_empty() => tree,
+                _ => return Err(GitError::CommitRejected("a hook has staged what cannot be committed".into())),
+            };
+        }
+        git.commit_tree(&NewCommit { tree: &tree, message: &hooked.message, ..commit })
+    }
+}
+
+/// Moves what was withheld out of the checkout, and notes that on the loan first, so that a crash cannot hide it.
+pub(super) fn set_aside(workspace: &Workspace, loan: &mut Loan, Captured { withheld, .. }: &Captured) -> Result<()> {
+    if withheld.is_empty() {
+        return Ok(());
+    }
+    let (shelf, mut message) = (workspace.checkout.new_shelf()?, String::new());
+    for (path, why) in withheld.iter().take(PATHS_NAMED) {
+        _ = writeln!(message, "{}: {why}", path.display());
+    }
+    if withheld.len() > PATHS_NAMED {
+        _ = writeln!(message, "(and {} more)", withheld.len() - PATHS_NAMED);
+    }
+    _ = write!(message, "That is left out of the task's change, and kept in {}.", shelf.display());
+    let needs_human = withheld.iter().any(|(_, why)| *why == Withheld::EditedSubmodule);
+    loan.set_aside = Some(SetAside { message, needs_human });
+    loan.save(&workspace.checkout)?;
+    Ok(workspace.checkout.set_aside(&withheld.iter().map(|(path, _)| path.clone()).collect::<Vec<_>>(), &shelf)?)
 }

@@ -12,7 +12,6 @@ use crate::config::Config;
 use crate::rpc::call::{Call, Peer};
 use crate::rpc::daemon::Daemon;
 use crate::runtime::{crew, find_program, mcp_program};
-use crate::store::Store;
 use crate::workflow::Site;
 
 const OLDEST_GIT: (u32, u32) = (2, 39);
@@ -55,7 +54,7 @@ fn check(name: &str, result: Result<String>) -> Check {
 }
 
 fn store(call: &Call) -> Result<String> {
-    call.project.read(Store::check_integrity)?;
+    call.project.check_store()?;
     let live = call.project.state();
     if call.project.replay(Some(live.seq()))? != *live {
         let hint = "`devrag daemon stop` makes the next command start from the log";

@@ -10,6 +10,7 @@ use devrag_proto::{ErrorKind, Result, TaskId};
 
 use super::history::digest;
 use crate::exchange::{self, Backup, Compiled, Source};
+use crate::project::mask_decision;
 use crate::rpc::call::Call;
 use crate::workflow;
 
@@ -40,11 +41,11 @@ pub fn progress(call: &Call, ImportProgress {}: ImportProgress) -> Result<Option
 fn take_in(call: &Call, compiled: Compiled, dry_run: bool) -> Result<Imported> {
     let (waves, advice) = if dry_run { exchange::preview(&compiled) } else { Default::default() };
     let (Compiled { plan, warnings, digest, .. }, actor) = (compiled, call.actor()?);
-    let (sender, tally) = mpsc::channel();
+    let ((sender, tally), secrets) = (mpsc::channel(), call.project.secrets.clone());
     let rule = move |state: &State, now| {
         let (decision, tally) = devrag_engine::import(state, &actor, &plan, now)?;
         _ = sender.send(tally);
-        Ok((decision, None))
+        Ok((mask_decision(&secrets, state, decision)?, None))
     };
     if dry_run {
         rule(&call.project.state(), std::time::SystemTime::now().into())?;

@@ -25,15 +25,30 @@ pub fn claim(call: &Call, TaskClaim { id, ttl, worktree }: TaskClaim) -> Result<
     let ttl_secs = ttl_secs(call, ttl)?;
     let command = id.map_or(Command::ClaimNext { ttl_secs }, |id| Command::On(id, Action::Claim { ttl_secs }));
     if !worktree {
-        return call.conclude(command, |decision| claimed(&decision.state, decision.subject()));
+        let reply = call.conclude(command, |decision| claimed(&decision.state, decision.subject()))?;
+        return Ok(with_warnings(call, reply));
     }
     let site = call.site()?;
     site.git.tip(&site.base)?;
     let decision = call.project.write(&call.actor()?, command)?;
     if let Some(id) = decision.subject() {
-        site.furnish(&decision.state[id])?;
+        site.create_worktree(&decision.state[id])?;
     }
-    claimed(&call.project.state(), decision.subject())
+    Ok(with_warnings(call, claimed(&call.project.state(), decision.subject())?))
+}
+
+/// The claim is made by now, so a failure to look is a warning too.
+fn with_warnings(call: &Call, mut reply: Claimed) -> Claimed {
+    let state = call.project.state();
+    if let Some(id) = reply.task.as_ref().map(|task| task.id)
+        && state.foundations(id).any(|need| need.merged.is_some())
+    {
+        let lost = call.site().and_then(|site| site.lost_foundation(&state, id));
+        reply
+            .warnings
+            .extend(lost.unwrap_or_else(|error| Some(format!("what it needs could not be checked: {error}"))));
+    }
+    reply
 }
 
 pub fn renew(call: &Call, TaskRenew { id, lease, ttl }: TaskRenew) -> Result<Claimed> {
@@ -62,7 +77,7 @@ pub fn approve(call: &Call, TaskApprove { id, commit, accept, reason }: TaskAppr
             None => take(call, id, Edge::Approve, None, None),
         };
     };
-    let reviewed = commit.map(|rev| call.git.resolve(&rev)).transpose()?;
+    let reviewed = commit.map(|rev| call.resolve(&rev)).transpose()?;
     let accepted = accept.into_iter().map(|name| (name, reason.clone().unwrap_or_default())).collect();
     let merge = match call.site()?.approve(&actor, &state[id], branch, Approval { reviewed, accepted })? {
         Landed::Merged(commit) => Some(Merge::landed(commit)),
@@ -94,7 +109,12 @@ fn moved(call: &Call, id: TaskId, command: Command) -> Result<Moved> {
 
 fn claimed(state: &State, id: Option<TaskId>) -> Result<Claimed> {
     let Some(task) = id.map(|id| state.task(id)).transpose()? else { return Ok(Claimed::default()) };
-    Ok(Claimed { lease: task.lease.as_ref().map(|lease| lease.id), worktree: task.worktree.clone(), task: Some(task) })
+    Ok(Claimed {
+        lease: task.lease.as_ref().map(|lease| lease.id),
+        worktree: task.worktree.clone(),
+        task: Some(task),
+        warnings: Vec::new(),
+    })
 }
 
 /// A human's lease does not run out unless they ask for that.

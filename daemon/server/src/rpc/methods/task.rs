@@ -46,9 +46,9 @@ pub fn is_short_list(query: &TaskList, _: &State) -> bool {
     !is_scan && query.limit.is_none_or(|limit| (1..=100).contains(&limit))
 }
 
-pub fn diff(call: &Call, TaskDiff { id }: TaskDiff) -> Result<Diff> {
+pub fn diff(call: &Call, TaskDiff { id, attempt }: TaskDiff) -> Result<Diff> {
     let site = call.site()?;
-    site.change(&site.record(id)?, DIFF_BYTES)
+    site.change(&site.record(id)?, attempt, DIFF_BYTES)
 }
 
 pub fn update(call: &Call, update: TaskUpdate) -> Result<TaskReply> {
@@ -66,7 +66,7 @@ pub fn comment(call: &Call, TaskComment { id, text }: TaskComment) -> Result<Tas
 
 pub fn commit(call: &Call, TaskCommit { id, rev }: TaskCommit) -> Result<TaskReply> {
     call.project.state().get(id)?;
-    change(call, id, Action::RecordCommit(call.git.resolve(&rev)?))
+    change(call, id, Action::RecordCommit(call.resolve(&rev)?))
 }
 
 pub fn branch(call: &Call, TaskBranch { id, name }: TaskBranch) -> Result<TaskReply> {

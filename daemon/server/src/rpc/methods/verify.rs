@@ -2,21 +2,24 @@
 
 use devrag_gates::{Proposal, diff};
 use devrag_proto::methods::{TaskCheck, Verify};
-use devrag_proto::{ErrorKind, Evidence, Result, Stage};
+use devrag_proto::{ErrorKind, Evidence, Result, Role, Stage};
 
 use crate::rpc::call::Call;
 
 pub fn verify(call: &Call, Verify { base, red, head, scope }: Verify) -> Result<Evidence> {
     check_scope(&scope)?;
     let (site, git) = (call.site()?, &call.git);
-    let head = git.resolve(head.as_deref().unwrap_or("HEAD"))?;
-    let base = site.fork_point(&base.map_or_else(|| git.tip(&site.base), |rev| git.resolve(&rev))?, &head)?;
-    let stage = match red.map(|rev| git.resolve(&rev)).transpose()? {
+    let head = call.resolve(head.as_deref().unwrap_or("HEAD"))?;
+    let base = git.fork_point(&base.map_or_else(|| Ok(git.tip(&site.base)?), |rev| call.resolve(&rev))?, &head)?;
+    let stage = match red.map(|rev| call.resolve(&rev)).transpose()? {
         None => Stage::Work,
         Some(red) if git.contains(&head, &red)? && !git.contains(&base, &red)? => Stage::Green { red },
         Some(_) => return Err(ErrorKind::UsageError.because("--red must come after the base, and not after the head")),
     };
-    let proposal = Proposal { base, head, stage, scope, held_out: site.held_out(None)?, must_change: false };
+    // Whoever does the work could otherwise guess at them until they pass.
+    let held_out = if call.role == Role::Worker || call.badge.is_some() { Vec::new() } else { site.held_out(None)? };
+    let proposal =
+        Proposal { base, head, stage, red_base: None, keeps_commits: true, scope, held_out, must_change: false };
     Ok(call.project.bench.judge(&site.gates()?, &proposal)?)
 }
 

@@ -2,11 +2,12 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use devrag_process::{Ending, Excerpt, Program};
 use devrag_proto::Env;
 
-use crate::{GateError, Result, Settings};
+use crate::{JobError, JobSettings, Result};
 
 const MARKS: [&str; 7] =
     ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "pytest.ini", "tox.ini", "conftest.py"];
@@ -28,15 +29,34 @@ pub(crate) fn is_project(root: &Path) -> bool {
     MARKS.iter().any(|name| root.join(name).exists())
 }
 
+fn entries(dir: PathBuf) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// The `site-packages` folders that the caller's Python may use.
+pub(crate) fn installed_packages(caller: &Env, checkout: &Path) -> Vec<PathBuf> {
+    let own = caller.xdg_dir("PYTHONUSERBASE", ".local");
+    let prefixes = [caller.dir("VIRTUAL_ENV"), caller.dir("CONDA_PREFIX"), Some(checkout.join(".venv")), own];
+    let versions = prefixes.into_iter().flatten().flat_map(|prefix| entries(prefix.join("lib")));
+    let mut folders: Vec<_> =
+        versions.map(|version| version.join("site-packages")).filter(|dir| dir.is_dir()).collect();
+    folders.sort();
+    folders
+}
+
+/// uv reuses its build of a local package for as long as these have their times, whatever became of the sources.
+pub(super) fn touch_manifests(root: &Path, tracked: &[PathBuf]) -> Result<()> {
+    for manifest in tracked.iter().filter(|file| file.ends_with("pyproject.toml") || file.ends_with("setup.py")) {
+        if !root.join(manifest).is_symlink() {
+            fs::File::open(root.join(manifest))?.set_modified(SystemTime::now())?;
+        }
+    }
+    Ok(())
+}
+
 /// The folders of the user's checkout that the caller's Python imports from, relative to it.
 pub(super) fn import_roots(caller: &Env, checkout: &Path) -> Vec<PathBuf> {
-    let entries = |dir: PathBuf| fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
-    let prefixes = [caller.dir("VIRTUAL_ENV"), caller.dir("CONDA_PREFIX"), Some(checkout.join(".venv"))];
-    let installed = prefixes
-        .into_iter()
-        .flatten()
-        .flat_map(|prefix| entries(prefix.join("lib")))
-        .flat_map(|it| entries(it.join("site-packages")));
+    let installed = installed_packages(caller, checkout).into_iter().flat_map(entries);
     let lists = installed
         .filter(|file| file.extension().is_some_and(|it| it == "pth"))
         .filter_map(|file| fs::read_to_string(file).ok());
@@ -52,7 +72,7 @@ pub(super) fn own_environment(root: &Path) -> Option<PathBuf> {
     Some(root.join(".venv")).filter(|venv| venv.join("pyvenv.cfg").exists())
 }
 
-pub(super) fn give_own_environment(settings: &Settings, root: &Path, caller: &Env) -> Result<()> {
+pub(super) fn give_own_environment(settings: &JobSettings, root: &Path, caller: &Env) -> Result<()> {
     if !is_project(root) || own_environment(root).is_some() {
         return Ok(());
     }
@@ -66,6 +86,6 @@ pub(super) fn give_own_environment(settings: &Settings, root: &Path, caller: &En
         &mut output,
     )? {
         Ending::Exited(0) => Ok(()),
-        ending => Err(GateError::Setup(format!("needs a virtualenv of its own, and making it {ending}:\n{output}"))),
+        ending => Err(JobError::Setup(format!("needs a virtualenv of its own, and making it {ending}:\n{output}"))),
     }
 }

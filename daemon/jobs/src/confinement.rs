@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use devrag_proto::Env;
 use tempfile::TempDir;
 
-use crate::Settings;
+use crate::JobSettings;
 
 /// A project with the first file uses the cache that the variable names, or else the one below `$HOME`.
 /// None holds a program on the `PATH`, or a tool's settings.
@@ -28,13 +28,13 @@ const CARGO_FOLDERS: [&str; 2] = ["registry", "git"];
 const CARGO_FILES: [&str; 3] = [".package-cache", ".package-cache-mutate", ".global-cache"];
 
 /// A private `$TMPDIR`. It is short, because tests put sockets there.
-pub(crate) fn scratch() -> io::Result<TempDir> {
+pub fn scratch() -> io::Result<TempDir> {
     let mut builder = tempfile::Builder::new();
     builder.prefix("devrag-").permissions(fs::Permissions::from_mode(0o700));
     builder.tempdir_in("/tmp").or_else(|_| builder.tempdir())
 }
 
-pub(crate) fn writable(settings: &Settings, extra: &[PathBuf], checkout: &Path, scratch: &Path) -> Vec<PathBuf> {
+pub(crate) fn writable(settings: &JobSettings, extra: &[PathBuf], checkout: &Path, scratch: &Path) -> Vec<PathBuf> {
     let location = settings.git.location();
     let protected =
         [&location.root, &location.common_dir].into_iter().chain(&settings.protected).cloned().collect::<Vec<_>>();

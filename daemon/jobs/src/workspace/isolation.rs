@@ -1,4 +1,4 @@
-//! Undoes what in a caller's environment would make a worktree build, import or alter another checkout.
+//! Undoes what in a caller's environment would make a checkout build, import or alter another one.
 
 use std::path::Path;
 
@@ -13,6 +13,8 @@ const SHARED: [&str; 5] =
 pub(super) fn environment(mut env: Env, root: &Path, users: &Path) -> Env {
     env.0.retain(|name, _| !SHARED.contains(&name.as_str()));
     env = env.with("PWD", root.display());
+    // If its `.git` is removed, Git must not go on to a repository above, such as one of the user's dotfiles.
+    env = prepend(env, "GIT_CEILING_DIRECTORIES", root.parent().unwrap_or(root));
     if root.join("Cargo.toml").exists() {
         // Cargo's own config can share them too, and it judges freshness by time: a stale build would be tested.
         let target = root.join("target");

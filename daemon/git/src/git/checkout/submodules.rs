@@ -1,0 +1,125 @@
+//! A submodule that the user has is a private checkout of its own, made from the user's copy.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use devrag_proto::CommitId;
+use git2::{Repository, StatusOptions};
+
+use super::{Checkout, Head, Keep};
+use crate::git::Git;
+use crate::git::reading::commit_id;
+use crate::{GitError, Location, Result, disk};
+
+pub(super) enum SubmoduleState {
+    Unchanged,
+    Removed,
+    Moved(CommitId),
+    Edited,
+}
+
+impl Checkout {
+    /// `None` where the user has not initialised it.
+    fn submodule(&self, path: &Path) -> Option<Self> {
+        let Location { root, common_dir, .. } = &self.origin.location;
+        let open = |dir: PathBuf| {
+            let (location, dir) = (Location::discover(&dir).ok()?, dir.canonicalize().ok()?);
+            (location.root == dir || location.git_dir == dir).then_some(location)
+        };
+        let location = open(root.join(path)).or_else(|| open(common_dir.join("modules").join(path)))?;
+        let origin = Git { dir: location.git_dir.clone(), location, ..self.origin.clone() };
+        Some(Self::with_state(&origin, &self.path().join(path), self.state.join("modules").join(path)))
+    }
+
+    /// Returns the untracked paths that stayed.
+    pub(super) fn fill_submodule(&self, path: &Path, commit: &CommitId, keep: &Keep) -> Result<Vec<PathBuf>> {
+        let Some(submodule) = self.submodule(path) else {
+            disk::remove(&self.path().join(path))?;
+            fs::create_dir_all(self.path().join(path))?;
+            return Ok(Vec::new());
+        };
+        if !submodule.obtain(commit)? {
+            return Err(GitError::SubmoduleCommitMissing { path: path.to_owned(), commit: commit.clone() });
+        }
+        let keep = Keep { paths: below(path, &keep.paths), cache_names: keep.cache_names.clone() };
+        let kept = submodule.fill(&submodule.origin.tree_of(commit)?, &Head::detached(commit), &keep)?;
+        Ok(kept.into_iter().map(|kept| path.join(kept)).collect())
+    }
+
+    /// Whether the user's copy has `commit`, or gets it from its remote. No ref of theirs moves.
+    fn obtain(&self, commit: &CommitId) -> Result<bool> {
+        if self.origin.has_commit(commit)? {
+            return Ok(true);
+        }
+        let fetch = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "origin"];
+        Ok(self.folder.git.attempt([&fetch[..], &[commit.as_str()]].concat())?.succeeded())
+    }
+
+    pub(super) fn submodule_state(
+        &self,
+        path: &Path,
+        given: &CommitId,
+        spared: &HashSet<PathBuf>,
+    ) -> Result<SubmoduleState> {
+        let folder = self.path().join(path);
+        if !disk::is_folder(&folder) {
+            return Ok(SubmoduleState::Removed);
+        }
+        if disk::entries(&folder)?.is_empty() {
+            return Ok(SubmoduleState::Unchanged);
+        }
+        let Some(head) = head_of(&folder) else { return Ok(SubmoduleState::Edited) };
+        let Some(submodule) = self.submodule(path).filter(|submodule| submodule.folder.index.exists()) else {
+            // It was cloned here.
+            let is_unchanged = head == *given && is_clean(&folder)?;
+            return Ok(if is_unchanged { SubmoduleState::Unchanged } else { SubmoduleState::Edited });
+        };
+        let (scratch, spared) = (tempfile::tempdir()?, below(path, spared));
+        if head == *given {
+            let is_unchanged = submodule.changes(&spared)?.is_empty();
+            return Ok(if is_unchanged { SubmoduleState::Unchanged } else { SubmoduleState::Edited });
+        }
+        if !submodule.obtain(&head)? {
+            return Ok(SubmoduleState::Edited);
+        }
+        let at_head = Self::with_state(&submodule.origin, &folder, scratch.path().to_owned());
+        at_head.rebuild_index(&submodule.origin.tree_of(&head)?)?;
+        Ok(if at_head.changes(&spared)?.is_empty() { SubmoduleState::Moved(head) } else { SubmoduleState::Edited })
+    }
+
+    /// What is not tracked in the submodules, without what is inside those folders.
+    pub fn untracked_in_submodules(&self) -> Result<Vec<PathBuf>> {
+        let mut found = Vec::new();
+        for (path, _) in self.folder.list_all()?.submodules {
+            let inside = match self.submodule(&path).filter(|submodule| submodule.folder.index.exists()) {
+                Some(submodule) => [submodule.untracked()?, submodule.untracked_in_submodules()?].concat(),
+                None if self.path().join(&path).join(".git").exists() => vec![PathBuf::from(".git")],
+                None => Vec::new(),
+            };
+            found.extend(inside.into_iter().map(|inside| path.join(inside)));
+        }
+        Ok(found)
+    }
+}
+
+/// Those that lie in `folder`, relative to it.
+fn below(folder: &Path, paths: &HashSet<PathBuf>) -> HashSet<PathBuf> {
+    paths.iter().filter_map(|path| Some(path.strip_prefix(folder).ok()?.to_owned())).collect()
+}
+
+// These read an agent's repository through git2, which runs no program that its config names.
+
+fn head_of(folder: &Path) -> Option<CommitId> {
+    commit_id(Repository::open(folder).ok()?.refname_to_id("HEAD").ok()?).ok()
+}
+
+fn is_clean(folder: &Path) -> Result<bool> {
+    Ok(Repository::open(folder)?.statuses(Some(StatusOptions::new().include_untracked(true)))?.is_empty())
+}
+
+/// Whether the text of a `.gitmodules` has a submodule at `path`.
+pub fn declares_submodule(gitmodules: &str, path: &str) -> bool {
+    let mut settings = gitmodules.lines().filter_map(|line| line.split_once('='));
+    settings.any(|(key, value)| key.trim() == "path" && value.trim().trim_matches('"') == path)
+}

@@ -1,0 +1,67 @@
+//! Git's config, asked of the program because only it follows every `includeIf` and the caller's variables.
+
+use std::path::PathBuf;
+
+use super::Git;
+use crate::Result;
+
+/// In the order that Git reads them.
+pub(super) struct Config(Vec<Entry>);
+
+struct Entry {
+    scope: String,
+    file: Option<PathBuf>,
+    /// In lower case, but for a subsection's name.
+    key: String,
+    value: String,
+}
+
+impl Config {
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.iter().rev().find(|entry| entry.key == key).map(|entry| entry.value.as_str())
+    }
+
+    pub fn values_ending(&self, suffix: &str) -> impl Iterator<Item = &str> {
+        self.0.iter().filter(move |entry| entry.key.ends_with(suffix)).map(|entry| entry.value.as_str())
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.0.iter().filter_map(|entry| entry.file.as_ref())
+    }
+
+    /// The files that another repository of this user would not read: this one's own, and those that a condition such
+    /// as `gitdir:` has brought in.
+    pub fn files_for_this_repository(&self) -> Vec<&PathBuf> {
+        let mut files = Vec::new();
+        let mut after_condition = None;
+        for entry in &self.0 {
+            let is_own = ["local", "worktree"].contains(&entry.scope.as_str());
+            let is_conditional = after_condition.is_some_and(|including| including != &entry.file);
+            if let Some(file) = entry.file.as_ref().filter(|file| (is_own || is_conditional) && !files.contains(file)) {
+                files.push(file);
+            }
+            after_condition = entry.key.starts_with("includeif.").then_some(&entry.file);
+        }
+        files
+    }
+}
+
+impl Git {
+    pub(super) fn config(&self) -> Result<Config> {
+        let root = &self.location.root;
+        let at_root = Self { dir: root.clone(), hooks: None, ..self.clone() };
+        let listing = at_root.attempt(["config", "--list", "--show-scope", "--show-origin", "-z"])?.checked()?.names();
+        let entry = |fields: &[String]| {
+            let (key, value) = fields[2].split_once('\n').unwrap_or((&fields[2], "true"));
+            let file = fields[1].strip_prefix("file:").map(|file| root.join(file));
+            Entry { scope: fields[0].clone(), file, key: key.to_owned(), value: value.to_owned() }
+        };
+        Ok(Config(listing.chunks_exact(3).map(entry).collect()))
+    }
+
+    /// One value, in the canonical form of its `kind`.
+    pub fn setting(&self, key: &str, kind: &str) -> Result<Option<String>> {
+        let ran = self.attempt(["config", "--type", kind, "--get", key])?;
+        if ran.output.code == Some(1) { Ok(None) } else { Ok(Some(ran.checked()?.text())) }
+    }
+}

@@ -1,0 +1,13 @@
+//! Where agents, set-up and tests run: checkouts that are ready to work in, confinement, and the user's secrets.
+
+mod confinement;
+mod error;
+mod secrets;
+mod settings;
+mod workspace;
+
+pub use confinement::scratch;
+pub use error::{JobError, Result};
+pub use secrets::{MaskedStream, Secrets};
+pub use settings::JobSettings;
+pub use workspace::{Captured, Withheld, Workspace};

@@ -1,0 +1,221 @@
+//! The user's secrets, as far as devrag has come across them. They are kept in memory alone.
+
+mod values;
+
+use std::borrow::Cow;
+use std::collections::{BTreeSet, HashSet};
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::{fmt, fs, io};
+
+use aho_corasick::AhoCorasick;
+use devrag_proto::Env;
+use parking_lot::RwLock;
+use sha2::{Digest, Sha256};
+
+const MASK: &[u8] = b"[secret]";
+/// Test runners shorten long values, so a piece of this length is masked too.
+const PIECE: usize = 12;
+const MAX_PIECES: usize = 200_000;
+/// A larger file is known only as a whole.
+const SETTINGS_FILE_BYTES: usize = 256 << 10;
+/// A longer line of a log is written in parts, each of which waits with its end for what follows.
+const LINE_BYTES: usize = 64 << 10;
+const HELD_BACK_BYTES: usize = 4 << 10;
+
+/// Its clones share what is learnt.
+#[derive(Clone, Default)]
+pub struct Secrets(Arc<RwLock<Known>>);
+
+#[derive(Default)]
+struct Known {
+    /// None has a line break.
+    values: BTreeSet<String>,
+    /// The length and digest of each included file.
+    files: HashSet<(usize, [u8; 32])>,
+    /// Finds the values.
+    whole: Option<AhoCorasick>,
+    /// Finds their pieces and their escaped forms too.
+    pieces: Option<AhoCorasick>,
+}
+
+impl Secrets {
+    pub fn learn_environment(&self, env: &Env) {
+        self.learn(values::in_environment(env));
+    }
+
+    pub(crate) fn learn_files(&self, paths: impl Iterator<Item = PathBuf>) -> io::Result<()> {
+        let mut found = Vec::new();
+        for path in paths {
+            let content = fs::read(path)?;
+            if content.trim_ascii().is_empty() {
+                continue;
+            }
+            self.0.write().files.insert((content.len(), Sha256::digest(&content).into()));
+            if content.len() <= SETTINGS_FILE_BYTES && !content.contains(&0) {
+                found.extend(values::in_file(&String::from_utf8_lossy(&content)));
+            }
+        }
+        self.learn(found);
+        Ok(())
+    }
+
+    fn learn(&self, values: Vec<String>) {
+        if values.iter().all(|value| self.0.read().values.contains(value)) {
+            return;
+        }
+        let mut known = self.0.write();
+        known.values.extend(values);
+        let escaped: Vec<String> = known.values.iter().map(|value| value.escape_debug().to_string()).collect();
+        let pieces = known
+            .values
+            .iter()
+            .filter(|value| !value.contains("://"))
+            .flat_map(|value| value.as_bytes().windows(PIECE));
+        let pieces = pieces.filter(|piece| piece.is_ascii() && !is_prose(piece)).take(MAX_PIECES);
+        let patterns = known.values.iter().chain(&escaped).map(String::as_bytes).chain(pieces);
+        let build = "the patterns are far fewer than it can hold";
+        known.pieces = Some(AhoCorasick::new(patterns).expect(build));
+        known.whole = Some(AhoCorasick::new(&known.values).expect(build));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        let known = self.0.read();
+        known.values.is_empty() && known.files.is_empty()
+    }
+
+    pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        match self.mask_bytes(text.as_bytes()) {
+            Cow::Borrowed(_) => Cow::Borrowed(text),
+            Cow::Owned(masked) => Cow::Owned(String::from_utf8_lossy(&masked).into_owned()),
+        }
+    }
+
+    pub fn mask_in_place(&self, text: &mut String) {
+        if let Cow::Owned(masked) = self.mask(text) {
+            *text = masked;
+        }
+    }
+
+    fn mask_bytes<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
+        let mut found = matches(self.0.read().pieces.as_ref(), text);
+        if found.is_empty() {
+            return Cow::Borrowed(text);
+        }
+        found.sort_unstable_by_key(|range| range.start);
+        let (mut masked, mut done) = (Vec::new(), 0);
+        for range in found {
+            if range.start >= done {
+                masked.extend(&text[done..range.start]);
+                masked.extend(MASK);
+            }
+            done = done.max(range.end);
+        }
+        masked.extend(&text[done..]);
+        Cow::Owned(masked)
+    }
+
+    /// The secrets that `content` holds. For a copy of an included file, its longest line stands for the whole.
+    pub fn found_in(&self, content: &[u8]) -> BTreeSet<String> {
+        let known = self.0.read();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        let mut found: BTreeSet<String> =
+            matches(known.whole.as_ref(), content).into_iter().map(|range| text(&content[range])).collect();
+        let has_its_length = known.files.iter().any(|(length, _)| *length == content.len());
+        if has_its_length && known.files.contains(&(content.len(), Sha256::digest(content).into())) {
+            found.extend(content.split(|byte| b"\n\0".contains(byte)).max_by_key(|line| line.len()).map(text));
+        }
+        found
+    }
+}
+
+/// A short secret counts only as a word of its own.
+fn matches(patterns: Option<&AhoCorasick>, text: &[u8]) -> Vec<Range<usize>> {
+    let is_word = |at: Option<usize>| at.and_then(|at| text.get(at)).is_some_and(u8::is_ascii_alphanumeric);
+    let stands_alone = |range: &Range<usize>| !is_word(range.start.checked_sub(1)) && !is_word(Some(range.end));
+    let found =
+        patterns.into_iter().flat_map(|patterns| patterns.find_overlapping_iter(text)).map(|found| found.range());
+    found.filter(|range| range.len() >= PIECE || stands_alone(range)).collect()
+}
+
+/// Such a piece may be found in harmless text, as `-production-` from a made-up key would be.
+fn is_prose(piece: &[u8]) -> bool {
+    let has_mixed_case = piece.iter().any(u8::is_ascii_lowercase) && piece.iter().any(u8::is_ascii_uppercase);
+    !has_mixed_case && !piece.iter().any(u8::is_ascii_digit)
+}
+
+impl fmt::Debug for Secrets {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Secrets({} values)", self.0.read().values.len())
+    }
+}
+
+/// Masks output that comes in chunks, which may cut a secret in two.
+pub struct MaskedStream {
+    secrets: Secrets,
+    unfinished_line: Vec<u8>,
+}
+
+impl MaskedStream {
+    pub fn new(secrets: Secrets) -> Self {
+        Self { secrets, unfinished_line: Vec::new() }
+    }
+
+    /// Returns what is safe to pass on by now.
+    pub fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
+        self.unfinished_line.extend(bytes);
+        if !bytes.contains(&b'\n') && self.unfinished_line.len() <= LINE_BYTES {
+            return Vec::new();
+        }
+        let mut masked = self.finish();
+        let whole_lines = masked.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
+        self.unfinished_line = masked.split_off(whole_lines.max(masked.len().saturating_sub(HELD_BACK_BYTES)));
+        masked
+    }
+
+    /// Returns the rest.
+    pub fn finish(&mut self) -> Vec<u8> {
+        self.secrets.mask_bytes(&std::mem::take(&mut self.unfinished_line)).into_owned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TOKEN: &str = "mk_4fQ9zT1xLw7Rb2Nc8Vd5Hj3K";
+
+    fn secrets() -> Secrets {
+        let secrets = Secrets::default();
+        secrets.learn_environment(&Env::default().with("API_TOKEN", TOKEN).with("PASSWORD", "sword\"fish"));
+        secrets
+    }
+
+    #[test]
+    fn a_secret_is_masked_whole_shortened_and_escaped() {
+        for (text, expected) in [
+            (format!("é {TOKEN}, {TOKEN}"), "é [secret], [secret]"),
+            (format!("'{}...{}'", &TOKEN[..14], &TOKEN[14..]), "'[secret]...[secret]'"),
+            (r#"{"text":"sword\"fish"}"#.to_owned(), r#"{"text":"[secret]"}"#),
+            ("crossword\"fishing".to_owned(), "crossword\"fishing"),
+        ] {
+            assert_eq!(secrets().mask(&text), expected);
+        }
+    }
+
+    #[test]
+    fn a_stream_is_masked_wherever_it_is_cut() {
+        let text = format!("one\n{} {TOKEN} two", "x".repeat(LINE_BYTES - 20));
+        for size in [1, 7, LINE_BYTES, LINE_BYTES + 1] {
+            let mut stream = MaskedStream::new(secrets());
+            let mut output: Vec<u8> = text.as_bytes().chunks(size).flat_map(|chunk| stream.push(chunk)).collect();
+            output.extend(stream.finish());
+            let output = String::from_utf8(output).unwrap();
+            assert!(
+                output.contains("x [secret]") && output.ends_with(" two") && !output.contains(&TOKEN[..8]),
+                "{size}"
+            );
+        }
+    }
+}

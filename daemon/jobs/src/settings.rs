@@ -1,0 +1,88 @@
+//! All that a job is told. This crate reads no config of its own.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use devrag_git::Git;
+use devrag_process::{Badge, Cancel, Ending, Limits, Program, Watcher};
+use devrag_proto::Env;
+use sha2::{Digest, Sha256};
+
+use crate::workspace::{included_files, installed_packages};
+use crate::{JobError, Result, Secrets, confinement};
+
+/// The variables that tell one shell or terminal of a user from the next. A name that ends in `_` is a prefix.
+const SESSION_VARIABLES: &str = "PWD OLDPWD SHLVL COLUMNS LINES WINDOWID STY TMUX TMUX_PANE GPG_TTY INVOCATION_ID \
+    JOURNAL_STREAM SYSTEMD_EXEC_PID SSH_CLIENT SSH_CONNECTION SSH_TTY TERM_SESSION_ID XDG_SESSION_ GNOME_TERMINAL_ \
+    KITTY_ KONSOLE_ WEZTERM_ VSCODE_ DEVRAG_";
+
+#[derive(Clone, Debug)]
+pub struct JobSettings {
+    pub git: Git,
+    /// The caller's environment.
+    pub env: Env,
+    /// What tests and set-up may write to, beside the usual; `None` leaves them unconfined.
+    pub writable: Option<Vec<PathBuf>>,
+    /// Out of their reach even below `/tmp`, like the repository itself.
+    pub protected: Vec<PathBuf>,
+    /// For one test run or one set-up.
+    pub timeout: Duration,
+    /// The shell command that makes a checkout ready.
+    pub setup: Option<String>,
+    /// The names of ignored folders that stay in a checkout from one use to the next.
+    pub keep: Vec<String>,
+    pub secrets: Secrets,
+    pub cancel: Cancel,
+    /// See [`Limits::lock`].
+    pub lock: PathBuf,
+}
+
+impl JobSettings {
+    /// Runs code that an agent may have written, with `scratch` as its `$TMPDIR`.
+    pub fn run(&self, mut program: Program, scratch: &Path, watcher: &mut dyn Watcher) -> Result<Ending> {
+        let extra = self.writable.as_deref().filter(|_| devrag_process::can_confine());
+        program.writable = extra.map(|extra| confinement::writable(self, extra, &program.dir, scratch));
+        program.env = program.env.with("TMPDIR", scratch.display());
+        let limits = Limits { timeout: self.timeout, stall: None, cancel: &self.cancel, lock: &self.lock };
+        match (Program { badge: Some(Badge::least("gates")), ..program }).supervise(&limits, watcher)? {
+            Ending::Cancelled => Err(JobError::Cancelled),
+            ending => Ok(ending),
+        }
+    }
+
+    /// A digest of what a command's result depends on beside the tree: the variables, the installed programs and
+    /// Python packages, the included files, the set-up and the confinement.
+    pub fn environment_digest(&self) -> Result<String> {
+        let mut digest = Sha256::new();
+        let mut add = |part: &dyn std::fmt::Debug| digest.update(format!("{part:?}\n"));
+        add(&(&self.setup, &self.writable));
+        for variable in self.env.0.iter().filter(|(name, _)| !is_of_the_session(name)) {
+            add(&variable);
+        }
+        // Installing or removing something changes the time of its folder.
+        let root = &self.git.location().root;
+        let programs = std::env::split_paths(self.env.get("PATH").unwrap_or_default());
+        let included = included_files(&self.git)?.into_iter().map(|file| root.join(file));
+        for path in programs.chain(installed_packages(&self.env, root)).chain(included) {
+            let stamp = fs::metadata(&path).ok().map(|entry| (entry.ino(), entry.mtime(), entry.mtime_nsec()));
+            add(&(path, stamp));
+        }
+        Ok(format!("{:x}", digest.finalize()))
+    }
+
+    /// Learns the secrets in the user's `.worktreeinclude` files as they are now, and returns those files.
+    pub fn learn_included_secrets(&self) -> Result<Vec<PathBuf>> {
+        let (root, files) = (&self.git.location().root, included_files(&self.git)?);
+        // A copy of `node_modules` is there to save time, and holds nothing of the user's.
+        let is_cache = |file: &&PathBuf| file.iter().any(|part| self.keep.iter().any(|name| **name == *part));
+        self.secrets.learn_files(files.iter().filter(|file| !is_cache(file)).map(|file| root.join(file)))?;
+        Ok(files)
+    }
+}
+
+fn is_of_the_session(name: &str) -> bool {
+    let matches = |known: &str| name == known || known.ends_with('_') && name.starts_with(known);
+    name == "_" || SESSION_VARIABLES.split_whitespace().any(matches)
+}

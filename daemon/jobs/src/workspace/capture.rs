@@ -1,0 +1,113 @@
+//! Taking the files of a checkout as a tree, without what may not or cannot be committed.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use devrag_git::{Changes, TreeId};
+
+use super::Workspace;
+use super::receipt::{self, Receipt};
+use crate::{JobSettings, Result};
+
+#[derive(Debug)]
+pub struct Captured {
+    pub tree: TreeId,
+    /// Whether that differs from what was last checked out or captured.
+    pub has_changes: bool,
+    /// What was left out of the tree, and is still in the checkout.
+    pub withheld: Vec<(PathBuf, Withheld)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub enum Withheld {
+    #[error("it holds a secret from the environment or from a file of .worktreeinclude, which may never be committed")]
+    Secret,
+    #[error("this is a Git repository of its own, so its files cannot be committed; remove its .git if they should be")]
+    NestedRepository,
+    #[error("work in a submodule cannot land until it is committed and pushed in the submodule's own repository")]
+    EditedSubmodule,
+}
+
+impl Workspace {
+    /// For when no process is at work there. `given` is the tree that it started with. What `public` holds already is
+    /// no secret. Returns `None` if the checkout itself has been deleted.
+    pub fn capture(&self, given: &TreeId, public: &TreeId) -> Result<Option<Captured>> {
+        // Without the receipt, nobody knows what set-up made.
+        if !self.path().exists() || !self.checkout.state().join(receipt::FILE).exists() {
+            return Ok(None);
+        }
+        let mut changes = self.checkout.final_changes(given, &Receipt::of(&self.checkout).spared())?;
+        if changes.is_wrecked {
+            return Ok(None);
+        }
+        let withheld = self.withhold(&mut changes, public)?;
+        Ok(Some(Captured { tree: self.checkout.record(&changes)?, has_changes: !changes.is_empty(), withheld }))
+    }
+
+    /// What `capture` would give now. It changes nothing.
+    pub fn preview(&self, public: &TreeId) -> Result<Captured> {
+        let mut changes = self.checkout.changes(&Receipt::of(&self.checkout).spared())?;
+        let withheld = self.withhold(&mut changes, public)?;
+        Ok(Captured { tree: self.checkout.preview(&changes)?, has_changes: !changes.is_empty(), withheld })
+    }
+
+    /// For a linked worktree: stages its changes, unless something is withheld. Returns that.
+    pub fn stage(&self, public: &TreeId) -> Result<Vec<(PathBuf, Withheld)>> {
+        let mut changes = self.checkout.changes(&self.receipt.spared())?;
+        let withheld = self.withhold(&mut changes, public)?;
+        if withheld.is_empty() {
+            self.checkout.record(&changes)?;
+        }
+        Ok(withheld)
+    }
+
+    /// Takes over the notes of a linked worktree of release 0.1, whose own Git directory is `git_dir`.
+    pub fn adopt(&self, git_dir: &Path, tree: &TreeId) -> Result<()> {
+        self.checkout.rebuild_index(tree)?;
+        Receipt::default().save(&self.checkout)?;
+        if git_dir.join(receipt::FILE).exists() {
+            fs::copy(git_dir.join(receipt::FILE), self.checkout.state().join(receipt::FILE))?;
+        }
+        Ok(())
+    }
+
+    /// Files are searched and not blobs, so that a filter hides nothing and no secret enters the object store.
+    fn withhold(&self, changes: &mut Changes, public: &TreeId) -> Result<Vec<(PathBuf, Withheld)>> {
+        let mut withheld = Vec::new();
+        let declared = fs::read_to_string(self.path().join(".gitmodules")).unwrap_or_default();
+        for path in &changes.nested_repositories {
+            let is_new_submodule = devrag_git::declares_submodule(&declared, &path.to_string_lossy());
+            withheld.push((
+                path.clone(),
+                if is_new_submodule { Withheld::EditedSubmodule } else { Withheld::NestedRepository },
+            ));
+        }
+        withheld.extend(changes.edited_submodules.iter().map(|path| (path.clone(), Withheld::EditedSubmodule)));
+        self.settings.learn_included_secrets()?;
+        if self.settings.secrets.is_empty() {
+            return Ok(withheld);
+        }
+        for path in std::mem::take(&mut changes.files) {
+            let file = self.path().join(&path);
+            let is_file = self.checkout.has_file(&path) && file.symlink_metadata()?.is_file();
+            if is_file && self.settings.holds_a_secret(&fs::read(file)?, public)? {
+                withheld.push((path, Withheld::Secret));
+            } else {
+                changes.files.push(path);
+            }
+        }
+        Ok(withheld)
+    }
+}
+
+impl JobSettings {
+    /// What `public` holds already, as the values of a `.env.example`, is no secret.
+    pub fn holds_a_secret(&self, content: &[u8], public: &TreeId) -> Result<bool> {
+        for secret in self.secrets.found_in(content) {
+            if !self.git.tree_has_text(public, &secret)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}

@@ -1,0 +1,119 @@
+//! A checkout that is ready to work or test in. It is reused, so that caches stay warm; nothing else carries over.
+
+mod capture;
+mod inputs;
+mod isolation;
+mod python;
+mod receipt;
+mod setup;
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use devrag_git::{Checkout, Git, Head, Keep, TreeId, disk};
+use devrag_proto::{CommitId, Env};
+
+pub use self::capture::{Captured, Withheld};
+pub(crate) use self::python::installed_packages;
+use self::receipt::Receipt;
+use crate::{JobSettings, Result};
+
+#[derive(Debug)]
+pub struct Workspace {
+    pub checkout: Checkout,
+    settings: JobSettings,
+    receipt: Receipt,
+    /// For `DEVRAG_SLOT`.
+    slot: usize,
+}
+
+impl Workspace {
+    /// The private checkout at `path`, as it is now. It need not exist.
+    pub fn at(settings: &JobSettings, path: &Path, slot: usize) -> Self {
+        Self::new(settings, Checkout::at(&settings.git, path), slot)
+    }
+
+    /// One of the user's linked worktrees, as it is now.
+    pub fn linked(settings: &JobSettings, path: &Path) -> Result<Self> {
+        Ok(Self::new(settings, Checkout::linked(&settings.git, path)?, 0))
+    }
+
+    fn new(settings: &JobSettings, checkout: Checkout, slot: usize) -> Self {
+        Self { receipt: Receipt::of(&checkout), checkout, settings: settings.clone(), slot }
+    }
+
+    /// Resets it to `commit`, on no branch, and sets it up.
+    pub fn prepare(&mut self, commit: &CommitId) -> Result<()> {
+        let tree = self.settings.git.tree_of(commit)?;
+        self.reset(&tree, &Head::detached(commit))?;
+        self.set_up(&tree)
+    }
+
+    /// Makes it hold `tree` and the included files. Whatever else it held, apart from caches, is lost.
+    pub fn reset(&mut self, tree: &TreeId, head: &Head) -> Result<()> {
+        let keep =
+            Keep { paths: Receipt::of(&self.checkout).made().collect(), cache_names: self.settings.keep.clone() };
+        let kept = self.checkout.reset(tree, head, &keep)?;
+        // Afresh, because the checkout may have been replaced.
+        self.receipt = Receipt::of(&self.checkout);
+        self.receipt.set_kept(kept);
+        if self.path().join("uv.lock").exists() {
+            // `uv run` builds the project too.
+            python::touch_manifests(self.path(), &self.checkout.tracked_files()?)?;
+        }
+        self.include()
+    }
+
+    pub fn path(&self) -> &Path {
+        self.checkout.path()
+    }
+
+    /// The caller's environment, changed so that tools build and import this checkout and no other.
+    pub fn env(&self) -> Env {
+        isolation::environment(self.caller(), self.path(), &self.settings.git.location().root)
+    }
+
+    fn caller(&self) -> Env {
+        Git::neutral(&self.settings.env).with("DEVRAG_SLOT", self.slot)
+    }
+
+    /// Writes a file. A commit could have put a link in its way, to have us write somewhere else.
+    pub fn put(&self, relative: &Path, content: &[u8]) -> Result<()> {
+        if let Some(link) = relative.ancestors().filter(|part| self.path().join(part).is_symlink()).last() {
+            disk::remove(&self.path().join(link))?;
+        }
+        let path = self.path().join(relative);
+        fs::create_dir_all(path.parent().unwrap_or(&path))?;
+        // It may be read-only.
+        disk::remove(&path)?;
+        Ok(fs::write(path, content)?)
+    }
+
+    /// Copies the ignored files that the user's `.worktreeinclude` names, such as `.env`.
+    pub fn include(&mut self) -> Result<()> {
+        let (root, mut files) = (&self.settings.git.location().root, self.settings.learn_included_secrets()?);
+        if !files.is_empty() {
+            // Where the commit has a file of that name, it is the commit that is worked on and tested.
+            let tracked: HashSet<PathBuf> = self.checkout.tracked_files()?.into_iter().collect();
+            files.retain(|file| !tracked.contains(file));
+        }
+        // First, so that no copy is ever there without being known as one.
+        self.receipt.set_included(&files);
+        self.receipt.save(&self.checkout)?;
+        for file in &files {
+            self.put(file, &fs::read(root.join(file))?)?;
+            fs::set_permissions(self.path().join(file), root.join(file).metadata()?.permissions())?;
+        }
+        Ok(())
+    }
+}
+
+/// Relative to the user's checkout.
+pub(crate) fn included_files(git: &Git) -> Result<Vec<PathBuf>> {
+    let root = &git.location().root;
+    let list = root.join(".worktreeinclude");
+    let mut files = if list.is_file() { git.ignored_matching(&list)? } else { Vec::new() };
+    files.retain(|file| root.join(file).is_file());
+    Ok(files)
+}
