@@ -19,6 +19,15 @@ fn what_set_up_built_is_built_again_when_what_it_read_changes() {
 }
 
 #[test]
+fn nothing_of_an_earlier_test_run_stands_in_for_the_commit() {
+    for change in ["rm source", "echo 'source text eol=crlf' > .gitattributes"] {
+        let repo = Shell::crew(change, "cp source build/; grep -qx fine build/source", 1);
+        repo.commit(&[(".gitignore", "build\n"), ("source", "fine\n")]);
+        repo.set("worktree.setup", "mkdir build").set("run.max_attempts", "1").exits(5, "run");
+    }
+}
+
+#[test]
 fn a_pass_is_reused_only_in_the_same_environment() {
     let repo = Shell::crew("", "[ -z \"$SLOW\" ] && ! command -v new-tool && ! grep -s bad .env", 0);
     repo.commit(&[(".gitignore", ".env\n"), (".worktreeinclude", ".env\n")]);

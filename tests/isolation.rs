@@ -13,7 +13,8 @@ fn an_agents_git_reaches_no_ref_stash_config_or_remote_of_the_users() {
         git push ../../../../../../../remote HEAD:main; touch .git/index.lock .git/HEAD.lock";
     let repo = Shell::crew(worker, "true", 1);
     repo.sh("git branch mine; git tag v1; echo unfinished > README; git stash -q");
-    repo.sh("git init -q --bare ../remote; git remote add origin $PWD/../remote");
+    repo.sh("git init -q --bare ../remote; git remote add origin short:");
+    repo.sh("git config --global url.$PWD/../remote.pushInsteadOf short:");
     let users = "git for-each-ref refs/heads/m* refs/tags refs/stash; cat .git/config; git -C ../remote for-each-ref";
     let before = repo.sh(users);
     repo.set("review.by", "human").exits(3, "run");
@@ -61,10 +62,14 @@ fn an_agent_that_wanders_lands_only_what_it_changed() {
         "git checkout -q feature",
         "git commit -q --amend -m Reworded",
         "rm -rf .git; git init -q",
+        "rm -rf .git; git init -q; git add -A; git commit -qm All; git checkout -qb own",
+        "git checkout -q v1; mkdir dist; touch dist/built",
+        "git pull -q --ff-only origin feature",
     ] {
         let repo = Shell::crew(&format!("{wandering}; echo new > work"), "true", 1);
         repo.git("tag v1");
-        repo.commit(&[("important", "x")]);
+        repo.commit(&[("important", "x"), (".gitignore", "dist\n")]);
+        repo.sh("git remote add origin $PWD");
         repo.branch("feature", &[("unfinished", "")]);
         assert_eq!(repo.sh("devrag run >&2; git diff --name-status main^ main"), "A\twork", "{wandering}");
     }
@@ -143,14 +148,17 @@ fn with_submodule(worker: &str, tasks: usize) -> Shell {
 
 #[test]
 fn work_in_a_submodule_is_kept_for_a_human_and_stops_nothing_else() {
-    for more in [":", "git commit -qam Two"] {
+    for more in [":", "git commit -qam Two", "git checkout -qb own; git commit -qam Two; git checkout -q -"] {
         let repo =
             with_submodule(&format!("cp lib/file $task; [ $task = T-2 ] || (cd lib; echo two > file; {more})"), 2);
         assert_eq!(repo.exits(3, "run")["counts"]["done"], 1);
         let reason = repo.reason("1");
         assert_has(&reason, "lib: work in a submodule");
         let shelf = reason.rsplit_once("kept in ").unwrap().1.trim_end_matches('.');
-        assert_eq!(repo.sh(&format!("cat {shelf}/lib/file T-2 lib/file")), "two\none\none");
+        assert_eq!(
+            repo.sh(&format!("git -C {shelf}/lib show own:file || cat {shelf}/lib/file; cat T-2 lib/file")),
+            "two\none\none"
+        );
     }
 }
 
@@ -159,6 +167,15 @@ fn a_submodule_may_move_to_a_commit_that_its_remote_has() {
     let repo = with_submodule("cd lib; git fetch -q origin; git checkout -q origin/main", 1);
     let newer = repo.at("../lib").commit(&[("file", "two\n")]);
     assert_eq!(repo.sh("devrag run >&2; git rev-parse main:lib"), newer);
+}
+
+#[test]
+fn a_tracked_file_that_is_ignored_survives_a_move_and_a_hook_adds_only_what_it_stages() {
+    let repo = Shell::crew("mv assets static", "true", 1);
+    repo.commit(&[("assets/a.log", "x")]);
+    repo.commit(&[(".gitignore", "*.log\n")]);
+    repo.script(".git/hooks/pre-commit", "touch litter staged; git add staged");
+    assert_eq!(repo.sh("devrag run >&2; git ls-files"), ".gitignore\nREADME\nstaged\nstatic/a.log");
 }
 
 #[test]

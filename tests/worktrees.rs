@@ -117,7 +117,7 @@ fn what_an_agents_sparse_checkout_leaves_out_is_not_deleted() {
 #[test]
 fn set_up_runs_again_after_an_agent_removes_or_changes_what_it_made() {
     let worker = "echo $(cat deps/one made.log) > $task
-        case $task in T-1) rm -r deps;; T-2) echo leak >> made.log;; esac";
+        case $task in T-1) rm deps/one;; T-2) echo leak >> made.log;; esac";
     let repo = Shell::crew(worker, "true", 4);
     repo.commit(&[(".gitignore", "deps/\n*.log\n")]);
     repo.set("worktree.setup", "mkdir -p deps; echo a > deps/one; echo b >> made.log").ok("run");

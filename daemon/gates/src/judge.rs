@@ -227,7 +227,7 @@ fn find_secrets(settings: &Settings, proposal: &Proposal, changes: &[FileChange]
     for commit in git.commits_since(&proposal.base, &proposal.head)? {
         let parent = git.parents(&commit)?.first().map_or(Ok(public.clone()), |parent| git.tree_of(parent))?;
         let in_file = markers::secrets(jobs, &git.changes(&parent, &git.tree_of(&commit)?)?, &public)?.pop();
-        if in_file.is_some() || jobs.holds_a_secret(git.message_of(&commit)?.as_bytes(), &public)? {
+        if in_file.is_some() || jobs.find_secret(git.message_of(&commit)?.as_bytes(), &public)?.is_some() {
             let message = format!(
                 "the commit {} holds a secret, which would stay in the history; rewrite the branch without it",
                 commit.short()

@@ -46,10 +46,10 @@ pub fn secrets(jobs: &JobSettings, changes: &[FileChange], public: &TreeId) -> R
     }
     for change in changes {
         if let Some(blob) = change.new
-            && jobs.holds_a_secret(&jobs.git.read(blob)?, public)?
+            && let Some(line) = jobs.find_secret(&jobs.git.read(blob)?, public)?
         {
             let message = "it holds a secret from your environment or from a file of .worktreeinclude; take that out";
-            findings.push(Finding::fail(Gate::Change, message).at(&change.path, None));
+            findings.push(Finding::fail(Gate::Change, message).at(&change.path, line));
         }
     }
     Ok(findings)

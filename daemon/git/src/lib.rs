@@ -12,7 +12,7 @@ mod location;
 pub use backend::{Advance, Conflicts, MergedTree, NewCommit, RepoBackend, Selection, TreeId, Worktree};
 pub use error::{GitError, Result};
 pub use git::{
-    BlobId, Changes, Checkout, FileChange, Git, Head, HookSet, Identity, Keep, Shared, declares_submodule, folders_of,
-    move_helper,
+    BlobId, Changes, Checkout, FileChange, Git, Head, HookSet, Identity, Keep, Shared, Visit, declares_submodule,
+    folders_of, move_helper,
 };
 pub use location::{Location, Locator};

@@ -25,6 +25,10 @@ impl Config {
         self.0.iter().filter(move |entry| entry.key.ends_with(suffix)).map(|entry| entry.value.as_str())
     }
 
+    pub fn remotes(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|entry| entry.key.strip_prefix("remote.")?.strip_suffix(".url"))
+    }
+
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
         self.0.iter().filter_map(|entry| entry.file.as_ref())
     }

@@ -14,7 +14,8 @@ use super::{Git, Ran};
 use crate::{GitError, Result, TreeId, disk};
 
 /// Settings of the user's that suit their own checkout alone, or would hide a change.
-const SETTINGS: [&str; 10] = [
+const SETTINGS: [&str; 11] = [
+    "core.fileMode=true",
     "core.sparseCheckout=false",
     "core.fsmonitor=false",
     "core.untrackedCache=false",
@@ -86,6 +87,12 @@ impl Folder {
     /// What has changed, and each new file that is not ignored. A nested repository is listed as one path.
     pub fn list_changes(&self) -> Result<Listing> {
         self.list(&["--modified", "--exclude-standard"])
+    }
+
+    /// Each ignored file.
+    pub fn list_ignored(&self) -> Result<Vec<PathBuf>> {
+        let ran = self.git.attempt(["ls-files", "-z", "--others", "--ignored", "--exclude-standard"])?.checked()?;
+        Ok(ran.fields().map(relative_path).collect())
     }
 
     fn list(&self, options: &[&str]) -> Result<Listing> {

@@ -22,7 +22,7 @@ use devrag_proto::{BranchName, CommitId, Env};
 use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
 
 pub use self::advance::helper as move_helper;
-pub use self::checkout::{Changes, Checkout, Head, HookSet, Keep, declares_submodule, folders_of};
+pub use self::checkout::{Changes, Checkout, Head, HookSet, Keep, Visit, declares_submodule, folders_of};
 use self::config::Config;
 pub use self::identity::Identity;
 pub use self::reading::{BlobId, FileChange};

@@ -176,6 +176,12 @@ impl Git {
             .is_empty())
     }
 
+    /// Whether a file of `tree` is exactly this.
+    pub fn tree_has_content(&self, tree: &TreeId, content: &[u8]) -> Result<bool> {
+        let id = self.attempt_with(["hash-object", "--no-filters", "--stdin"], Some(content.into()))?.checked()?.text();
+        Ok(self.files(tree)?.iter().any(|(_, blob)| blob.0.to_string() == id))
+    }
+
     /// Whether a file of `tree` holds this text, which is one line.
     pub fn tree_has_text(&self, tree: &TreeId, text: &str) -> Result<bool> {
         let args = ["grep", "--quiet", "--fixed-strings", "--no-textconv", "-f", "-", tree.as_str(), "--", ":/"];

@@ -3,7 +3,7 @@
 mod values;
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -116,17 +116,16 @@ impl Secrets {
         Cow::Owned(masked)
     }
 
-    /// The secrets that `content` holds. For a copy of an included file, its longest line stands for the whole.
-    pub fn found_in(&self, content: &[u8]) -> BTreeSet<String> {
-        let known = self.0.read();
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        let mut found: BTreeSet<String> =
-            matches(known.whole.as_ref(), content).into_iter().map(|range| text(&content[range])).collect();
-        let has_its_length = known.files.iter().any(|(length, _)| *length == content.len());
-        if has_its_length && known.files.contains(&(content.len(), Sha256::digest(content).into())) {
-            found.extend(content.split(|byte| b"\n\0".contains(byte)).max_by_key(|line| line.len()).map(text));
-        }
-        found
+    /// The secrets that `content` holds, each with where it first stands.
+    pub fn found_in(&self, content: &[u8]) -> BTreeMap<String, usize> {
+        let found = matches(self.0.read().whole.as_ref(), content).into_iter().rev();
+        found.map(|range| (String::from_utf8_lossy(&content[range.clone()]).into_owned(), range.start)).collect()
+    }
+
+    pub fn is_an_included_file(&self, content: &[u8]) -> bool {
+        let files = &self.0.read().files;
+        files.iter().any(|(length, _)| *length == content.len())
+            && files.contains(&(content.len(), Sha256::digest(content).into()))
     }
 }
 

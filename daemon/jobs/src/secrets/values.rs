@@ -10,9 +10,12 @@ const SHORTEST_TOKEN: usize = 16;
 
 const NAME_PARTS: [&str; 8] =
     ["SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "APIKEY", "WEBHOOK", "TOKEN"];
-const NAME_WORDS: [&str; 9] = ["KEY", "KEYS", "PASS", "PW", "PAT", "AUTH", "AUTHORIZATION", "DSN", "COOKIE"];
+const NAME_WORDS: [&str; 10] = ["KEY", "KEYS", "PASS", "PW", "PWD", "PAT", "AUTH", "AUTHORIZATION", "DSN", "COOKIE"];
 /// They look like the names of secrets, and are not.
 const OTHER_NAMES: [&str; 4] = ["TOKENS", "TOKENIZER", "GIT_CONFIG_KEY_", "PUBLIC_KEY"];
+/// A name that ends so says something about a secret, and is none.
+const OTHER_ENDINGS: [&str; 12] =
+    ["PROVIDER", "TYPE", "METHOD", "MODE", "NAME", "URL", "DOMAIN", "HOST", "HEADER", "PREFIX", "ALGORITHM", "EXPIRY"];
 /// What development set-ups use for a password. Masking them would garble ordinary text.
 const PLACEHOLDERS: [&str; 12] = [
     "password",
@@ -33,7 +36,8 @@ pub(super) fn in_environment(env: &Env) -> Vec<String> {
     let mut found = Vec::new();
     for (name, value) in &env.0 {
         found.extend(url_password(value));
-        if is_secret_name(name) {
+        found.extend(inner_settings(value));
+        if is_secret_name(name) && name != "PWD" {
             found.extend(value.lines().map(str::trim).filter(|line| is_credential(line)));
         }
     }
@@ -47,16 +51,32 @@ pub(super) fn in_file(text: &str) -> Vec<String> {
         let words = line.split(|c: char| c.is_whitespace() || "\"'`,;=:()[]{}<>?&".contains(c));
         found.extend(words.filter(|word| is_token(word)));
         found.extend(url_password(line));
+        found.extend(inner_settings(line));
         match setting(line) {
             Some((name, value)) if is_secret_name(name) && is_credential(value) => found.push(value),
             // Too short to be known by itself.
             Some((name, value)) if is_secret_name(name) && (1..SHORTEST).contains(&value.len()) => found.push(line),
             Some((_, value)) if !is_ordinary(value) => found.push(value),
-            None if line == text.trim() && is_credential(line) && !line.starts_with('#') => found.push(line),
+            None if line == text.trim() && is_credential(line) && !line.contains([' ', '#']) => found.push(line),
             _ => {}
         }
     }
+    found.sort_unstable();
+    found.dedup();
     found.into_iter().filter(|value| value.len() >= SHORTEST).map(str::to_owned).collect()
+}
+
+/// The secrets among several settings on one line, as in JSON, a connection string or a `.netrc`.
+fn inner_settings(line: &str) -> Vec<&str> {
+    let named = line.split([';', ',', '&', '?', '{', '}']).filter(|part| part.len() < line.len()).filter_map(setting);
+    let mut found: Vec<&str> =
+        named.filter(|(name, _)| is_secret_name(name)).map(|(_, value)| value.trim_end_matches(['"', '\''])).collect();
+    let words: Vec<&str> = line.split_whitespace().collect();
+    if words.first().is_some_and(|first| ["machine", "default", "login", "password"].contains(first)) {
+        found.extend(words.windows(2).filter(|pair| pair[0] == "password").map(|pair| pair[1]));
+    }
+    found.retain(|value| is_credential(value));
+    found
 }
 
 /// `NAME=value`, `name: value`, `"name": "value",` and the like, also where it is commented out.
@@ -78,7 +98,8 @@ fn is_secret_name(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
     let has_word = name.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| NAME_WORDS.contains(&word));
     let looks_secret = has_word || NAME_PARTS.iter().any(|part| name.contains(part));
-    looks_secret && !OTHER_NAMES.iter().any(|part| name.contains(part))
+    let only_describes = OTHER_ENDINGS.iter().any(|ending| name.ends_with(ending)) && !name.contains("WEBHOOK");
+    looks_secret && !only_describes && !OTHER_NAMES.iter().any(|part| name.contains(part))
 }
 
 /// As opposed to the path of a file that holds one, the first line of a PEM block, or a placeholder.
@@ -127,6 +148,8 @@ mod tests {
             ("npm_config__authToken", "made-up-value", Some("made-up-value")),
             ("DATABASE_URL", "postgres://app:made-up-value@db/app", Some("made-up-value")),
             ("DATABASE_URL", "postgres://postgres:postgres@db/app", None),
+            ("MYSQL_PWD", "swordfish", Some("swordfish")),
+            ("AUTH_PROVIDER", "github", None),
             ("SSH_AUTH_SOCK", "/run/user/1000/keyring/ssh", None),
             ("GIT_AUTHOR_NAME", "Somebody Else", None),
             ("GIT_CONFIG_KEY_0", "safe.directory", None),
@@ -146,6 +169,9 @@ mod tests {
             "stripe = \"made-up-value\"",
             "//registry.example/:_authToken=made-up-value",
             "made-up-value\n",
+            r#"{"user": "app", "password": "made-up-value", "port": 1}"#,
+            "machine example.invalid login app password made-up-value",
+            "DB=\"Server=localhost;Password=made-up-value\"",
         ] {
             assert_eq!(in_file(text), ["made-up-value"], "{text:?}");
         }

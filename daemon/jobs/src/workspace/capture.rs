@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use devrag_git::{Changes, TreeId};
 
 use super::Workspace;
+use super::inventory::Inventory;
 use super::receipt::{self, Receipt};
 use crate::{JobSettings, Result};
 
@@ -20,8 +21,8 @@ pub struct Captured {
 
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 pub enum Withheld {
-    #[error("it holds a secret from the environment or from a file of .worktreeinclude, which may never be committed")]
-    Secret,
+    #[error("it holds a secret from the environment or from a file of .worktreeinclude, in line {line}")]
+    Secret { line: u32 },
     #[error("this is a Git repository of its own, so its files cannot be committed; remove its .git if they should be")]
     NestedRepository,
     #[error("work in a submodule cannot land until it is committed and pushed in the submodule's own repository")]
@@ -36,7 +37,35 @@ impl Workspace {
         if !self.path().exists() || !self.checkout.state().join(receipt::FILE).exists() {
             return Ok(None);
         }
-        let mut changes = self.checkout.final_changes(given, &Receipt::of(&self.checkout).spared())?;
+        if self.checkout.has_index()
+            && let Ok(captured) = self.try_capture(public)
+        {
+            return Ok(captured);
+        }
+        self.checkout.repair(given)?;
+        self.try_capture(public)
+    }
+
+    /// Adds these files, which a hook has staged. Returns `None` if one of them may not be committed.
+    pub fn capture_more(&self, mut files: Vec<PathBuf>, public: &TreeId) -> Result<Option<TreeId>> {
+        let is_spared = self.spared();
+        files.retain(|file| !is_spared(file));
+        let mut changes = Changes { files, ..Changes::default() };
+        let is_fit = self.withhold(&mut changes, public)?.is_empty();
+        Ok(if is_fit { Some(self.checkout.record(&changes)?) } else { None })
+    }
+
+    /// What is nobody's work. In a cache that is all; in another folder of set-up's, what it put there itself.
+    fn spared(&self) -> impl Fn(&Path) -> bool {
+        let (paths, inventory) = (Receipt::of(&self.checkout).spared(), Inventory::of(&self.checkout));
+        move |path| match path.ancestors().find(|part| paths.contains(*part)) {
+            Some(part) => part == path || self.is_cache(part) || inventory.has(path),
+            None => false,
+        }
+    }
+
+    fn try_capture(&self, public: &TreeId) -> Result<Option<Captured>> {
+        let mut changes = self.checkout.changes(&self.spared())?;
         if changes.is_wrecked {
             return Ok(None);
         }
@@ -46,14 +75,14 @@ impl Workspace {
 
     /// What `capture` would give now. It changes nothing.
     pub fn preview(&self, public: &TreeId) -> Result<Captured> {
-        let mut changes = self.checkout.changes(&Receipt::of(&self.checkout).spared())?;
+        let mut changes = self.checkout.changes(&self.spared())?;
         let withheld = self.withhold(&mut changes, public)?;
         Ok(Captured { tree: self.checkout.preview(&changes)?, has_changes: !changes.is_empty(), withheld })
     }
 
     /// For a linked worktree: stages its changes, unless something is withheld. Returns that.
     pub fn stage(&self, public: &TreeId) -> Result<Vec<(PathBuf, Withheld)>> {
-        let mut changes = self.checkout.changes(&self.receipt.spared())?;
+        let mut changes = self.checkout.changes(&self.spared())?;
         let withheld = self.withhold(&mut changes, public)?;
         if withheld.is_empty() {
             self.checkout.record(&changes)?;
@@ -68,7 +97,7 @@ impl Workspace {
         if git_dir.join(receipt::FILE).exists() {
             fs::copy(git_dir.join(receipt::FILE), self.checkout.state().join(receipt::FILE))?;
         }
-        Ok(())
+        Ok(Inventory::take(self.path(), &self.installed_folders(&Receipt::of(&self.checkout)))?.save(&self.checkout)?)
     }
 
     /// Files are searched and not blobs, so that a filter hides nothing and no secret enters the object store.
@@ -90,8 +119,8 @@ impl Workspace {
         for path in std::mem::take(&mut changes.files) {
             let file = self.path().join(&path);
             let is_file = self.checkout.has_file(&path) && file.symlink_metadata()?.is_file();
-            if is_file && self.settings.holds_a_secret(&fs::read(file)?, public)? {
-                withheld.push((path, Withheld::Secret));
+            if is_file && let Some(line) = self.settings.find_secret(&fs::read(file)?, public)? {
+                withheld.push((path, Withheld::Secret { line }));
             } else {
                 changes.files.push(path);
             }
@@ -101,13 +130,13 @@ impl Workspace {
 }
 
 impl JobSettings {
-    /// What `public` holds already, as the values of a `.env.example`, is no secret.
-    pub fn holds_a_secret(&self, content: &[u8], public: &TreeId) -> Result<bool> {
-        for secret in self.secrets.found_in(content) {
+    /// The line in which `content` has a secret. What `public` holds already, as in a `.env.example`, is none.
+    pub fn find_secret(&self, content: &[u8], public: &TreeId) -> Result<Option<u32>> {
+        for (secret, offset) in self.secrets.found_in(content) {
             if !self.git.tree_has_text(public, &secret)? {
-                return Ok(true);
+                return Ok(Some(content[..offset].split(|byte| *byte == b'\n').count() as u32));
             }
         }
-        Ok(false)
+        Ok((self.secrets.is_an_included_file(content) && !self.git.tree_has_content(public, content)?).then_some(1))
     }
 }

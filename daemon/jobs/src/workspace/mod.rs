@@ -2,6 +2,7 @@
 
 mod capture;
 mod inputs;
+mod inventory;
 mod isolation;
 mod python;
 mod receipt;
@@ -15,6 +16,7 @@ use devrag_git::{Checkout, Git, Head, Keep, TreeId, disk};
 use devrag_proto::{CommitId, Env};
 
 pub use self::capture::{Captured, Withheld};
+use self::inventory::Inventory;
 pub(crate) use self::python::installed_packages;
 use self::receipt::Receipt;
 use crate::{JobSettings, Result};
@@ -58,6 +60,10 @@ impl Workspace {
         // Afresh, because the checkout may have been replaced.
         self.receipt = Receipt::of(&self.checkout);
         self.receipt.set_kept(kept);
+        let installed = self.installed_folders(&self.receipt);
+        if !Inventory::of(&self.checkout).restore(self.path(), &installed).unwrap_or(false) {
+            self.receipt.succeeded = None;
+        }
         if self.path().join("uv.lock").exists() {
             // `uv run` builds the project too.
             python::touch_manifests(self.path(), &self.checkout.tracked_files()?)?;

@@ -94,6 +94,10 @@ impl Receipt {
         self.caches.iter().chain(self.outputs.iter().map(|output| &output.0)).map(Name::path)
     }
 
+    pub fn folders(&self) -> impl Iterator<Item = PathBuf> {
+        self.caches.iter().map(Name::path)
+    }
+
     pub fn included(&self) -> impl Iterator<Item = PathBuf> {
         self.included.iter().map(Name::path)
     }

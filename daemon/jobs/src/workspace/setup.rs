@@ -7,7 +7,8 @@ use devrag_git::{TreeId, disk};
 use devrag_process::{Ending, Excerpt, Program};
 
 use super::inputs::InputWatch;
-use super::receipt::Success;
+use super::inventory::Inventory;
+use super::receipt::{Receipt, Success};
 use super::{Workspace, python};
 use crate::{JobError, Result, scratch};
 
@@ -65,8 +66,7 @@ impl Workspace {
     /// A build tool's cache may stay once it is known what went into it.
     fn remove_earlier_products(&self, keeps_caches: bool) -> Result<()> {
         for path in self.receipt.made().chain(self.receipt.kept()) {
-            let is_installed = INSTALL_FOLDERS.iter().any(|name| path.ends_with(name));
-            if !keeps_caches || is_installed || !self.is_cache(&path) {
+            if !keeps_caches || !self.is_build_cache(&path) {
                 self.remove(&path)?;
             }
         }
@@ -101,14 +101,24 @@ impl Workspace {
             self.remove(&bytecode)?;
         }
         self.receipt.set_made(self.checkout.path(), &folders, &files);
-        Ok(())
+        Ok(Inventory::take(self.path(), &self.installed_folders(&self.receipt))?.save(&self.checkout)?)
+    }
+
+    /// The folders of set-up's that must stay as it left them.
+    pub(super) fn installed_folders(&self, receipt: &Receipt) -> Vec<PathBuf> {
+        receipt.folders().filter(|folder| !self.is_build_cache(folder)).collect()
+    }
+
+    /// Its tool checks by itself what is fresh there.
+    fn is_build_cache(&self, path: &Path) -> bool {
+        self.is_cache(path) && !INSTALL_FOLDERS.iter().any(|name| path.ends_with(name))
     }
 
     fn has_folder(&self, path: &Path) -> bool {
         disk::is_folder(&self.path().join(path))
     }
 
-    fn is_cache(&self, path: &Path) -> bool {
+    pub(super) fn is_cache(&self, path: &Path) -> bool {
         self.settings.keep.iter().any(|name| path.ends_with(name))
     }
 

@@ -13,6 +13,7 @@ mod review;
 mod salvage;
 mod saving;
 mod upgrade;
+mod wandering;
 
 use std::sync::Arc;
 

@@ -4,12 +4,13 @@ use std::fmt::Write;
 
 use devrag_engine::{Action, Actor, Command, Record, Refusal};
 use devrag_gates::conflict_markers;
-use devrag_git::{GitError, HookSet, MergedTree, NewCommit, RepoBackend, TreeId};
+use devrag_git::{GitError, HookSet, NewCommit, RepoBackend, TreeId};
 use devrag_jobs::{Captured, Withheld, Workspace};
 use devrag_proto::{CommitId, ErrorKind, Result, Role};
 
 use super::Site;
 use super::loan::{self, Loan, SetAside};
+use super::wandering::OwnChange;
 
 /// More paths than this are only counted in a message.
 const PATHS_NAMED: usize = 20;
@@ -98,9 +99,9 @@ impl Site {
         set_aside(workspace, loan, &captured)?;
         let saved = match self.own_change(workspace, loan, captured.tree)? {
             // The next attempt merges again, and so is told of the conflicts too.
-            Ok(files) if files == given && !loan.conflicts.is_empty() && !finished => Saved::Committed,
-            Ok(files) => self.commit_or_keep(workspace, loan, &files, message)?,
-            Err(why) => Saved::Refused(why),
+            OwnChange::Files(files) if files == given && !loan.conflicts.is_empty() && !finished => Saved::Committed,
+            OwnChange::Files(files) => self.commit_or_keep(workspace, loan, &files, message)?,
+            OwnChange::DoesNotFit(why) => Saved::Refused(why),
         };
         let saved = match (loan.set_aside.clone(), saved) {
             (None, saved) => saved,
@@ -110,34 +111,6 @@ impl Site {
             (Some(SetAside { message, .. }), _) => Saved::Refused(message),
         };
         Ok((saved, worked))
-    }
-
-    /// An agent that checked out some other commit has that commit's files. Only what it changed there is its work.
-    /// The inner error says why that does not fit where it started.
-    fn own_change(&self, workspace: &Workspace, loan: &Loan, files: TreeId) -> Result<Result<TreeId, String>> {
-        let Some(visited) = workspace.checkout.last_visited(&loan.start)? else { return Ok(Ok(files)) };
-        // Going back within the task's own work is a way of undoing it.
-        if self.git.contains(&loan.start, &visited)? && self.git.contains(&visited, &loan.fork)? {
-            return Ok(Ok(files));
-        }
-        let parents = std::slice::from_ref(&visited);
-        let work = self.git.snapshot(&NewCommit { tree: &files, parents, message: "Work on another commit" })?;
-        match self.git.merge_since(&visited, [&loan.start, &work], &loan.fork)? {
-            MergedTree::Clean(tree) => {
-                workspace.checkout.check_out(&tree)?;
-                Ok(Ok(tree))
-            }
-            MergedTree::Conflicts(conflicts) => {
-                self.git.set_ref(&loan::unsaved_ref(loan.task, &work), Some(&work))?;
-                Ok(Err(format!(
-                    "the work was done on {}, and conflicts with the commit that it started from in {}. It is kept as \
-                     {}. Make the change again, and check out no other commit.",
-                    visited.short(),
-                    conflicts.files.join(", "),
-                    work.short()
-                )))
-            }
-        }
     }
 
     /// Work that does not get onto the branch is kept beside it, where the next attempt finds it.
@@ -229,10 +202,10 @@ impl Site {
         }
         let hooked = workspace.checkout.run_hooks(git, HookSet::Commit, &commit, Some(&loan.branch))?;
         let mut tree = files.clone();
-        if hooked.restaged {
-            // From the files again, since a hook's `git add` knows nothing of set-up's files or of secrets.
-            tree = match workspace.capture(files, &git.tree_of(&loan.fork)?) {
-                Ok(Some(Captured { tree, withheld, .. })) if withheld.is_empty() => tree,
+        if !hooked.restaged.is_empty() {
+            // A hook's `git add` knows nothing of set-up's files or of secrets.
+            tree = match workspace.capture_more(hooked.restaged, &git.tree_of(&loan.fork)?) {
+                Ok(Some(tree)) => tree,
                 _ => return Err(GitError::CommitRejected("a hook has staged what cannot be committed".into())),
             };
         }

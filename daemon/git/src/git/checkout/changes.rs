@@ -33,9 +33,9 @@ impl Changes {
 }
 
 impl Checkout {
-    /// What is at or below a path of `spared` does not count, unless it is tracked. Nothing is written.
-    pub fn changes(&self, spared: &HashSet<PathBuf>) -> Result<Changes> {
-        let Listing { tracked, submodules, mut modified, untracked } = self.folder.list_changes()?;
+    /// An untracked path for which `is_spared` holds does not count. Nothing is written.
+    pub fn changes(&self, is_spared: &dyn Fn(&Path) -> bool) -> Result<Changes> {
+        let Listing { tracked, submodules, mut modified, mut untracked } = self.folder.list_changes()?;
         let untouched = self.folder.as_checked_out(&modified)?;
         let absent = modified.iter().filter(|path| !self.folder.has_file(path)).count();
         let left_out = if absent > 0 { self.left_out_by_sparse_checkout()? } else { HashSet::new() };
@@ -43,8 +43,10 @@ impl Checkout {
 
         let is_wrecked = absent * 2 > tracked.len() && !self.path().join(".git").exists();
         let mut changes = Changes { is_wrecked, ..Changes::default() };
-        let is_new = |path: &PathBuf| !path.ancestors().any(|part| spared.contains(part));
-        for path in modified.into_iter().chain(untracked.into_iter().filter(is_new)) {
+        if absent > 0 && !is_wrecked {
+            untracked.extend(self.moved_ignored_files(&modified)?);
+        }
+        for path in modified.into_iter().chain(untracked.into_iter().filter(|path| !is_spared(path))) {
             let full = self.path().join(&path);
             if disk::is_folder(&full) && full.join(".git").exists() {
                 changes.nested_repositories.push(path);
@@ -53,7 +55,7 @@ impl Checkout {
             }
         }
         for (path, commit) in submodules {
-            match self.submodule_state(&path, &commit, spared)? {
+            match self.submodule_state(&path, &commit, is_spared)? {
                 SubmoduleState::Unchanged => {}
                 SubmoduleState::Removed => changes.files.push(path),
                 SubmoduleState::Moved(commit) => changes.moved_submodules.push((path, commit)),
@@ -63,18 +65,27 @@ impl Checkout {
         Ok(changes)
     }
 
-    /// As `changes`, for when no process is left there: it repairs what would keep the files from being read.
-    /// `given` is the tree that the checkout started with.
-    pub fn final_changes(&self, given: &TreeId, spared: &HashSet<PathBuf>) -> Result<Changes> {
-        self.unlock()?;
-        if self.folder.index.exists()
-            && let Ok(changes) = self.changes(spared)
-        {
-            return Ok(changes);
-        }
+    /// A file may be tracked although it is ignored. Moved, it would only count as deleted.
+    fn moved_ignored_files(&self, modified: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let deleted: Vec<PathBuf> =
+            modified.iter().filter(|path| self.path().join(path).symlink_metadata().is_err()).cloned().collect();
+        // Git refuses to say for a path behind a link.
+        let ignored = self.ignored_among(&deleted).unwrap_or_default();
+        let names: HashSet<_> = ignored.iter().map(|path| path.file_name()).collect();
+        let mut moved = if names.is_empty() { Vec::new() } else { self.folder.list_ignored()? };
+        moved.retain(|path| names.contains(&path.file_name()));
+        Ok(moved)
+    }
+
+    /// Removes what would keep the files from being read. No process may be left there. `given` is the tree that the
+    /// checkout started with.
+    pub fn repair(&self, given: &TreeId) -> Result<()> {
         disk::make_accessible(self.path())?;
-        self.rebuild_index(given)?;
-        self.changes(spared)
+        self.rebuild_index(given)
+    }
+
+    pub fn has_index(&self) -> bool {
+        self.folder.index.exists()
     }
 
     /// The tree with these changes. From now on they are no changes.

@@ -8,6 +8,7 @@ use devrag_proto::{BranchName, CommitId};
 use super::{Checkout, Head};
 use crate::git::Git;
 use crate::git::branches::message_file;
+use crate::git::folder::relative_path;
 use crate::{GitError, Location, NewCommit, Result, disk};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,8 +22,8 @@ pub enum HookSet {
 pub struct HookResult {
     /// As the hooks have edited it.
     pub message: String,
-    /// A hook has staged changes of its own, as formatters do.
-    pub restaged: bool,
+    /// The files that a hook has staged itself, as formatters do.
+    pub restaged: Vec<PathBuf>,
 }
 
 impl HookSet {
@@ -88,7 +89,9 @@ impl Checkout {
             };
         }
         let message = String::from_utf8_lossy(&fs::read(file.path())?).into_owned();
-        Ok(HookResult { message, restaged: git.text(["write-tree"])? != commit.tree.as_str() })
+        let staged =
+            git.attempt(["diff-index", "--cached", "--name-only", "-z", commit.tree.as_str(), "--"])?.checked()?;
+        Ok(HookResult { message, restaged: staged.fields().map(relative_path).collect() })
     }
 
     /// As with `git commit`, its failure undoes nothing.

@@ -7,6 +7,7 @@ mod changes;
 mod hooks;
 mod repository;
 mod submodules;
+mod visits;
 
 use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
@@ -18,12 +19,15 @@ pub use self::changes::Changes;
 pub use self::hooks::HookSet;
 pub use self::repository::Head;
 pub use self::submodules::declares_submodule;
+pub use self::visits::Visit;
 use super::Git;
 use super::folder::{Folder, Listing};
 use crate::{GitError, Result, TreeId, disk};
 
 /// In the state folder: the Git directory that the checkout was made from.
 const ORIGIN_FILE: &str = "origin";
+/// Likewise: the tree that it was last reset to.
+const TREE_FILE: &str = "tree";
 
 #[derive(Clone, Debug)]
 pub struct Checkout {
@@ -88,7 +92,13 @@ impl Checkout {
         fs::create_dir_all(&self.state)?;
         fs::write(self.state.join(ORIGIN_FILE), self.origin.location.common_dir.as_os_str().as_bytes())?;
         self.unlock()?;
+        // Git writes only the files that have changed, whatever their attributes now ask for.
+        if self.attributes_differ(tree).unwrap_or(true) {
+            disk::remove(&self.folder.index)?;
+        }
         self.folder.check_out(tree)?;
+        fs::write(self.state.join(TREE_FILE), tree.as_str())?;
+        disk::remove(&self.path().join(".git"))?;
         let listing = self.folder.list_all()?;
         let mut kept = self.clean(&listing, keep)?;
         self.renew_repository(head)?;
@@ -98,15 +108,23 @@ impl Checkout {
         Ok(kept)
     }
 
+    fn attributes_differ(&self, tree: &TreeId) -> Result<bool> {
+        let last = self.origin.find_tree(&fs::read_to_string(self.state.join(TREE_FILE))?)?;
+        Ok(self.origin.changes(&last, tree)?.iter().any(|change| change.path.ends_with(".gitattributes")))
+    }
+
     /// Only devrag writes this index, one command at a time, so a lock on it is that of a `git` that was killed.
     fn unlock(&self) -> Result<()> {
         Ok(disk::remove(&self.state.join("index.lock"))?)
     }
 
     fn clean(&self, listing: &Listing, keep: &Keep) -> Result<Vec<PathBuf>> {
-        // Git never lists a `.git` in a tracked folder.
-        for folder in folders_of(&listing.tracked).into_iter().filter(|folder| *folder != Path::new("")) {
-            disk::remove(&self.path().join(folder).join(".git"))?;
+        // Git minds neither the mode of a tracked folder nor a `.git` in it.
+        for folder in folders_of(&listing.tracked).into_iter().map(|folder| self.path().join(folder)) {
+            if folder.metadata()?.permissions().readonly() {
+                disk::make_accessible(&folder)?;
+            }
+            disk::remove(&folder.join(".git"))?;
         }
         let is_cache = |path: &&PathBuf| keep.cache_names.iter().any(|name| path.ends_with(name));
         let caches = self.ignored_among(&listing.untracked.iter().filter(is_cache).cloned().collect::<Vec<_>>())?;

@@ -1,5 +1,6 @@
 //! The checkout's own `.git`: written afresh for each use, as gitrepository-layout(5) describes it.
 
+use std::ffi::OsStr;
 use std::fmt::Write;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -9,8 +10,8 @@ use devrag_proto::{BranchName, CommitId};
 use git2::{Oid, Repository};
 
 use super::Checkout;
+use super::visits::LENT_REFS;
 use crate::git::folder::Folder;
-use crate::git::reading::commit_id;
 use crate::git::{Config, Git};
 use crate::{Conflicts, Result, disk};
 
@@ -19,8 +20,6 @@ const COPIED: [&str; 5] = ["shallow", "info/exclude", "info/attributes", "info/g
 const SHARED_REFS: [&str; 3] = ["refs/heads/", "refs/tags/", "refs/remotes/"];
 /// Where a `git push` goes. Git's error shows it.
 const NO_PUSH: &str = "/devrag/commits/and/pushes/for/you/";
-/// The reflog's words for a command that puts another commit's files in place.
-const MOVES: [&str; 3] = ["checkout:", "reset:", "rebase"];
 
 /// What the checkout's repository shows.
 #[derive(Clone, Debug)]
@@ -46,7 +45,14 @@ impl Checkout {
     /// Replaces `.git`, and leaves the files. Its index has what was last checked out or recorded.
     pub fn renew_repository(&self, head: &Head) -> Result<()> {
         let (dir, users) = (self.path().join(".git"), &self.origin.location.common_dir);
-        disk::remove(&dir)?;
+        // Submodules that were cloned here go on needing theirs.
+        match disk::is_folder(&dir.join("modules")) && disk::is_folder(&dir) {
+            true => disk::entries(&dir)?
+                .iter()
+                .filter(|entry| !entry.ends_with("modules"))
+                .try_for_each(|entry| disk::remove(entry))?,
+            false => disk::remove(&dir)?,
+        }
         for folder in ["objects/info", "objects/pack", "refs/heads", "refs/tags", "hooks", "info"] {
             fs::create_dir_all(dir.join(folder))?;
         }
@@ -58,6 +64,7 @@ impl Checkout {
         }
         fs::write(dir.join("config"), self.config_text(&self.origin.config()?, &head.commit))?;
         write_refs(&self.origin, &dir, head)?;
+        fs::copy(dir.join("packed-refs"), self.state.join(LENT_REFS))?;
         disk::copy_with_time(&self.folder.index, &dir.join("index"))?;
         if let Some(conflicts) = &head.conflicts {
             let index = Folder::new(&self.origin, self.path(), dir.join("index"));
@@ -95,38 +102,14 @@ impl Checkout {
         }
         let no_push = format!("url {}", quoted(NO_PUSH));
         set(&no_push, "pushInsteadOf", "");
-        // Git does not apply that to a remote's own `pushurl`.
+        // A rule of the user's with a longer prefix would win, but no rule applies where a remote has a `pushurl`.
+        for remote in users.remotes() {
+            set(&format!("remote {}", quoted(remote)), "pushurl", NO_PUSH);
+        }
         for url in users.values_ending(".pushurl") {
             set(&no_push, "insteadOf", url);
         }
         text
-    }
-
-    /// The commit of the user's whose files were last put in place here by `git checkout`, `reset` or `rebase`.
-    /// Commits that were made here on top of it do not count. `None` if there was no such move, or nothing shows it.
-    pub fn last_visited(&self, start: &CommitId) -> Result<Option<CommitId>> {
-        // Through git2, which runs no program that the agent's config names.
-        let Ok(own) = Repository::open(self.path().join(".git")) else { return Ok(None) };
-        let Ok(reflog) = own.reflog("HEAD") else { return Ok(None) };
-        let is_move = |words: &[u8]| MOVES.iter().any(|word| words.starts_with(word.as_bytes()));
-        let Some(entry) = reflog.iter().find(|entry| entry.message_bytes().is_some_and(is_move)) else {
-            return Ok(None);
-        };
-
-        let mut made_here = own.revwalk()?;
-        made_here.simplify_first_parent()?;
-        made_here.push(entry.id_new())?;
-        made_here.hide(own.revparse_single(start.as_str())?.id())?;
-        for (_, target) in shared_refs(&self.origin)? {
-            if let Ok(commit) = own.find_object(target, None).and_then(|object| object.peel_to_commit()) {
-                made_here.hide(commit.id())?;
-            }
-        }
-        let mut visited = Some(entry.id_new());
-        for commit in made_here {
-            visited = own.find_commit(commit?)?.parent_ids().next();
-        }
-        visited.map(commit_id).transpose()
     }
 
     /// The commit that `rev` names in the checkout's own repository, copied into the user's. No ref keeps it there.
@@ -163,6 +146,14 @@ fn shared_refs(origin: &Git) -> Result<Vec<(String, Oid)>> {
 fn write_refs(origin: &Git, dir: &Path, head: &Head) -> Result<()> {
     let packed: String = shared_refs(origin)?.iter().map(|(name, target)| format!("{target} {name}\n")).collect();
     fs::write(dir.join("packed-refs"), packed)?;
+    for remote in origin.open()?.references_glob("refs/remotes/*/HEAD")? {
+        let remote = remote?;
+        if let Some(target) = remote.symbolic_target_bytes() {
+            let file = dir.join(OsStr::from_bytes(remote.name_bytes()));
+            fs::create_dir_all(file.parent().unwrap_or(dir))?;
+            fs::write(file, [b"ref: ", target, b"\n"].concat())?;
+        }
+    }
     let current = head.branch.iter().map(|branch| (branch, &head.commit));
     for (branch, commit) in head.base.iter().map(|(branch, commit)| (branch, commit)).chain(current) {
         let file = dir.join(branch.reference());

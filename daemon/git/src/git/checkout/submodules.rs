@@ -5,8 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use devrag_proto::CommitId;
-use git2::{Repository, StatusOptions};
+use git2::{Oid, Repository, StatusOptions};
 
+use super::visits::{remote_tips, tips};
 use super::{Checkout, Head, Keep};
 use crate::git::Git;
 use crate::git::reading::commit_id;
@@ -39,7 +40,7 @@ impl Checkout {
             fs::create_dir_all(self.path().join(path))?;
             return Ok(Vec::new());
         };
-        if !submodule.obtain(commit)? {
+        if !submodule.fetch_if_missing(commit)? {
             return Err(GitError::SubmoduleCommitMissing { path: path.to_owned(), commit: commit.clone() });
         }
         let keep = Keep { paths: below(path, &keep.paths), cache_names: keep.cache_names.clone() };
@@ -48,7 +49,7 @@ impl Checkout {
     }
 
     /// Whether the user's copy has `commit`, or gets it from its remote. No ref of theirs moves.
-    fn obtain(&self, commit: &CommitId) -> Result<bool> {
+    fn fetch_if_missing(&self, commit: &CommitId) -> Result<bool> {
         if self.origin.has_commit(commit)? {
             return Ok(true);
         }
@@ -60,7 +61,7 @@ impl Checkout {
         &self,
         path: &Path,
         given: &CommitId,
-        spared: &HashSet<PathBuf>,
+        is_spared: &dyn Fn(&Path) -> bool,
     ) -> Result<SubmoduleState> {
         let folder = self.path().join(path);
         if !disk::is_folder(&folder) {
@@ -75,12 +76,18 @@ impl Checkout {
             let is_unchanged = head == *given && is_clean(&folder)?;
             return Ok(if is_unchanged { SubmoduleState::Unchanged } else { SubmoduleState::Edited });
         };
-        let (scratch, spared) = (tempfile::tempdir()?, below(path, spared));
+        let (scratch, spared) = (tempfile::tempdir()?, |inside: &Path| is_spared(&path.join(inside)));
+        let own = Repository::open(&folder)?;
+        for tip in tips(&own, "refs/heads/*").into_iter().chain(tips(&own, "refs/stash*")) {
+            if !submodule.origin.has_commit(&commit_id(tip)?)? && !is_published(&own, tip) {
+                return Ok(SubmoduleState::Edited);
+            }
+        }
         if head == *given {
             let is_unchanged = submodule.changes(&spared)?.is_empty();
             return Ok(if is_unchanged { SubmoduleState::Unchanged } else { SubmoduleState::Edited });
         }
-        if !submodule.obtain(&head)? {
+        if !is_published(&own, own.refname_to_id("HEAD")?) || !submodule.fetch_if_missing(&head)? {
             return Ok(SubmoduleState::Edited);
         }
         let at_head = Self::with_state(&submodule.origin, &folder, scratch.path().to_owned());
@@ -112,6 +119,12 @@ fn below(folder: &Path, paths: &HashSet<PathBuf>) -> HashSet<PathBuf> {
 
 fn head_of(folder: &Path) -> Option<CommitId> {
     commit_id(Repository::open(folder).ok()?.refname_to_id("HEAD").ok()?).ok()
+}
+
+fn is_published(repository: &Repository, commit: Oid) -> bool {
+    remote_tips(repository)
+        .into_iter()
+        .any(|tip| tip == commit || repository.graph_descendant_of(tip, commit).unwrap_or(false))
 }
 
 fn is_clean(folder: &Path) -> Result<bool> {
