@@ -5,7 +5,7 @@ use std::process::{ChildStdout, Stdio};
 
 use crate::harness::*;
 
-const STREAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/daemon/server/src/agent/presets/streams");
+const STREAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/daemon/agents/src/presets/streams");
 const HELLO: &str = r#"{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"test","version":"0"}}}
 {"jsonrpc":"2.0","method":"notifications/initialized"}"#;
 

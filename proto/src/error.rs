@@ -102,7 +102,7 @@ pub enum ErrorKind {
     TaskNotReadyError,
     /// The caller does not hold the task's current lease.
     LeaseLostError,
-    /// The task is being merged.
+    /// The task is in the merge queue, or its agent is still ending.
     TaskBusyError,
     /// The gates refuse the change, or have not judged this commit; `data` holds their evidence.
     GateError,

@@ -85,6 +85,9 @@ pub enum Change {
     },
     CommitRecorded {
         commit: CommitId,
+        /// Whether it holds what an agent of a run left.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        is_attempt: Option<bool>,
     },
     BranchRecorded {
         branch: BranchName,
@@ -117,10 +120,16 @@ pub enum Change {
     MergePrepared {
         candidate: CommitId,
         verified: bool,
+        /// The later commit of its batch that the tests ran on, if they did not run on this one.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        batch_head: Option<CommitId>,
     },
     MergeFinished {
         commit: CommitId,
         verified: bool,
+        /// The later commit of its batch that the tests ran on, if they did not run on this one.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        batch_head: Option<CommitId>,
     },
     MergeFailed {
         cause: MergeFailure,
@@ -129,6 +138,8 @@ pub enum Change {
     PushFinished {
         error: Option<String>,
     },
+    /// `merge.push` was switched off while a push was owed. Nothing was pushed.
+    PushDropped,
 
     /// Recorded before the worktree is touched and the agent launched.
     AttemptStarted {
@@ -147,7 +158,11 @@ pub enum Change {
         usage: Usage,
     },
     /// A run takes up work that an agent finished before a crash or a stop; no agent is launched.
-    AttemptResumed,
+    AttemptResumed {
+        /// Where the base branch was.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        base: Option<CommitId>,
+    },
     /// Counts towards `run.max_attempts`.
     AttemptFailed {
         attempt: u32,

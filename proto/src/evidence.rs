@@ -17,6 +17,9 @@ pub struct Evidence {
     pub verdict: Verdict,
     pub findings: Vec<Finding>,
     pub tests: Tests,
+    /// Once it has landed in a batch: the later commit that the full suite ran on, in place of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub batch_head: Option<CommitId>,
 }
 
 impl Evidence {
@@ -143,6 +146,9 @@ pub struct Tests {
     pub skipped: usize,
     /// They failed, and passed when tried again.
     pub flaky: Vec<String>,
+    /// Only `test.quick_command` was run. The full suite runs in the merge queue.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub quick: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -159,9 +165,15 @@ pub enum Basis {
 
 impl fmt::Display for Tests {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { basis, passed, failed, skipped, flaky } = self;
+        let Self { basis, passed, failed, skipped, flaky, quick } = self;
+        if *quick {
+            f.write_str("of the quick command, ")?;
+        }
         match basis {
             Basis::None => f.write_str("no tests were run"),
+            Basis::ExitCode if !flaky.is_empty() => {
+                f.write_str("the tests failed, and passed when they were run again")
+            }
             Basis::ExitCode => f.write_str("only the exit code of the tests is known, which is weaker evidence"),
             Basis::PerTest if flaky.is_empty() => write!(f, "{passed} passed, {failed} failed, {skipped} skipped"),
             Basis::PerTest => {

@@ -53,7 +53,8 @@ macro_rules! checked_text {
     )*};
 }
 
-pub(crate) use {checked_text, wire_string};
+pub(crate) use checked_text;
+pub(crate) use wire_string;
 
 wire_string!(TaskId, LeaseId, CommitId, BranchName);
 checked_text!(CommitId, BranchName);
@@ -101,7 +102,7 @@ impl fmt::Display for LeaseId {
 }
 
 /// A commit's full SHA-1 or SHA-256 id.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CommitId(String);
 
 impl CommitId {
@@ -122,7 +123,7 @@ impl FromStr for CommitId {
 }
 
 /// A name that `git branch` accepts, and that no command can take for an option.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct BranchName(String);
 
 impl BranchName {

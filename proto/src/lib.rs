@@ -20,8 +20,8 @@ pub use evidence::{Basis, Evidence, Finding, Gate, Severity, Stage, Tests, Verdi
 pub use ids::{BranchName, CommitId, LeaseId, TaskId};
 pub use methods::Method;
 pub use places::socket_path;
-pub use run::{AttemptEnd, Counts, Phase, Run, RunEnd, Usage};
-pub use task::{Attempt, Edge, Kind, Lease, Origin, Patch, Priority, Spec, Status, Task, Title};
+pub use run::{AttemptEnd, Phase, Run, RunEnd, Usage};
+pub use task::{Attempt, Counts, Edge, Kind, Lease, Origin, Patch, Priority, Spec, Status, Task, Title};
 pub use text::{harmless, steers_a_terminal};
 pub use time::Time;
 

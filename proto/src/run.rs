@@ -1,15 +1,11 @@
 //! Runs and their attempts.
 
-use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Status, Time};
-
-/// The number of tasks in every status.
-pub type Counts = BTreeMap<Status, usize>;
+use crate::{Error, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Run {

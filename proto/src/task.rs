@@ -303,3 +303,6 @@ pub struct Attempt {
     pub seq: u64,
     pub started_at: Time,
 }
+
+/// The number of tasks in every status.
+pub type Counts = std::collections::BTreeMap<Status, usize>;

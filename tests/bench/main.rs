@@ -6,6 +6,7 @@
 #[path = "../harness/mod.rs"]
 mod harness;
 mod peers;
+mod queue;
 mod runs;
 mod socket;
 mod store;
@@ -15,7 +16,7 @@ use std::time::Instant;
 
 use harness::{Shell, json};
 
-const SECTIONS: [(&str, fn()); 10] = [
+const SECTIONS: [(&str, fn()); 12] = [
     ("commands", store::commands),
     ("start", store::cold_start),
     ("shapes", store::shapes),
@@ -24,6 +25,8 @@ const SECTIONS: [(&str, fn()); 10] = [
     ("load", socket::under_load),
     ("overhead", runs::overhead),
     ("workers", runs::workers),
+    ("queue", queue::throughput),
+    ("asleep", runs::asleep),
     ("growth", runs::growth),
     ("peers", peers::compare),
 ];

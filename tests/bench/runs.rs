@@ -43,3 +43,15 @@ pub fn growth() {
     let (early, late) = (median(sizes[5..10].to_vec()), median(sizes[15..].to_vec()));
     report("memory after 700 merges / after 300", late / early, ..=1.1, &format!("{late:.0} MiB"));
 }
+
+pub fn asleep() {
+    let repo = backlog(100_000);
+    repo.agent("worker", "report limit").ok("run --detach");
+    wait_for("the limit", || repo.exits(6, "status")["run"]["limited_until"].is_string());
+    // By then the work is saved, and the store has settled.
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    let switches = || daemon_figure(&repo, "task/*/status", "ctxt_switches");
+    let before = switches();
+    std::thread::sleep(std::time::Duration::from_secs(5));
+    report("wake-ups in 5 s of a usage limit, at 100,000 tasks", (switches() - before).max(0.0), ..=0.0, "");
+}

@@ -2,33 +2,11 @@
 
 use std::path::PathBuf;
 
+use clap::Args;
 use clap::builder::{StyledStr, Styles};
-use clap::{Args, Parser};
 use devrag_proto::Role;
 
-use crate::commands::Command;
 use crate::outcome::Format;
-
-#[derive(Debug, Parser)]
-#[command(
-    name = "devrag",
-    bin_name = "devrag",
-    version = devrag_proto::VERSION,
-    about = "A backlog goes in; tested, reviewed and merged commits come out",
-    max_term_width = 110,
-    after_help = examples(&[
-        "devrag demo",
-        "devrag init",
-        "devrag task create 'Add login' --criterion 'A wrong password is refused'",
-        "devrag run --workers 3",
-    ]),
-)]
-pub struct Cli {
-    #[command(subcommand)]
-    pub command: Command,
-    #[command(flatten)]
-    pub globals: Globals,
-}
 
 // A global flag replaces any argument of the same id, so none is called `key` or `role`.
 #[derive(Debug, Args)]
@@ -62,43 +40,4 @@ pub fn examples(lines: &[&str]) -> StyledStr {
     let heading = *Styles::default().get_header();
     let plural = if lines.len() > 1 { "s" } else { "" };
     format!("{heading}Example{plural}:{heading:#}\n  {}", lines.join("\n  ")).into()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::commands::{ConfigCommand, TaskCommand};
-
-    fn parse(line: &str) -> Cli {
-        Cli::try_parse_from(shlex::split(line).unwrap()).unwrap_or_else(|error| panic!("{line}: {error}"))
-    }
-
-    fn check_help(command: &clap::Command, path: &str) {
-        assert!(command.get_about().is_some(), "`{path}` has no description");
-        let help = command.get_after_help().unwrap_or_else(|| panic!("`{path}` has no example")).to_string();
-        for example in help.lines().skip(1).map(str::trim) {
-            assert!(example.starts_with("devrag") && example.contains(command.get_name()), "{path}: {example}");
-            parse(example);
-        }
-        for subcommand in command.get_subcommands() {
-            check_help(subcommand, &format!("{path} {}", subcommand.get_name()));
-        }
-    }
-
-    #[test]
-    fn every_command_has_a_description_and_examples_that_parse() {
-        crate::command().debug_assert();
-        check_help(&crate::command(), "devrag");
-    }
-
-    #[test]
-    fn global_flags_go_anywhere_and_shadow_no_argument() {
-        let Cli { globals, command } = parse("devrag --as worker task list --role manager --json");
-        assert!(matches!(command, Command::Task(TaskCommand::List(list)) if list.filter.role == Some(Role::Manager)));
-        assert_eq!((globals.acting_as, globals.json), (Some(Role::Worker), true));
-
-        let Cli { globals, command } = parse("devrag config get merge.push --key k1");
-        assert!(matches!(command, Command::Config(ConfigCommand::Get(get)) if get.key == "merge.push"));
-        assert_eq!(globals.idempotency_key.as_deref(), Some("k1"));
-    }
 }

@@ -1,6 +1,7 @@
 //! The command line. It parses, sends and prints, and holds no rules.
 
 mod args;
+mod cli;
 mod commands;
 mod demo;
 mod follow;
@@ -20,7 +21,7 @@ use std::sync::OnceLock;
 use clap::{CommandFactory, Parser};
 use devrag_proto::{ErrorKind, Result};
 
-use crate::args::Cli;
+use crate::cli::Cli;
 use crate::outcome::{Format, Outcome};
 use crate::session::Session;
 

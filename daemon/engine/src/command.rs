@@ -1,11 +1,9 @@
-//! What the engine can be asked.
+//! What the engine can be asked: commands, which come from callers, and facts, which only the daemon can give.
 
 use std::path::PathBuf;
 
 use devrag_proto::methods::TaskUpdate;
-use devrag_proto::{
-    AttemptEnd, BranchName, CommitId, Edge, Evidence, LeaseId, MergeFailure, Phase, RunEnd, Spec, TaskId, Time, Usage,
-};
+use devrag_proto::{BranchName, CommitId, Edge, Evidence, LeaseId, Spec, TaskId};
 
 #[derive(Clone, Debug)]
 pub enum Command {
@@ -22,29 +20,12 @@ pub enum Command {
     On(TaskId, Action),
     /// All of them, or none.
     Several(TaskId, Vec<Action>),
-    /// As `On`, but refused if the task has moved since `turn`. Slow work comes back this way.
-    InTurn {
+    /// As `On`, but refused if the task has moved since `version`. Slow work comes back this way.
+    AtVersion {
         id: TaskId,
-        turn: u64,
+        version: u64,
         action: Action,
     },
-    ExpireLeases,
-
-    StartRun {
-        workers: u32,
-        warnings: Vec<String>,
-    },
-    LimitRun {
-        until: Time,
-    },
-    EndRun(RunEnd),
-    FinishPush {
-        error: Option<String>,
-    },
-    /// Ends the attempts that have no outcome, and frees their tasks.
-    FreeAttempts,
-    /// The last daemon is gone: ends its run, and frees its attempts.
-    Recover,
 }
 
 #[derive(Clone, Debug)]
@@ -55,10 +36,6 @@ pub enum Action {
     RecordCommit(CommitId),
     RecordBranch(BranchName),
     AddSubtasks(Vec<TaskId>),
-    AssignWorktree {
-        path: PathBuf,
-        base: CommitId,
-    },
 
     Claim {
         ttl_secs: Option<u32>,
@@ -78,43 +55,6 @@ pub enum Action {
         reason: Option<String>,
         lease: Option<LeaseId>,
     },
-    RecordEvidence(Evidence),
-
-    /// Approves a task that has a branch. That starts its merge, or freezes the tests of a TDD task.
-    Approve(Box<Landing>),
-    PrepareMerge {
-        candidate: CommitId,
-        verified: bool,
-    },
-    FinishMerge {
-        commit: CommitId,
-    },
-    /// `resolve_once` lets a worker try the first conflict before a human is asked.
-    FailMerge {
-        cause: MergeFailure,
-        reason: String,
-        max_attempts: u32,
-        resolve_once: bool,
-    },
-
-    /// Outside `review`, this claims the task too.
-    StartAttempt {
-        phase: Phase,
-        slot: u32,
-        base: CommitId,
-    },
-    /// Claims a task whose agent has reported it done, to carry on from there.
-    ResumeAttempt,
-    FinishAttempt {
-        outcome: AttemptEnd,
-        message: Option<String>,
-        usage: Usage,
-    },
-    FailAttempt {
-        reason: String,
-        max_attempts: u32,
-    },
-    RefundAttempt,
 }
 
 impl Action {
@@ -123,9 +63,79 @@ impl Action {
     }
 }
 
-/// An approval, with the evidence for the branch's tip.
+/// What the daemon has done or found by itself. One with a `version` is refused if the task has moved since.
 #[derive(Clone, Debug)]
-pub struct Landing {
+pub enum Fact {
+    /// The clock has moved on, so leases may have run out.
+    TimePassed,
+    BranchChosen {
+        id: TaskId,
+        version: u64,
+        branch: BranchName,
+    },
+    WorktreeChosen {
+        id: TaskId,
+        version: u64,
+        path: PathBuf,
+        base: CommitId,
+    },
+    WorktreeFailed {
+        id: TaskId,
+        version: u64,
+        why: String,
+    },
+    /// The gates' evidence for a submit or an approval that may yet be refused.
+    Judged {
+        id: TaskId,
+        version: u64,
+        evidence: Evidence,
+    },
+    /// An agent's work is about to go onto the task's branch as this commit.
+    AttemptCommitted {
+        id: TaskId,
+        commit: CommitId,
+    },
+    /// Part of an attempt's work was moved out of its checkout.
+    SetAside {
+        id: TaskId,
+        message: String,
+    },
+    /// The work that a crash left in a checkout has been saved.
+    Salvaged {
+        id: TaskId,
+        saved: Saved,
+        max_attempts: u32,
+    },
+    /// A caller has pushed this branch.
+    Pushed {
+        branch: BranchName,
+        remote: String,
+    },
+}
+
+/// What became of the files that an agent left.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Saved {
+    /// The branch has all the work.
+    Committed,
+    /// The work is kept, but the agent must put something right.
+    Refused(String),
+    /// It is kept too, and only a human can take it further.
+    NeedsHuman(String),
+    /// It is kept too, but no commit can be made until a human fixes the signer or the identity.
+    Impossible(String),
+    /// The checkout was deleted under the agent.
+    Lost,
+}
+
+/// An approval of a task that has a branch. It puts the task into the merge queue, or freezes a TDD task's tests.
+#[derive(Clone, Debug)]
+pub struct Approval {
+    pub id: TaskId,
+    /// The task's, when the approver was asked.
+    pub version: u64,
+    pub revision: u64,
+    /// For the branch's tip.
     pub evidence: Evidence,
     /// The commit that the approver says they reviewed; by default the one submitted.
     pub reviewed: Option<CommitId>,

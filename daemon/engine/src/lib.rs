@@ -1,22 +1,37 @@
-//! The TransitionEngine: every rule about tasks, as a pure function.
+//! The TransitionEngine: every rule about tasks, runs and the merge queue, as pure functions.
 //!
-//! [`decide`] turns a command into events, and [`State::apply`] is the only code that sets a field. There is no
-//! clock, file, Git or randomness in here: they are inputs.
+//! [`decide`] turns a caller's command into events, [`record`] does the same for a fact of the daemon's, and [`next`]
+//! says what should be under way. [`State::apply`] is the only code that sets a field of a task. There is no clock,
+//! file, Git or randomness in here: they are inputs.
 
 mod actor;
+mod agenda;
 mod command;
 mod edges;
+mod moments;
 mod plan;
+mod policy;
 mod refusal;
 mod rules;
+mod scope;
+#[cfg(test)]
+mod simulation;
 mod state;
 #[cfg(test)]
 mod tests;
 
 pub use actor::{Actor, Authority};
-pub use command::{Action, Command, Landing};
+pub use agenda::{
+    Agenda, AgentEnd, Candidate, Departure, Effect, Input, Job, JobId, Outcome, Owner, Purpose, Settlement, Sponsor,
+    Step, Trouble, next,
+};
+pub use command::{Action, Approval, Command, Fact, Saved};
 pub use edges::{EDGES, Rule, Who};
 pub use plan::{Item, Plan, Remark, Schedule, Tally, schedule};
+pub use policy::{Policy, ReviewBy, Tips};
 pub use refusal::Refusal;
-pub use rules::{Decision, decide, edge_to, import, permit};
-pub use state::{BadEvent, Facet, Merging, Record, State, Unpushed};
+pub use rules::{Decision, decide, edge_to, import, permit, record};
+pub use scope::may_share_a_file;
+pub use state::{
+    AgentState, BadEvent, Delivery, Facet, Holder, MovedBy, Queued, Record, Running, State, Tested, Unpushed, Work,
+};

@@ -4,6 +4,8 @@ use std::fmt::Display;
 
 use devrag_proto::{Kind, Origin, Spec, Status, TaskId, Time};
 
+use crate::moments::{Moment, TaskGraph};
+
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub items: Vec<Item>,
@@ -92,14 +94,47 @@ pub struct Schedule {
 
 const MAX_CYCLES: usize = 100;
 
-/// As in the state's graph, an item is two moments: its start, `2 * position`, and its end, one more.
-pub fn schedule(items: &[Item]) -> Schedule {
-    let mut awaited: Vec<Vec<usize>> =
-        (0..2 * items.len()).map(|moment| Vec::from_iter((moment % 2 == 1).then(|| moment - 1))).collect();
-    for (at, item) in items.iter().enumerate() {
-        awaited[2 * at].extend(item.needs.iter().map(|need| 2 * need + 1).chain(item.parent.map(|parent| 2 * parent)));
-        item.parent.inspect(|parent| awaited[2 * parent + 1].push(2 * at + 1));
+/// Items by their positions.
+struct Items<'a> {
+    items: &'a [Item],
+    subtasks: Vec<Vec<usize>>,
+}
+
+impl TaskGraph for Items<'_> {
+    type Task = usize;
+
+    fn needs_of(&self, at: usize) -> &[usize] {
+        &self.items[at].needs
     }
+
+    fn parent_of(&self, at: usize) -> Option<usize> {
+        self.items[at].parent
+    }
+
+    fn subtasks_of(&self, at: usize) -> impl Iterator<Item = usize> {
+        self.subtasks[at].iter().copied()
+    }
+}
+
+/// For each moment, those that it waits for. An item's start is `2 * position`, and its end one more.
+fn awaited_moments(items: &[Item]) -> Vec<Vec<usize>> {
+    let mut graph = Items { items, subtasks: vec![Vec::new(); items.len()] };
+    for (at, item) in items.iter().enumerate() {
+        if let Some(parent) = item.parent {
+            graph.subtasks[parent].push(at);
+        }
+    }
+    let number = |moment| match moment {
+        Moment::Start(at) => 2 * at,
+        Moment::End(at) => 2 * at + 1,
+    };
+    let moments = (0..items.len()).flat_map(|at| [Moment::Start(at), Moment::End(at)]);
+    moments.map(|moment| graph.awaited_by(moment).map(number).collect()).collect()
+}
+
+/// One pass over all the links. Asking the state about each in turn would take quadratic time.
+pub fn schedule(items: &[Item]) -> Schedule {
+    let awaited = awaited_moments(items);
     let mut schedule = Schedule { waves: vec![0; items.len()], ..Schedule::default() };
     let mut tainted = vec![false; awaited.len()];
     // Depth first, on the heap: a chain may be 100,000 long.

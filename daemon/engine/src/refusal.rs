@@ -38,6 +38,10 @@ pub enum Refusal {
     Moved(TaskId),
     #[error("{0} is being merged")]
     Busy(TaskId),
+    #[error("the agent of {0} is still ending, and its work is not saved yet")]
+    AgentEnding(TaskId),
+    #[error("what {0} asks for was changed during the review")]
+    Revised(TaskId),
     #[error("the gates refuse {}:\n{}", .0.commit.short(), list(&.0.findings, "\n"))]
     GatesFailed(Box<Evidence>),
     #[error("{0} has a branch that the gates have not judged")]
@@ -83,8 +87,10 @@ impl From<Refusal> for Error {
                 error(LeaseLostError).hint(format!("`devrag task show {id}` says what became of it"))
             }
             Refusal::Busy(_) => error(TaskBusyError).hint("try again when the merge has ended"),
+            Refusal::AgentEnding(_) => error(TaskBusyError).hint("try again in a few seconds"),
+            Refusal::Revised(id) => error(GateError).hint(format!("review it against `devrag task show {id}`")),
             Refusal::GatesFailed(evidence) => {
-                error(GateError).data(serde_json::json!(evidence)).hint("mend this, commit, and try again")
+                error(GateError).data(serde_json::json!(evidence)).hint("fix this, commit, and try again")
             }
             Refusal::Unjudged(_) => error(GateError).hint("try again"),
             Refusal::Stale { id, tip, .. } => error(GateError)

@@ -4,9 +4,9 @@ use devrag_proto::{Finding, Gate};
 
 use crate::results::{self, Sources, cases_of};
 use crate::suite::{Run, Variant};
-use crate::{Bench, Proposal, Result, Settings, Suite, diff};
+use crate::{Proposal, Result, Settings, Suite, TestRunner, diff};
 
-impl Bench {
+impl TestRunner {
     /// `visible` is the run without them.
     pub(crate) fn check_held_out(
         &self,

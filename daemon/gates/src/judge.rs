@@ -10,7 +10,7 @@ use crate::probes::{self, Subject};
 use crate::results::{self, Sources};
 use crate::snapshot::Tree;
 use crate::suite::{Run, Variant};
-use crate::{Bench, Result, Settings, Suite, markers, red};
+use crate::{Result, Settings, Suite, TestRunner, markers, red};
 
 /// More of one gate's failures than this are summed up in one. Flags never are, because each must be accepted.
 const FAILURES_PER_GATE: usize = 20;
@@ -70,7 +70,7 @@ impl<'a> Range<'a> {
     }
 }
 
-fn changed(git: &Git, base: &CommitId, head: &CommitId) -> Result<Vec<String>> {
+pub(crate) fn changed(git: &Git, base: &CommitId, head: &CommitId) -> Result<Vec<String>> {
     let mut paths: Vec<_> =
         git.changes(&git.tree_of(base)?, &git.tree_of(head)?)?.into_iter().map(|it| it.path).collect();
     paths.sort_unstable();
@@ -78,7 +78,7 @@ fn changed(git: &Git, base: &CommitId, head: &CommitId) -> Result<Vec<String>> {
     Ok(paths)
 }
 
-impl Bench {
+impl TestRunner {
     pub fn judge(&self, settings: &Settings, proposal: &Proposal) -> Result<Evidence> {
         let (git, Proposal { base, head, stage, .. }) = (&settings.jobs.git, proposal);
         let range = Range::new(git, base, head)?;
@@ -103,11 +103,15 @@ impl Bench {
         let ensure_readable = || red.iter().chain([&range]).try_for_each(Range::ensure_readable);
         ensure_readable()?;
         let mut tests = Tests::default();
-        if let Some(suite) = settings.suite.as_ref().filter(|_| is_testable) {
+        // Frozen and held-out tests need not be among the quick ones.
+        let quick_suite =
+            settings.quick_suite.as_ref().filter(|_| *stage == Stage::Work && proposal.held_out.is_empty());
+        if let Some(suite) = quick_suite.or(settings.suite.as_ref()).filter(|_| is_testable) {
             tests = match stage {
                 Stage::Red => results::tally(suite, &self.check_red(settings, suite, &range, true, &mut findings)?.1),
                 _ => self.check_work(settings, suite, proposal, &range, red.as_ref(), &mut findings)?,
             };
+            tests.quick = quick_suite.is_some();
         }
         if is_testable && *stage != Stage::Red {
             for check in settings.checks_for(&range.changed) {
@@ -126,30 +130,8 @@ impl Bench {
             verdict: Verdict::of(&findings),
             findings,
             tests,
+            batch_head: None,
         })
-    }
-
-    /// Why `commit` may not follow `base`, if there is a reason. With no `base`, whether it is fit to start from.
-    pub fn objection(&self, settings: &Settings, commit: &CommitId, base: Option<&CommitId>) -> Result<Option<String>> {
-        let changed = base.map(|base| changed(&settings.jobs.git, base, commit)).transpose()?.unwrap_or_default();
-        for suite in settings.suite.iter().chain(settings.checks_for(&changed)) {
-            let run = self.run(settings, suite, commit, &Variant::default())?;
-            // A new project has no tests yet, which pytest counts as a failure.
-            if base.is_none() && run.cases.as_ref().is_some_and(BTreeMap::is_empty) {
-                continue;
-            }
-            let is_doubtful = run.cases.is_some() && (run.failures().count() > 0 || !run.has_a_pass());
-            let base = base.filter(|_| is_doubtful).map(|base| self.run(settings, suite, base, &Variant::default()));
-            let base = base.transpose()?;
-            let mut failures = name(results::failures(settings, suite, &run, base.as_ref(), &Sources::default()));
-            if failures.is_empty() && !run.has_a_pass() && base.is_some_and(|base| base.has_a_pass()) {
-                failures.push(Finding::fail(suite.gate, "no test passed, so nothing is verified"));
-            }
-            if !failures.is_empty() {
-                return Ok(Some(failures.into_iter().map(|finding| finding.message).collect::<Vec<_>>().join("\n")));
-            }
-        }
-        Ok(None)
     }
 
     fn check_work(
@@ -259,7 +241,7 @@ fn inspect(git: &Git, proposal: &Proposal, range: &Range, red: Option<&Range>) -
 }
 
 /// Failures first, each with a name of its own.
-fn name(mut findings: Vec<Finding>) -> Vec<Finding> {
+pub(crate) fn name(mut findings: Vec<Finding>) -> Vec<Finding> {
     findings.sort_by_key(|finding| finding.severity != Severity::Fail);
     let (mut named, mut numbers, mut left_out) = (Vec::new(), BTreeMap::new(), BTreeMap::new());
     for mut finding in findings {

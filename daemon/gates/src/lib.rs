@@ -8,6 +8,8 @@ mod fuzz;
 mod held_out;
 mod judge;
 mod markers;
+mod objections;
+mod path_globs;
 mod pool;
 mod probes;
 mod red;
@@ -17,10 +19,10 @@ mod settings;
 mod snapshot;
 mod suite;
 
-use devrag_jobs::Result;
-
 pub use detect::{Detected, detect};
+use devrag_jobs::Result;
 pub use judge::Proposal;
 pub use markers::conflict_markers;
-pub use settings::{Check, Format, Settings, Suite, globs};
-pub use suite::Bench;
+pub use path_globs::{BadGlob, PathGlobs};
+pub use settings::{Check, Format, Settings, Suite, test_names};
+pub use suite::TestRunner;

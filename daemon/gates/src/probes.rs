@@ -12,7 +12,7 @@ use crate::report::Outcome;
 use crate::results::cases_of;
 use crate::snapshot::Tree;
 use crate::suite::{Run, Variant};
-use crate::{Bench, Format, Result, Settings, Suite};
+use crate::{Format, Result, Settings, Suite, TestRunner};
 
 const PLANTED_FILES: usize = 5;
 
@@ -25,7 +25,7 @@ pub(crate) struct Subject<'a> {
     pub run: &'a Run,
 }
 
-impl Bench {
+impl TestRunner {
     /// Plants a test that must fail among tests that passed, the changed ones first.
     pub(crate) fn plant(&self, subject: &Subject) -> Result<Vec<Finding>> {
         let Subject { settings, suite, commit, tree, changed, run } = subject;

@@ -80,7 +80,10 @@ pub(crate) fn failures(
     let describe = |(name, case): (&String, &Case)| {
         let verb = if case.outcome == Outcome::Broken { "did not load or finish" } else { "fails" };
         sources.locate(
-            Finding::fail(suite.gate, format!("{name} {verb}; mend the code:\n{}", case.detail).trim_end()),
+            Finding::fail(
+                suite.gate,
+                format!("{name} {verb}; fix the code, or the test if it is wrong:\n{}", case.detail).trim_end(),
+            ),
             case,
         )
     };
@@ -189,12 +192,14 @@ pub(crate) fn cases_of<'a>(run: &'a Run, test: &TestCase) -> Option<Vec<&'a Case
 
 pub(crate) fn tally(suite: &Suite, run: &Run) -> Tests {
     let count = |wanted: fn(&Case) -> bool| run.cases().filter(|(_, case)| wanted(case)).count();
+    let flaky = run.cases().filter(|(_, case)| case.outcome == Outcome::Flaky).map(|(name, _)| name.clone());
     Tests {
         basis: if suite.reports_tests() { Basis::PerTest } else { Basis::ExitCode },
         passed: count(Case::passed),
         failed: count(Case::failed),
         skipped: count(|case| case.outcome == Outcome::Skipped),
-        flaky: run.cases().filter(|(_, case)| case.outcome == Outcome::Flaky).map(|(name, _)| name.clone()).collect(),
+        flaky: flaky.chain(run.is_flaky.then(|| suite.command.clone())).collect(),
+        quick: false,
     }
 }
 
@@ -209,7 +214,7 @@ pub(crate) mod tests {
             let leaf = name.split(['[', '#']).next().unwrap().trim().rsplit("::").next().unwrap().to_owned();
             (name.to_owned(), Case { outcome, leaf, detail: String::new() })
         };
-        Run { exit: Some(1), account: String::new(), cases: Some(cases.iter().map(case).collect()) }
+        Run { exit: Some(1), account: String::new(), cases: Some(cases.iter().map(case).collect()), is_flaky: false }
     }
 
     pub fn sources<'a>(path: &'a str, before: &str, after: &str) -> Sources<'a> {

@@ -3,9 +3,12 @@
 use std::path::PathBuf;
 
 use devrag_jobs::JobSettings;
-use devrag_proto::Gate;
+use devrag_proto::methods::TestPurpose;
+use devrag_proto::{Gate, TaskId};
 use globset::{Glob, GlobSet};
 use serde::{Deserialize, Serialize};
+
+use crate::path_globs::PathGlobs;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -13,12 +16,19 @@ pub struct Settings {
     /// The folder for the gates' checkouts and results.
     pub home: PathBuf,
     pub suite: Option<Suite>,
+    /// What a submit runs in its place, if that shows all that the gates need.
+    pub quick_suite: Option<Suite>,
     /// Further commands that must pass.
     pub checks: Vec<Check>,
     /// The tests that may fail if they also fail on the base.
     pub known_failures: GlobSet,
     /// How many test runs may go at once.
     pub concurrency: usize,
+    /// Whether a failure counts only if it comes again.
+    pub with_retries: bool,
+    /// What `status` says the test runs are for.
+    pub purpose: TestPurpose,
+    pub task: Option<TaskId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -44,11 +54,11 @@ impl Suite {
 pub struct Check {
     pub suite: Suite,
     /// The files whose change calls for it; with none, any.
-    pub paths: GlobSet,
+    pub paths: PathGlobs,
 }
 
-/// `*` also matches `/`, and a folder's name matches all below it.
-pub fn globs(patterns: &[String]) -> Result<GlobSet, globset::Error> {
+/// Patterns of test names, which are no paths: `*` matches anything.
+pub fn test_names(patterns: &[String]) -> Result<GlobSet, globset::Error> {
     let mut set = GlobSet::builder();
     for pattern in patterns {
         // The name of a test with parameters has brackets, and is meant as it stands.
@@ -72,8 +82,7 @@ pub enum Format {
 
 impl Settings {
     pub(crate) fn checks_for(&self, changed: &[String]) -> impl Iterator<Item = &Suite> {
-        let is_called_for =
-            |check: &&Check| changed.iter().any(|path| check.paths.is_empty() || check.paths.is_match(path));
+        let is_called_for = |check: &&Check| changed.iter().any(|path| check.paths.matches(path));
         self.checks.iter().filter(is_called_for).map(|check| &check.suite)
     }
 

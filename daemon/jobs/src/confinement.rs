@@ -8,8 +8,6 @@ use std::path::{Path, PathBuf};
 use devrag_proto::Env;
 use tempfile::TempDir;
 
-use crate::JobSettings;
-
 /// A project with the first file uses the cache that the variable names, or else the one below `$HOME`.
 /// None holds a program on the `PATH`, or a tool's settings.
 const CACHES: [(&str, &str, &str); 10] = [
@@ -34,13 +32,15 @@ pub fn scratch() -> io::Result<TempDir> {
     builder.tempdir_in("/tmp").or_else(|_| builder.tempdir())
 }
 
-pub(crate) fn writable(settings: &JobSettings, extra: &[PathBuf], checkout: &Path, scratch: &Path) -> Vec<PathBuf> {
-    let location = settings.git.location();
-    let protected =
-        [&location.root, &location.common_dir].into_iter().chain(&settings.protected).cloned().collect::<Vec<_>>();
-    let usual = ["/tmp", "/dev"].map(PathBuf::from).into_iter().chain(caches(&settings.env, checkout));
+pub(crate) fn writable(
+    env: &Env,
+    protected: &[PathBuf],
+    extra: &[PathBuf],
+    [checkout, scratch]: [&Path; 2],
+) -> Vec<PathBuf> {
+    let usual = ["/tmp", "/dev"].map(PathBuf::from).into_iter().chain(caches(env, checkout));
     let mut paths = vec![checkout.to_owned(), scratch.to_owned()];
-    usual.filter_map(|path| path.canonicalize().ok()).for_each(|path| carve(path, &protected, &mut paths));
+    usual.filter_map(|path| path.canonicalize().ok()).for_each(|path| carve(path, protected, &mut paths));
     paths.extend_from_slice(extra);
     paths
 }

@@ -2,6 +2,7 @@
 
 mod confinement;
 mod error;
+mod outside;
 mod secrets;
 mod settings;
 mod workspace;

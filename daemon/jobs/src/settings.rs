@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use devrag_git::Git;
-use devrag_process::{Badge, Cancel, Ending, Limits, Program, Watcher};
+use devrag_process::{Cancel, Ending, Limits, ProcessIdentity, Program, Watcher};
 use devrag_proto::Env;
 use sha2::{Digest, Sha256};
 
-use crate::workspace::{included_files, installed_packages};
+use crate::outside::{included_files, installed_packages};
 use crate::{JobError, Result, Secrets, confinement};
 
 /// The variables that tell one shell or terminal of a user from the next. A name that ends in `_` is a prefix.
@@ -43,10 +43,13 @@ impl JobSettings {
     /// Runs code that an agent may have written, with `scratch` as its `$TMPDIR`.
     pub fn run(&self, mut program: Program, scratch: &Path, watcher: &mut dyn Watcher) -> Result<Ending> {
         let extra = self.writable.as_deref().filter(|_| devrag_process::can_confine());
-        program.writable = extra.map(|extra| confinement::writable(self, extra, &program.dir, scratch));
+        let location = self.git.location();
+        let protected = [&[location.root.clone(), location.common_dir.clone()][..], &self.protected].concat();
+        program.writable =
+            extra.map(|extra| confinement::writable(&self.env, &protected, extra, [&program.dir, scratch]));
         program.env = program.env.with("TMPDIR", scratch.display());
         let limits = Limits { timeout: self.timeout, stall: None, cancel: &self.cancel, lock: &self.lock };
-        match (Program { badge: Some(Badge::least("gates")), ..program }).supervise(&limits, watcher)? {
+        match (Program { identity: Some(ProcessIdentity::least("gates")), ..program }).supervise(&limits, watcher)? {
             Ending::Cancelled => Err(JobError::Cancelled),
             ending => Ok(ending),
         }

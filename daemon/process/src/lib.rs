@@ -4,12 +4,14 @@
 //! write if the daemon dies. Anything that runs an agent's code ([`Program::supervise`]) runs under a guard, which
 //! ends its whole tree when it exits, when it is told to, and when the daemon dies.
 
-mod badge;
+mod alarm;
 mod cancel;
 mod confine;
 mod dialogue;
 mod excerpt;
+pub mod files;
 pub mod guard;
+mod identity;
 mod mark;
 mod opened;
 mod pipes;
@@ -21,17 +23,17 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
 
-use devrag_proto::Env;
-use serde::{Deserialize, Serialize};
-
-pub use badge::{Badge, badge_of};
+pub use alarm::Alarm;
 pub use cancel::Cancel;
 pub use confine::can_confine;
+use devrag_proto::Env;
 pub use dialogue::Dialogue;
 pub use excerpt::Excerpt;
+pub use identity::{ProcessIdentity, identity_of};
 pub use mark::end_strays;
 pub use opened::{OpenWatch, Opened};
 pub use pipes::{Stream, Watcher};
+use serde::{Deserialize, Serialize};
 pub use supervise::{Ending, Limits};
 pub use tool::Output;
 pub use tree::{OWN_PROGRAM, Running, running, set_own_name};
@@ -48,7 +50,7 @@ pub struct Program {
     pub writable: Option<Vec<PathBuf>>,
     /// What it and its descendants count as when they call the daemon.
     #[serde(skip)]
-    pub badge: Option<Badge>,
+    pub identity: Option<ProcessIdentity>,
 }
 
 impl Program {
@@ -59,7 +61,7 @@ impl Program {
             env,
             input: Vec::new(),
             writable: None,
-            badge: None,
+            identity: None,
         }
     }
 

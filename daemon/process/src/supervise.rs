@@ -15,7 +15,7 @@ use devrag_proto::Env;
 
 use crate::guard::{self, Orders, Report};
 use crate::pipes::{Pipes, Watcher};
-use crate::{Cancel, Program, badge, mark, tree};
+use crate::{Cancel, Program, identity, mark, tree};
 
 const TICK: Duration = Duration::from_millis(100);
 /// A tree that used this share of a core while it was silent is at work. An idle event loop uses far less.
@@ -59,7 +59,7 @@ impl Program {
         let mut command = Program::new([tree::OWN_PROGRAM], "/", Env::default()).command();
         command.arg0(OsStr::from_bytes(guard::NAME.to_bytes()));
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let (mut guard, _badge) = badge::spawn(&mut command, self.badge.as_ref())?;
+        let (mut guard, _registration) = identity::spawn(&mut command, self.identity.as_ref())?;
         drop(command);
 
         let mut pipes = Pipes::of(&mut guard)?;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::{Cancel, Program, badge};
+use crate::{Cancel, Program, identity};
 
 /// Git removes its lock files on SIGTERM, so it gets that first.
 const GRACE: Duration = Duration::from_secs(2);
@@ -42,7 +42,7 @@ impl Program {
         };
         let mut command = self.command();
         command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).process_group(0);
-        let (mut child, _badge) = badge::spawn(&mut command, self.badge.as_ref())?;
+        let (mut child, _registration) = identity::spawn(&mut command, self.identity.as_ref())?;
 
         let group = Pid::from_child(&child);
         let (running, ended) = mpsc::channel::<()>();

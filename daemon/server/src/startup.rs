@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use clap::Parser;
 use devrag_proto::{Env, ErrorKind, Result, harmless};
+use devrag_runtime::Places;
 use rustix::process::{Resource, Rlimit};
 use sd_notify::NotifyState;
 use tracing::Level;
 
-use crate::project::Places;
 use crate::rpc::{self, Listener};
 
 /// The log is started afresh past this size.
@@ -69,7 +69,12 @@ fn serve(options: &Options) -> Result<()> {
         let taken = ErrorKind::DaemonUnavailableError.because(format!("a daemon listens on {}", path.display()));
         return if options.on_demand { Ok(()) } else { Err(taken.hint("`devrag daemon stop` ends it")) };
     };
-    tracing_subscriber::fmt().with_max_level(options.log).with_writer(io::stderr).with_target(false).init();
+    tracing_subscriber::fmt()
+        .log_internal_errors(false)
+        .with_max_level(options.log)
+        .with_writer(io::stderr)
+        .with_target(false)
+        .init();
 
     let idle = rpc::Idle {
         after: Duration::from_secs(options.idle_secs.into()),

@@ -15,12 +15,11 @@ pub use exchange::*;
 pub use history::*;
 pub use repo::*;
 pub use run::*;
-pub use task::*;
-pub use workflow::*;
-
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+pub use task::*;
+pub use workflow::*;
 
 /// The params of a call, less `caller`.
 pub trait Method: Serialize + DeserializeOwned + JsonSchema + Send + 'static {

@@ -7,7 +7,7 @@ use clap::Args;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Attempt, Counts, Exit, Role, Run, Status, TaskId, Title, Usage};
+use crate::{Attempt, CommitId, Counts, Exit, Role, Run, Status, TaskId, Time, Title, Usage};
 
 /// Work the backlog until nothing is ready
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, Args)]
@@ -71,6 +71,12 @@ pub struct Summary {
     pub run: Option<Run>,
     /// The agents that are at work.
     pub active: Vec<Activity>,
+    /// The merge queue, in order.
+    #[serde(default)]
+    pub queue: Vec<QueueEntry>,
+    /// The test runs that are under way.
+    #[serde(default)]
+    pub tests: Vec<TestRun>,
     /// The first 50 things that wait for a human.
     pub attention: Vec<Attention>,
     /// The newest event's `seq`; from a detached `run`, the last one before it started.
@@ -110,6 +116,51 @@ pub struct Activity {
     pub doing: String,
     /// The task's, with what this attempt has reported so far.
     pub usage: Usage,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct QueueEntry {
+    pub task: TaskId,
+    pub title: Title,
+    pub state: QueueState,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum QueueState {
+    /// For those ahead of it, for a test slot, or for its batch to fill.
+    Waiting,
+    /// It is being merged with those ahead of it.
+    Building,
+    Testing,
+    /// It lands once those ahead of it have.
+    Passed,
+    /// It conflicts with those ahead of it, or fails with them. It is refused if that holds once it is first.
+    Failing,
+    Landing,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct TestRun {
+    pub purpose: TestPurpose,
+    /// For a batch, its last.
+    pub task: Option<TaskId>,
+    pub commit: CommitId,
+    pub command: String,
+    pub started_at: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum TestPurpose {
+    /// Whether the base passes by itself.
+    Base,
+    /// The gates, at a submit, an approval or a dry run.
+    Gates,
+    Queue,
+    Verify,
 }
 
 /// Which attempt the caller is part of, if a run started it

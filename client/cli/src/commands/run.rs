@@ -41,6 +41,7 @@ impl RunArgs {
             // Neither a reader that left nor a terminal that hung up may keep the run from being seen to its end.
             let mut news = Page::default();
             match event {
+                None if crew.is_asleep() => return Ok(()),
                 Some(event) if ndjson => _ = print_json(event.json),
                 Some(event) if format == Format::Human => {
                     let event = event.parse()?;

@@ -45,7 +45,11 @@ pub fn show(page: &mut Page, TaskDetail { task, changelog }: &TaskDetail) {
 fn facts(task: &Task) -> impl Iterator<Item = Vec<Span>> {
     let need = |id| if task.waits_for.contains(id) { format!("{id} (not done)") } else { format!("{id}") };
     let attempt = task.attempt.as_ref().map(|it| format!("{}, {}, on worker {}", it.number, it.phase, it.slot));
-    let proof = if task.verified { "with its tests passing" } else { "unverified" };
+    let proof = match task.evidence.as_ref().and_then(|evidence| evidence.batch_head.as_ref()) {
+        _ if !task.verified => "unverified".to_owned(),
+        Some(head) => format!("tested only in a batch, at {}", head.short()),
+        None => "with its tests passing".to_owned(),
+    };
     [
         ("Created", Some(date_and_time(task.created_at))),
         ("Imported as", task.external_id.clone()),

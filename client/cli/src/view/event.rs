@@ -66,7 +66,7 @@ fn word(change: &Change) -> Wording<'_> {
         Change::SubtaskAdded { subtask } => say!(plain, "Added the subtask {subtask}"),
         Change::SubtaskRemoved { subtask } => say!(plain, "Removed the subtask {subtask}"),
         Change::LeaseRenewed { .. } => say!(dim, "Renewed the lease"),
-        Change::CommitRecorded { commit } => say!(plain, "Recorded the commit {}", commit.short()),
+        Change::CommitRecorded { commit, .. } => say!(plain, "Recorded the commit {}", commit.short()),
         Change::BranchRecorded { branch } => say!(plain, "Recorded the branch {branch}"),
         Change::WorktreeAssigned { path, .. } => say!(dim, "Given the worktree {}", path.display()),
         Change::GatesJudged { evidence } => judged(evidence),
@@ -74,11 +74,15 @@ fn word(change: &Change) -> Wording<'_> {
 
         Change::MergeStarted { commit, base, .. } => say!(plain, "Approved {} for merging into {base}", commit.short()),
         Change::MergePrepared { candidate, .. } => say!(dim, "Prepared the merge {}", candidate.short()),
-        Change::MergeFinished { commit, verified: true } => say!(good, "Merged as {}", commit.short()),
-        Change::MergeFinished { commit, verified: false } => say!(warn, "Merged as {}, unverified", commit.short()),
+        Change::MergeFinished { commit, verified: true, batch_head: Some(head) } => {
+            say!(good, "Merged as {}, tested only in a batch, at {}", commit.short(), head.short())
+        }
+        Change::MergeFinished { commit, verified: true, .. } => say!(good, "Merged as {}", commit.short()),
+        Change::MergeFinished { commit, verified: false, .. } => say!(warn, "Merged as {}, unverified", commit.short()),
         Change::MergeFailed { cause, reason } => not_merged(*cause).with(reason),
         Change::PushFinished { error: None } => say!(plain, "Pushed"),
         Change::PushFinished { error } => say!(bad, "The push failed").with(error),
+        Change::PushDropped => say!(warn, "Not pushed, as merge.push is off now"),
 
         Change::AttemptStarted { attempt, phase, slot, .. } => match phase {
             Phase::Work => say!(plain, "Worker {slot} started attempt {attempt}"),
@@ -87,7 +91,7 @@ fn word(change: &Change) -> Wording<'_> {
             Phase::Review => say!(plain, "The manager started its review"),
         },
         Change::AttemptFinished { phase, outcome, message, .. } => agent_ended(*phase, *outcome).with(message),
-        Change::AttemptResumed => say!(plain, "Took up the work that the worker had finished"),
+        Change::AttemptResumed { .. } => say!(plain, "Took up the work that the worker had finished"),
         Change::AttemptFailed { attempt, reason } => say!(bad, "Attempt {attempt} failed").with(reason),
         Change::AttemptRefunded => say!(plain, "A failed attempt was given back"),
 
@@ -127,6 +131,7 @@ fn judged(evidence: &Evidence) -> Wording<'static> {
         (Verdict::Pass, _) if evidence.stage == Stage::Red => {
             say!(plain, "The new tests fail on {commit}, as they should")
         }
+        (Verdict::Pass, _) if evidence.tests.quick => say!(plain, "The quick tests passed on {commit}"),
         (Verdict::Pass, _) => say!(plain, "The tests passed on {commit}"),
         (Verdict::Flagged, _) => say!(warn, "The gates flagged {commit} with {findings}"),
         (Verdict::Fail, _) => say!(bad, "The gates refused {commit} with {findings}"),

@@ -1,18 +1,18 @@
-//! The bottom of the terminal during a run: a progress bar, and a line for each worker.
+//! The bottom of the terminal during a run: a progress bar, the workers, the queue and the test runs.
 
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use devrag_proto::methods::Summary;
-use devrag_proto::{Change, Event, Status, TaskId, Time, Usage};
+use devrag_proto::{Change, Event, Phase, Status, TaskId, Time, Usage};
 
 use super::{bar, duration, spending};
-use crate::page::{Page, accent, dim, plain, strong, warn};
+use crate::page::{Page, Span, accent, dim, plain, strong, warn};
 
-/// A worker's step. It outlasts the agent, through the gates and the merge.
+/// An agent at work.
 struct Step {
     task: TaskId,
-    phase: String,
+    phase: Phase,
     attempt: u32,
     since: Time,
     doing: String,
@@ -24,36 +24,34 @@ pub struct Crew {
     steps: BTreeMap<u32, Step>,
     /// What each task's agents have reported while we watched.
     spent: BTreeMap<TaskId, Usage>,
+    asleep_until: Option<Time>,
 }
 
 impl Crew {
     pub fn observe(&mut self, event: &Event) {
         let Some(task) = event.task else { return };
-        let next = match &event.change {
+        match &event.change {
             &Change::AttemptStarted { attempt, phase, slot, .. } => {
-                self.steps.retain(|_, step| step.task != task);
-                let (phase, doing) = (phase.to_string(), String::new());
-                return drop(self.steps.insert(slot, Step { task, phase, attempt, since: event.time, doing }));
+                self.steps.insert(slot, Step { task, phase, attempt, since: event.time, doing: String::new() });
             }
-            Change::TaskTransitioned(step) if step.to != Status::Review => {
-                return self.steps.retain(|_, it| it.task != task);
-            }
-            Change::MergeFailed { .. } => return self.steps.retain(|_, it| it.task != task),
             Change::AttemptFinished { usage, .. } => {
                 *self.spent.entry(task).or_default() += *usage;
-                "gates"
+                self.steps.retain(|_, step| step.task != task);
             }
-            Change::MergeStarted { .. } => "merge",
-            _ => return,
-        };
-        for step in self.steps.values_mut().filter(|step| step.task == task) {
-            (step.phase, step.since, step.doing) = (next.to_owned(), event.time, String::new());
+            _ => {}
         }
+    }
+
+    /// While the run sleeps on a usage limit, only an event can change what is shown.
+    pub fn is_asleep(&self) -> bool {
+        self.asleep_until.is_some_and(|until| Time::from(SystemTime::now()) < until)
     }
 
     pub fn page(&mut self, summary: &Summary, title: impl Fn(TaskId) -> String) -> Page {
         let mut page = Page::default();
         let Some(run) = summary.run.as_ref().filter(|run| run.end.is_none()) else { return page };
+        let is_at_rest = summary.active.is_empty() && summary.queue.is_empty() && summary.tests.is_empty();
+        self.asleep_until = run.limited_until.filter(|_| is_at_rest && summary.counts[&Status::InProgress] == 0);
         for activity in &summary.active {
             for step in self.steps.values_mut().filter(|step| step.task == activity.task) {
                 step.doing = activity.doing.clone();
@@ -77,13 +75,16 @@ impl Crew {
             Some(step) => vec![
                 dim(slot),
                 strong(step.task),
-                accent(format_args!("{:6}", step.phase)),
+                accent(format_args!("{:6}", step.phase.to_string())),
                 dim(format_args!("#{}", step.attempt)),
                 dim(format_args!("{:>7}", duration(now.since(step.since)))),
                 dim(self.spent.get(&step.task).copied().and_then(dollars).unwrap_or_default()),
                 if step.doing.is_empty() { dim(title(step.task)) } else { plain(&step.doing) },
             ],
         }));
+        let labelled = |label: &'static str| move |row: Vec<Span>| [dim(label)].into_iter().chain(row).collect();
+        page.clipped_table(super::run::queue(&summary.queue).map(labelled("queue")));
+        page.clipped_table(summary.tests.iter().map(super::run::test_run).map(labelled("test ")));
         page
     }
 }

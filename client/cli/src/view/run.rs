@@ -2,13 +2,16 @@
 
 use std::time::{Duration, SystemTime};
 
-use devrag_proto::methods::{Activity, Attention, Replayed, Standing, Summary};
+use devrag_proto::methods::{
+    Activity, Attention, QueueEntry, QueueState, Replayed, Standing, Summary, TestPurpose, TestRun,
+};
 use devrag_proto::{Counts, Role, Run, RunEnd, Status, Time};
 
 use super::{counted, date_and_time, duration, fact, listed, spending};
 use crate::page::{Page, Span, accent, dim, plain, strong, warn};
 
 const BLOCKED_SHOWN: usize = 5;
+const QUEUE_SHOWN: usize = 8;
 
 pub fn summary(page: &mut Page, summary: &Summary) {
     page.line([strong(match &summary.run {
@@ -25,6 +28,8 @@ pub fn summary(page: &mut Page, summary: &Summary) {
     ];
     page.table(facts.into_iter().filter_map(|(name, value)| Some(fact(name, value?))));
     page.section("At work", summary.active.iter().map(activity));
+    page.section("Merge queue", queue(&summary.queue));
+    page.section("Testing", summary.tests.iter().map(test_run));
     // An import may have set hundreds aside, which must not push a question off the screen.
     let first_blocked = summary.attention.iter().position(|item| item.status == Some(Status::Blocked));
     let shown =
@@ -83,6 +88,26 @@ fn activity(Activity { task, title, attempt, doing, usage }: &Activity) -> Vec<S
     let cost = usage.cost_usd.map(|dollars| format!(", ${dollars:.2}")).unwrap_or_default();
     let facts = dim(format_args!("attempt {}, {elapsed}{cost}", attempt.number));
     vec![strong(task), accent(attempt.phase), facts, plain(format_args!("{title}\n{doing}"))]
+}
+
+pub(super) fn queue(entries: &[QueueEntry]) -> impl Iterator<Item = Vec<Span>> {
+    let row = |QueueEntry { task, title, state }: &QueueEntry| {
+        vec![strong(task), if *state == QueueState::Failing { warn(state) } else { accent(state) }, plain(title)]
+    };
+    let more = entries.len().saturating_sub(QUEUE_SHOWN);
+    let more = (more > 0).then(|| vec![plain(""), plain(""), dim(format_args!("and {more} more"))]);
+    entries.iter().take(QUEUE_SHOWN).map(row).chain(more)
+}
+
+pub(super) fn test_run(TestRun { purpose, task, commit, command, started_at }: &TestRun) -> Vec<Span> {
+    let subject = match (task, purpose) {
+        (Some(task), _) => strong(task),
+        (None, TestPurpose::Base) => strong("the base"),
+        (None, _) => strong(commit.short()),
+    };
+    let elapsed = duration(Time::from(SystemTime::now()).since(*started_at));
+    let place = if *purpose == TestPurpose::Base { "tests".to_owned() } else { format!("{purpose} tests") };
+    vec![subject, accent(place), dim(elapsed), plain(command.lines().next().unwrap_or_default())]
 }
 
 fn attention(item: &Attention) -> Vec<Vec<Span>> {

@@ -2,11 +2,11 @@
 
 use devrag_proto::{AttemptEnd, Change, CommitId, Edge, Phase, RunEnd, Status, TaskId, Time, Usage};
 
-use super::{Draft, Ruling, ensure_not_merging};
+use super::{Draft, Ruling, bounds, ensure_not_merging};
 use crate::{Facet, Refusal};
 
 impl Draft {
-    pub(super) fn start_run(&mut self, workers: u32, warnings: Vec<String>) -> Ruling {
+    pub(crate) fn start_run(&mut self, workers: u32, warnings: Vec<String>) -> Ruling {
         let run = match self.state.run().map(|run| (run.number, &run.end)) {
             None => 1,
             Some((_, None)) => return Err(Refusal::RunActive),
@@ -16,7 +16,7 @@ impl Draft {
         self.emit(None, Change::RunStarted { run, workers, warnings })
     }
 
-    pub(super) fn limit_run(&mut self, until: Time) -> Ruling {
+    pub(crate) fn limit_run(&mut self, until: Time) -> Ruling {
         match self.state.active_run() {
             Some(run) if run.limited_until < Some(until) => self.emit(None, Change::RunLimited { until }),
             _ => Ok(()),
@@ -24,7 +24,7 @@ impl Draft {
     }
 
     /// `stop` also ends a run that is paused, so that the next one starts afresh.
-    pub(super) fn end_run(&mut self, end: RunEnd) -> Ruling {
+    pub(crate) fn end_run(&mut self, end: RunEnd) -> Ruling {
         let ends = |last: &RunEnd| end == RunEnd::Stopped && last.is_unfinished();
         match self.state.run().filter(|run| run.end.as_ref().is_none_or(ends)) {
             Some(run) => self.emit(None, Change::RunFinished { run: run.number, end, counts: self.state.counts() }),
@@ -32,10 +32,10 @@ impl Draft {
         }
     }
 
-    pub(super) fn start_attempt(&mut self, id: TaskId, phase: Phase, slot: u32, base: CommitId) -> Ruling {
+    pub(crate) fn start_attempt(&mut self, id: TaskId, phase: Phase, slot: u32, base: CommitId) -> Ruling {
         let record = &self.state[id];
         ensure_not_merging(record)?;
-        if record.attempt.is_some() || phase == Phase::Review && record.status != Status::Review {
+        if record.attempt().is_some() || phase == Phase::Review && record.status != Status::Review {
             return Err(Refusal::Moved(id));
         }
         let attempt = record.failures + 1;
@@ -45,14 +45,20 @@ impl Draft {
         self.emit(id, Change::AttemptStarted { attempt, phase, slot, base })
     }
 
-    pub(super) fn finish_attempt(
+    /// Claims a task whose agent has reported it done, to carry on from there.
+    pub(crate) fn resume_attempt(&mut self, id: TaskId, base: CommitId) -> Ruling {
+        self.claim(id, None)?;
+        self.emit(id, Change::AttemptResumed { base: Some(base) })
+    }
+
+    pub(crate) fn finish_attempt(
         &mut self,
         id: TaskId,
         outcome: AttemptEnd,
         message: Option<String>,
         usage: Usage,
     ) -> Ruling {
-        let Some(attempt) = self.state[id].attempt.as_deref() else { return Err(Refusal::Moved(id)) };
+        let Some(attempt) = self.state[id].attempt() else { return Err(Refusal::Moved(id)) };
         self.emit(
             id,
             Change::AttemptFinished { attempt: attempt.number, phase: attempt.phase, outcome, message, usage },
@@ -60,8 +66,9 @@ impl Draft {
     }
 
     /// Counts the failure, and sends the task back or, once its attempts are spent, blocks it.
-    pub(super) fn fail_attempt(&mut self, id: TaskId, reason: String, max_attempts: u32) -> Ruling {
+    pub(crate) fn fail_attempt(&mut self, id: TaskId, reason: String, max_attempts: u32) -> Ruling {
         ensure_not_merging(&self.state[id])?;
+        let reason = bounds::clipped(reason);
         let (attempt, status) = (self.state[id].failures + 1, self.state[id].status);
         self.emit(id, Change::AttemptFailed { attempt, reason: reason.clone() })?;
         let (edge, reason) = match status {
@@ -79,7 +86,7 @@ impl Draft {
         }
     }
 
-    pub(super) fn refund_attempt(&mut self, id: TaskId) -> Ruling {
+    pub(crate) fn refund_attempt(&mut self, id: TaskId) -> Ruling {
         if self.state[id].failures == 0 {
             return Ok(());
         }
@@ -87,12 +94,12 @@ impl Draft {
         if self.state[id].status == Status::Blocked { self.take(id, Edge::Unblock, None, None) } else { Ok(()) }
     }
 
-    pub(super) fn free_attempts(&mut self, reason: &str) -> Ruling {
+    pub(crate) fn free_attempts(&mut self, reason: &str) -> Ruling {
         for id in self.ids(&Facet::Attempted) {
             self.finish_attempt(id, AttemptEnd::Interrupted, None, Usage::default())?;
         }
         for id in self.ids(&Facet::Status(Status::InProgress)) {
-            if self.state[id].is_held_by_attempt() {
+            if self.state[id].is_held_by_run() {
                 self.take(id, Edge::Release, Some(reason.to_owned()), None)?;
             }
         }

@@ -106,15 +106,19 @@ impl Draft {
         if !self.state[id].is_held_by(&self.actor.name) {
             self.ensure_unclaimed_for_worker(id)?;
         }
-        if self.state[id].commits.contains(&commit) { Ok(()) } else { self.emit(id, Change::CommitRecorded { commit }) }
+        if self.state[id].work.commits.contains(&commit) {
+            Ok(())
+        } else {
+            self.emit(id, Change::CommitRecorded { commit, is_attempt: Some(false) })
+        }
     }
 
     pub(super) fn record_branch(&mut self, id: TaskId, branch: BranchName) -> Ruling {
         let record = &self.state[id];
-        if record.branch.as_ref() == Some(&branch) {
+        if record.work.branch.as_ref() == Some(&branch) {
             return Ok(());
         }
-        if !(record.branch.is_none() && record.is_held_by(&self.actor.name)) {
+        if !(record.work.branch.is_none() && record.is_held_by(&self.actor.name)) {
             self.ensure_editable(id)?;
         }
         self.emit(id, Change::BranchRecorded { branch })
@@ -176,7 +180,7 @@ impl Draft {
 
     /// A worker must not rewrite what it, or another, is measured against.
     fn ensure_unclaimed_for_worker(&self, id: TaskId) -> Ruling {
-        if self.is_worker() && self.state[id].worker.is_some() {
+        if self.is_worker() && self.state[id].holder.is_some() {
             return Err(Refusal::Role(format!("{id} has been claimed, so only a manager or human may change it")));
         }
         Ok(())

@@ -51,3 +51,12 @@ pub(super) fn spec(spec: Spec) -> Ruling<Spec> {
     spec.criteria.iter().try_for_each(|criterion| text("a criterion", criterion))?;
     Ok(Spec { labels: distinct_words("a label", &spec.labels)?, scope: distinct_words("a glob", &spec.scope)?, ..spec })
 }
+
+/// A reason that the daemon gives, which may quote output of any length, and must not be refused for that.
+pub(super) fn clipped(mut reason: String) -> String {
+    if reason.len() > TEXT_BYTES / 2 {
+        let end = (0..=TEXT_BYTES / 2).rfind(|at| reason.is_char_boundary(*at)).unwrap_or(0);
+        reason.replace_range(end.., "\n[cut here]");
+    }
+    if reason.trim().is_empty() { "no reason was given".to_owned() } else { reason }
+}

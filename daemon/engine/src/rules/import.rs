@@ -128,7 +128,7 @@ impl Import<'_> {
                 item.own_id.is_some() && (item.status, &item.assignee) != (record.status, &record.assigned_to);
             (has_moved && record.status != Status::InProgress)
                 .then(|| format!("{id} keeps its status and assignee; `task edit` changes those"))
-        } else if record.worker.is_some() || !record.status.is_open() {
+        } else if record.holder.is_some() || !record.status.is_open() {
             Some(format!("{id} has been started, and stays as it is"))
         } else if is_stale {
             Some(format!("{id} was edited after this file was written, and stays as it is"))

@@ -1,30 +1,35 @@
 //! From an approval to a commit on the base: intent, then outcome.
 
-use devrag_proto::{
-    Basis, Change, CommitId, Edge, Evidence, MergeFailure, Role, Stage, Status, TaskId, Transition, Verdict,
-};
+use devrag_proto::{Basis, Change, Edge, Evidence, MergeFailure, Role, Stage, Status, TaskId, Transition, Verdict};
 
 use super::moves::along;
 use super::{Draft, Ruling, bounds, permit};
-use crate::{Actor, Landing, Merging, Refusal};
+use crate::{Actor, Approval, Policy, Refusal, Tested};
 
 impl Draft {
-    pub(super) fn record_evidence(&mut self, id: TaskId, evidence: Evidence) -> Ruling {
-        if self.state[id].evidence.as_deref() == Some(&evidence) {
+    pub(crate) fn record_evidence(&mut self, id: TaskId, evidence: Evidence) -> Ruling {
+        if self.state[id].work.evidence.as_deref() == Some(&evidence) {
             return Ok(());
         }
         self.emit(id, Change::GatesJudged { evidence })
     }
 
-    pub(super) fn approve(&mut self, id: TaskId, landing: Landing) -> Ruling {
-        let Landing { evidence, reviewed, accepted, base, push_to } = landing;
+    pub(crate) fn approve(&mut self, approval: Approval) -> Ruling {
+        let Approval { id, version, revision, evidence, reviewed, accepted, base, push_to } = approval;
+        self.ensure_version(id, version)?;
         let (record, tip) = (&self.state[id], evidence.commit.clone());
         // The daemon carries out an approval that stands with the authority of a human, who may have given it.
-        let stands = self.actor.role().is_none() && record.approved.as_ref() == Some(&tip);
+        let stands = self.actor.role().is_none() && record.delivery.approved() == Some(&tip);
         let approver = if stands { &Actor::new("", Role::Human) } else { &self.actor };
         permit(&self.state, approver, id, Edge::Approve, None)?;
 
-        if let Some(reviewed) = reviewed.or(record.submitted.clone()).filter(|reviewed| *reviewed != tip) {
+        // A manager's agent has read the task when it started.
+        let is_agent_behind =
+            self.actor.is_spawned() && record.attempt().is_some_and(|attempt| attempt.seq < record.revision);
+        if record.revision != revision || is_agent_behind {
+            return Err(Refusal::Revised(id));
+        }
+        if let Some(reviewed) = reviewed.or(record.delivery.submitted().cloned()).filter(|reviewed| *reviewed != tip) {
             return Err(Refusal::Stale { id, reviewed, tip });
         }
         if evidence.stage != record.stage() {
@@ -46,8 +51,8 @@ impl Draft {
     }
 
     /// Each flagged finding must be accepted, now or earlier for the same evidence.
-    fn accept_findings(&mut self, id: TaskId, accepted: Vec<(String, String)>) -> Ruling {
-        let evidence = self.state[id].evidence.clone().ok_or(Refusal::Unjudged(id))?;
+    pub(crate) fn accept_findings(&mut self, id: TaskId, accepted: Vec<(String, String)>) -> Ruling {
+        let evidence = self.state[id].work.evidence.clone().ok_or(Refusal::Unjudged(id))?;
         for (finding, reason) in accepted {
             if !evidence.flags().any(|flag| flag.name == finding) {
                 return Err(Refusal::Usage(format!("no flagged finding of {id} is named {finding:?}")));
@@ -59,43 +64,37 @@ impl Draft {
         if open.is_empty() { Ok(()) } else { Err(Refusal::Flagged(id, open)) }
     }
 
-    pub(super) fn prepare_merge(&mut self, id: TaskId, candidate: CommitId, verified: bool) -> Ruling {
-        self.merging(id)?;
-        self.emit(id, Change::MergePrepared { candidate, verified })
+    pub(crate) fn prepare_merge(&mut self, id: TaskId, Tested { commit, verified, batch_head }: Tested) -> Ruling {
+        self.ensure_queued(id)?;
+        self.emit(id, Change::MergePrepared { candidate: commit, verified, batch_head })
     }
 
-    pub(super) fn finish_merge(&mut self, id: TaskId, commit: CommitId) -> Ruling {
-        let verified = self.merging(id)?.verified;
-        self.emit(id, Change::MergeFinished { commit, verified })?;
+    pub(crate) fn finish_merge(&mut self, id: TaskId, Tested { commit, verified, batch_head }: Tested) -> Ruling {
+        self.ensure_queued(id)?;
+        self.emit(id, Change::MergeFinished { commit, verified, batch_head })?;
         // Permission was given at the start, and the task could not change since.
         let from = self.state[id].status;
         let rule = crate::edges::leaving(from).find(|rule| rule.edge == Edge::Approve).ok_or(Refusal::Moved(id))?;
         self.transit(id, Transition { verified: Some(verified), ..along(rule, from) })
     }
 
-    pub(super) fn fail_merge(
-        &mut self,
-        id: TaskId,
-        cause: MergeFailure,
-        reason: String,
-        max_attempts: u32,
-        resolve_once: bool,
-    ) -> Ruling {
-        self.merging(id)?;
+    pub(crate) fn fail_merge(&mut self, id: TaskId, cause: MergeFailure, reason: String, policy: &Policy) -> Ruling {
+        self.ensure_queued(id)?;
+        let reason = bounds::clipped(reason);
         self.emit(id, Change::MergeFailed { cause, reason: reason.clone() })?;
         let record = &self.state[id];
         match cause {
             MergeFailure::Waiting | MergeFailure::Interrupted => Ok(()),
-            MergeFailure::Rejected => self.fail_attempt(id, reason, max_attempts),
+            MergeFailure::Rejected => self.fail_attempt(id, reason, policy.max_attempts),
             _ if record.status == Status::Devreview => Ok(()),
-            MergeFailure::Conflict if resolve_once && record.conflicts == 1 => {
+            MergeFailure::Conflict if policy.resolve_conflicts && record.conflicts == 1 => {
                 self.take(id, Edge::Rework, Some(reason), None)
             }
             MergeFailure::Conflict | MergeFailure::Unsettled => self.take(id, Edge::Escalate, Some(reason), None),
         }
     }
 
-    fn merging(&self, id: TaskId) -> Ruling<&Merging> {
-        self.state[id].merging.as_deref().ok_or(Refusal::Moved(id))
+    fn ensure_queued(&self, id: TaskId) -> Ruling {
+        self.state[id].delivery.queued().map(drop).ok_or(Refusal::Moved(id))
     }
 }

@@ -52,7 +52,7 @@ pub fn permit(
     if actor.is_spawned() && matches!(edge, Edge::Claim | Edge::Unblock) {
         return Err(Refusal::Role(format!("`{edge}` is not for a process that devrag started")));
     }
-    if edge == Edge::Approve && who == Who::Manager && record.worker.as_ref() == Some(&actor.name) {
+    if edge == Edge::Approve && who == Who::Manager && record.holder_name() == Some(&actor.name) {
         return Err(Refusal::Role(format!(
             "{} submitted {id}, so another manager or a human must approve",
             actor.name
@@ -88,7 +88,10 @@ impl Draft {
         if self.actor.role() == Some(Role::Manager) {
             return Err(Refusal::Role("`claim` is for the worker or human, and you act as a manager".to_owned()));
         }
-        let next = self.state.having(&Facet::Ready).find(|record| record.is_free_for(&self.actor.name));
+        let next = self
+            .state
+            .having(&Facet::Ready)
+            .find(|record| record.is_free_for(&self.actor.name) && record.attempt().is_none());
         next.map(|record| record.id).map_or(Ok(()), |id| self.claim(id, ttl_secs))
     }
 
@@ -101,6 +104,9 @@ impl Draft {
         if !record.is_ready() {
             return Err(Refusal::NotReady { id, why: self.why_not_ready(record) });
         }
+        if record.attempt().is_some() {
+            return Err(Refusal::AgentEnding(id));
+        }
         let holder = self.actor.name.clone();
         let lease = Lease { id: LeaseId(self.state.seq() + 1), holder, expires_at: self.expiry(ttl_secs) };
         self.transit(id, Transition { lease: Some(lease), ..transition })
@@ -112,11 +118,11 @@ impl Draft {
             return Err(Refusal::LeaseLost(id));
         }
         // An attempt's lease is the daemon's to keep alive.
-        let expires_at = self.expiry(ttl_secs).filter(|_| !self.state[id].is_held_by_attempt());
+        let expires_at = self.expiry(ttl_secs).filter(|_| !self.state[id].is_held_by_run());
         self.emit(id, Change::LeaseRenewed { expires_at })
     }
 
-    pub(super) fn submit(&mut self, id: TaskId, lease: Option<LeaseId>, evidence: Option<Evidence>) -> Ruling {
+    pub(crate) fn submit(&mut self, id: TaskId, lease: Option<LeaseId>, evidence: Option<Evidence>) -> Ruling {
         let transition = self.permit(id, Edge::Submit, lease)?;
         let commit = match evidence {
             Some(evidence) if evidence.verdict == Verdict::Fail => return Err(Refusal::GatesFailed(evidence.into())),
@@ -129,7 +135,7 @@ impl Draft {
                 })?;
                 Some(commit)
             }
-            None if self.state[id].branch.is_some() => return Err(Refusal::Unjudged(id)),
+            None if self.state[id].work.branch.is_some() => return Err(Refusal::Unjudged(id)),
             None => None,
         };
         self.transit(id, Transition { commit, ..transition })
@@ -142,7 +148,7 @@ impl Draft {
             _ => {}
         }
         let rule = permit(&self.state, &self.actor, id, edge, lease)?;
-        if edge == Edge::Validate || edge == Edge::Approve && self.state[id].branch.is_some() {
+        if edge == Edge::Validate || edge == Edge::Approve && self.state[id].work.branch.is_some() {
             return Err(Refusal::Unjudged(id));
         }
         if edge == Edge::Approve && self.state[id].spec.tdd {
@@ -158,9 +164,14 @@ impl Draft {
         if edge == Edge::Reopen { self.reopen_ancestors(id) } else { Ok(()) }
     }
 
+    /// For a reason that comes from an agent or a tool.
+    pub(crate) fn take_because(&mut self, id: TaskId, edge: Edge, reason: String) -> Ruling {
+        self.take(id, edge, Some(bounds::clipped(reason)), None)
+    }
+
     pub(super) fn expire_leases(&mut self) -> Ruling {
         for id in self.state.expired(self.now) {
-            let reason = format!("the lease of {} ran out", self.state[id].worker.as_deref().unwrap_or_default());
+            let reason = format!("the lease of {} ran out", self.state[id].holder_name().unwrap_or_default());
             self.take(id, Edge::Release, Some(reason), None)?;
         }
         Ok(())

@@ -54,10 +54,13 @@ impl State {
                     | Change::RunLimited { .. }
                     | Change::RunFinished { .. }
                     | Change::PushFinished { .. }
+                    | Change::PushDropped
             ),
             (Some(Err(_)), _) => false,
             (Some(Ok(record)), Change::TaskTransitioned(Transition { from, to, lease, .. })) => {
-                *from == record.status && record.merging.is_none() && lease.is_some() == (*to == Status::InProgress)
+                *from == record.status
+                    && record.delivery.queued().is_none()
+                    && lease.is_some() == (*to == Status::InProgress)
             }
             (Some(Ok(record)), Change::MergeStarted { .. }) => {
                 matches!(record.status, Status::Review | Status::Devreview)
@@ -93,6 +96,7 @@ impl State {
                 self.spread_holding_back(id);
             }
             Change::TaskTransitioned(_) => {
+                self.escalations += u64::from(is == Status::Devreview);
                 self.count_open_subtasks(old_parent, i32::from(is.is_open()) - i32::from(was.is_open()));
                 let step = i32::from(was == Status::Done) - i32::from(is == Status::Done);
                 if step != 0 {
@@ -133,8 +137,13 @@ impl State {
     fn edit(&mut self, id: TaskId, change: impl FnOnce(&mut Record)) {
         let expiry = |record: &Record| record.lease.as_ref()?.expires_at.map(|time| (time, id));
         let record = Arc::make_mut(&mut self.tasks[id.0 as usize - 1]);
-        let (entry, expired) = (super::index::Entry::of(record), expiry(record));
+        let place = |record: &Record| Some((record.delivery.queued()?.seq, id));
+        let (entry, expired, old_place) = (super::index::Entry::of(record), expiry(record), place(record));
         change(record);
+        if old_place != place(record) {
+            old_place.and_then(|key| self.queue.remove(&key));
+            self.queue.extend(place(record));
+        }
         self.index.update(&entry, record);
         if expired != expiry(record) {
             expired.and_then(|key| self.expiries.remove(&key));
@@ -162,13 +171,13 @@ impl State {
                 return;
             }
             (Change::MergeFinished { .. }, Some(id)) => {
-                if let Some(merging) = self[id].merging.clone()
-                    && let Some(remote) = merging.push_to
+                if let Some(entry) = self[id].delivery.queued().cloned()
+                    && let Some(remote) = entry.push_to
                 {
-                    self.unpushed = Some(Arc::new(Unpushed { branch: merging.base, remote, error: None }));
+                    self.unpushed = Some(Arc::new(Unpushed { branch: entry.base, remote, error: None }));
                 }
             }
-            (Change::PushFinished { error: None }, _) => self.unpushed = None,
+            (Change::PushFinished { error: None } | Change::PushDropped, _) => self.unpushed = None,
             (Change::PushFinished { error }, _) => {
                 self.unpushed.iter_mut().for_each(|unpushed| Arc::make_mut(unpushed).error = error.clone());
             }

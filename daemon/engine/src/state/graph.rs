@@ -4,40 +4,28 @@ use std::collections::HashSet;
 use std::iter::{once, successors};
 
 use devrag_proto::{Status, TaskId};
-use imbl::OrdSet;
 
 use super::{Record, State};
+use crate::moments::TaskGraph;
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Links(OrdSet<(TaskId, TaskId)>);
+type Moment = crate::moments::Moment<TaskId>;
+type Moments<'a> = crate::moments::Moments<'a, TaskId>;
 
-impl Links {
-    pub(super) fn add(&mut self, from: TaskId, to: TaskId) {
-        self.0.insert((from, to));
+impl TaskGraph for State {
+    type Task = TaskId;
+
+    fn needs_of(&self, id: TaskId) -> &[TaskId] {
+        &self[id].needs
     }
 
-    pub(super) fn remove(&mut self, from: TaskId, to: TaskId) {
-        self.0.remove(&(from, to));
+    fn parent_of(&self, id: TaskId) -> Option<TaskId> {
+        self[id].parent
     }
 
-    pub(super) fn has(&self, from: TaskId, to: TaskId) -> bool {
-        self.0.contains(&(from, to))
-    }
-
-    fn from(&self, id: TaskId) -> impl Iterator<Item = TaskId> {
-        self.0.range((id, TaskId(0))..=(id, TaskId(u32::MAX))).map(|(_, to)| *to)
+    fn subtasks_of(&self, id: TaskId) -> impl Iterator<Item = TaskId> {
+        self.subtasks(id)
     }
 }
-
-/// A task's start waits for its needs' ends and its parent's start. Its end waits for its own start and its
-/// subtasks' ends. A cycle among these moments is a deadlock.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Moment {
-    Start(TaskId),
-    End(TaskId),
-}
-
-type Moments<'a> = Box<dyn Iterator<Item = Moment> + 'a>;
 
 impl State {
     pub fn subtasks(&self, id: TaskId) -> impl Iterator<Item = TaskId> {
@@ -103,15 +91,7 @@ impl State {
         }
     }
 
-    fn awaited_by(&self, moment: Moment) -> Moments<'_> {
-        match moment {
-            Moment::Start(id) => {
-                Box::new(self[id].needs.iter().copied().map(Moment::End).chain(self[id].parent.map(Moment::Start)))
-            }
-            Moment::End(id) => Box::new(once(Moment::Start(id)).chain(self.subtasks(id).map(Moment::End))),
-        }
-    }
-
+    /// The reverse of `awaited_by`.
     fn waiting_for(&self, moment: Moment) -> Moments<'_> {
         match moment {
             Moment::Start(id) => Box::new(once(Moment::End(id)).chain(self.subtasks(id).map(Moment::Start))),

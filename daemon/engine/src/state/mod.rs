@@ -6,7 +6,10 @@
 mod apply;
 mod graph;
 mod index;
+mod links;
+mod query;
 mod record;
+mod substates;
 
 use std::sync::Arc;
 
@@ -14,10 +17,11 @@ use devrag_proto::{BranchName, Counts, Run, Status, Task, TaskId, Time};
 use imbl::{OrdSet, Vector};
 
 pub use self::apply::BadEvent;
-use self::graph::Links;
 pub use self::index::Facet;
 use self::index::Index;
-pub use self::record::{Merging, Record};
+use self::links::Links;
+pub use self::record::Record;
+pub use self::substates::{AgentState, Delivery, Holder, MovedBy, Queued, Running, Tested, Work};
 use crate::Refusal;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -31,6 +35,9 @@ pub struct State {
     dependents: Links,
     index: Index,
     expiries: OrdSet<(Time, TaskId)>,
+    /// The merge queue, by the `seq` of each approval.
+    queue: OrdSet<(u64, TaskId)>,
+    escalations: u64,
     run: Option<Arc<Run>>,
     unpushed: Option<Arc<Unpushed>>,
 }
@@ -77,6 +84,16 @@ impl State {
         self.run().filter(|run| run.end.is_none())
     }
 
+    /// In the order of their approvals.
+    pub fn queue(&self) -> impl Iterator<Item = (TaskId, &Queued)> {
+        self.queue.iter().filter_map(|(_, id)| Some((*id, self[*id].delivery.queued()?)))
+    }
+
+    /// How often a task has gone to `devreview`.
+    pub(crate) fn escalations(&self) -> u64 {
+        self.escalations
+    }
+
     pub fn unpushed(&self) -> Option<&Unpushed> {
         self.unpushed.as_deref()
     }
@@ -93,7 +110,10 @@ impl State {
     /// The task as callers see it.
     pub fn task(&self, id: TaskId) -> Result<Task, Refusal> {
         let record = self.get(id)?;
-        let evidence = record.evidence.as_deref().cloned();
+        let mut evidence = record.work.evidence.as_deref().cloned();
+        if let (Some(evidence), Some(merged)) = (&mut evidence, record.delivery.merged()) {
+            evidence.batch_head = merged.batch_head.clone();
+        }
         Ok(Task { body: Some(record.spec.body.clone()), evidence, ..self.row(record) })
     }
 
@@ -118,19 +138,19 @@ impl State {
             criteria: spec.criteria.clone(),
             scope: spec.scope.clone(),
             tdd: spec.tdd,
-            red: record.red.clone(),
-            branch: record.branch.clone(),
-            worktree: record.worktree.clone(),
-            commits: record.commits.clone(),
+            red: record.work.red.clone(),
+            branch: record.work.branch.clone(),
+            worktree: record.work.worktree.clone(),
+            commits: record.work.commits.clone(),
             reason: record.reason.clone(),
             external_id: record.origin.as_ref().map(|origin| origin.key.clone()),
             lease: record.lease.as_deref().cloned(),
-            attempt: record.attempt.as_deref().cloned(),
+            attempt: record.attempt().cloned(),
             failed_attempts: record.failures,
             usage: record.usage,
             evidence: None,
-            merged: record.merged.clone(),
-            verified: record.verified,
+            merged: record.delivery.merged().map(|merged| merged.commit.clone()),
+            verified: record.delivery.merged().is_some_and(|merged| merged.verified),
             created_at: record.created_at,
             updated_at: record.updated_at,
         }

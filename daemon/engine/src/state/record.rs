@@ -1,26 +1,31 @@
 //! One task's state, and what each event does to it.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use devrag_proto::{
-    Attempt, AttemptEnd, BranchName, Change, CommitId, Edge, Event, Evidence, Finding, Kind, Lease, MergeFailure,
-    Origin, Spec, Stage, Status, TaskId, Time, Transition, Usage,
+    Attempt, AttemptEnd, Change, Edge, Event, Evidence, Finding, Kind, Lease, MergeFailure, Origin, Patch, Spec, Stage,
+    Status, TaskId, Time, Transition, Usage,
 };
+
+use super::substates::{AgentState, Delivery, Holder, MovedBy, Queued, Running, Tested, Work};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
     pub id: TaskId,
     pub spec: Arc<Spec>,
+    /// The `seq` of the last change to what it asks for.
+    pub revision: u64,
     pub origin: Option<Box<Origin>>,
     /// Of its source's record, as last imported.
     pub(crate) digest: Option<String>,
     /// When its specification was last changed, other than by an import.
     pub(crate) edited_at: Option<Time>,
     pub status: Status,
-    /// The `seq` of its last transition. Work begun in one turn is void in the next.
-    pub turn: u64,
+    /// The `seq` of its last transition. Slow work that was begun at one version is void at the next.
+    pub version: u64,
     pub reason: Option<String>,
+    /// Why it was blocked, when a person last unblocked it.
+    pub(crate) overruled: Option<Box<str>>,
     pub created_at: Time,
     pub updated_at: Time,
     /// The length of its changelog.
@@ -35,59 +40,14 @@ pub struct Record {
 
     /// The only actor who may claim it.
     pub assigned_to: Option<String>,
-    /// Who claimed it last.
-    pub worker: Option<String>,
+    pub holder: Option<Box<Holder>>,
     pub lease: Option<Box<Lease>>,
-
-    pub branch: Option<BranchName>,
-    pub worktree: Option<PathBuf>,
-    pub commits: Vec<CommitId>,
-    /// Those of its commits that hold what an agent of a run left, oldest first.
-    pub attempts: Vec<CommitId>,
-    /// Each commit of the base that its work has been begun on or compared with.
-    pub bases: Vec<CommitId>,
-    /// Its last holder was a run's worker.
-    claimed_by_run: bool,
-    pub evidence: Option<Arc<Evidence>>,
-    /// The names of the findings in `evidence` that have been accepted.
-    accepted: Vec<String>,
-    /// The commit with its frozen tests.
-    pub red: Option<CommitId>,
-    pub submitted: Option<CommitId>,
-    /// Stands while a merge waits or was interrupted, so that nobody is asked twice.
-    pub approved: Option<CommitId>,
-    pub merging: Option<Box<Merging>>,
-    /// Its merge waits for something that only a human can clear.
-    pub waiting: bool,
-    /// Its merge failed, so the next attempt starts by merging the base.
-    pub needs_base: bool,
-    pub merged: Option<CommitId>,
-    pub verified: bool,
-
-    pub attempt: Option<Box<Attempt>>,
-    /// Where the base was when its latest attempt began.
-    pub attempt_base: Option<CommitId>,
-    /// How the last agent ended, until that has been acted on.
-    pub reported: Option<AttemptEnd>,
-    /// Someone other than its agent has moved it since the attempt began.
-    pub taken_away: bool,
-    /// The actor of its latest attempt.
-    pub(crate) agent: Option<String>,
-    /// The turn in which its latest attempt began.
-    pub(crate) attempt_turn: u64,
+    pub work: Work,
+    pub delivery: Delivery,
+    pub agent: AgentState,
     pub failures: u32,
     pub(crate) conflicts: u32,
     pub usage: Usage,
-}
-
-/// A merge that has started and has no outcome yet.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Merging {
-    pub base: BranchName,
-    pub push_to: Option<String>,
-    /// The commit that the base is about to move to.
-    pub candidate: Option<CommitId>,
-    pub verified: bool,
 }
 
 impl Record {
@@ -95,12 +55,14 @@ impl Record {
         Self {
             id,
             spec: Arc::new(spec),
+            revision: event.seq,
             origin: None,
             digest: None,
             edited_at: None,
             status: Status::Todo,
-            turn: event.seq,
+            version: event.seq,
             reason: None,
+            overruled: None,
             created_at: event.time,
             updated_at: event.time,
             events: 0,
@@ -110,30 +72,11 @@ impl Record {
             unmet_needs: 0,
             held_back: false,
             assigned_to: None,
-            worker: None,
+            holder: None,
             lease: None,
-            branch: None,
-            worktree: None,
-            commits: Vec::new(),
-            attempts: Vec::new(),
-            bases: Vec::new(),
-            claimed_by_run: false,
-            evidence: None,
-            accepted: Vec::new(),
-            red: None,
-            submitted: None,
-            approved: None,
-            merging: None,
-            waiting: false,
-            needs_base: false,
-            merged: None,
-            verified: false,
-            attempt: None,
-            attempt_base: None,
-            reported: None,
-            taken_away: false,
-            agent: None,
-            attempt_turn: 0,
+            work: Work::default(),
+            delivery: Delivery::NotSubmitted,
+            agent: AgentState::Idle,
             failures: 0,
             conflicts: 0,
             usage: Usage::default(),
@@ -146,7 +89,7 @@ impl Record {
 
     /// What its next submit is judged as.
     pub fn stage(&self) -> Stage {
-        match &self.red {
+        match &self.work.red {
             Some(red) => Stage::Green { red: red.clone() },
             None if self.spec.tdd => Stage::Red,
             None => Stage::Work,
@@ -155,11 +98,16 @@ impl Record {
 
     /// The flagged findings that nobody has accepted yet.
     pub fn open_flags(&self) -> impl Iterator<Item = &Finding> {
-        self.evidence.iter().flat_map(|evidence| evidence.flags()).filter(|flag| !self.accepted.contains(&flag.name))
+        let flags = self.work.evidence.iter().flat_map(|evidence| evidence.flags());
+        flags.filter(|flag| !self.work.accepted.contains(&flag.name))
+    }
+
+    pub fn holder_name(&self) -> Option<&str> {
+        self.holder.as_ref().map(|holder| holder.name.as_str())
     }
 
     pub fn assignee(&self) -> Option<&str> {
-        self.assigned_to.as_deref().or(self.worker.as_deref().filter(|_| self.status != Status::Todo))
+        self.assigned_to.as_deref().or(self.holder_name().filter(|_| self.status != Status::Todo))
     }
 
     pub fn is_free_for(&self, actor: &str) -> bool {
@@ -170,9 +118,21 @@ impl Record {
         self.lease.as_ref().is_some_and(|lease| lease.holder == actor)
     }
 
-    /// Whether a run holds it. Such a lease never runs out, so it must not outlive its daemon.
-    pub fn is_held_by_attempt(&self) -> bool {
-        self.lease.is_some() && self.attempt_turn == self.turn
+    pub fn was_claimed_by_run(&self) -> bool {
+        self.holder.as_ref().is_some_and(|holder| holder.is_run)
+    }
+
+    pub fn is_held_by_run(&self) -> bool {
+        self.lease.is_some() && self.was_claimed_by_run()
+    }
+
+    /// Whether it asks for something else than when its work was last taken up.
+    pub fn is_outdated(&self) -> bool {
+        self.holder.as_ref().is_some_and(|holder| holder.since < self.revision)
+    }
+
+    pub fn attempt(&self) -> Option<&Attempt> {
+        self.agent.running().map(|running| &running.attempt)
     }
 
     pub(super) fn apply(&mut self, event: &Event) {
@@ -183,135 +143,183 @@ impl Record {
                 (self.reason, self.assigned_to, self.digest) = (reason.clone(), assignee.clone(), Some(digest.clone()));
             }
             Change::TaskReimported { digest } => (self.digest, self.edited_at) = (Some(digest.clone()), None),
-            Change::TaskUpdated { patch } => {
-                patch.clone().apply_to(Arc::make_mut(&mut self.spec));
-                (self.reported, self.edited_at) = (None, Some(event.time));
-                self.red.take_if(|_| patch.tdd.is_some());
-            }
+            Change::TaskUpdated { patch } => self.update(patch, event),
             Change::TaskTransitioned(transition) => self.transition(transition, event),
             Change::TaskAssigned { assignee } => self.assigned_to = assignee.clone(),
             Change::NeedAdded { need } => self.needs.push(*need),
             Change::NeedRemoved { need } => self.needs.retain(|id| id != need),
             Change::ParentSet { parent } => self.parent = *parent,
-            Change::LeaseRenewed { expires_at } => self.lease.iter_mut().for_each(|it| it.expires_at = *expires_at),
-            Change::CommitRecorded { commit } => {
-                self.commits.push(commit.clone());
-                if self.claimed_by_run && event.role.is_none() {
-                    self.attempts.push(commit.clone());
+            Change::LeaseRenewed { expires_at } => {
+                if let Some(lease) = &mut self.lease {
+                    lease.expires_at = *expires_at;
+                }
+            }
+
+            Change::CommitRecorded { commit, is_attempt } => {
+                self.work.commits.push(commit.clone());
+                // Release 0.1 did not say.
+                if is_attempt.unwrap_or(self.was_claimed_by_run() && event.role.is_none()) {
+                    self.work.attempts.push(commit.clone());
                 }
             }
             Change::BranchRecorded { branch } => {
-                self.branch = Some(branch.clone());
-                (self.worktree, self.approved) = (None, None);
+                (self.work.branch, self.work.worktree) = (Some(branch.clone()), None);
+                self.withdraw_approval();
             }
             Change::WorktreeAssigned { path, base } => {
-                self.worktree = Some(path.clone());
-                base.iter().for_each(|base| self.add_base(base));
+                self.work.worktree = Some(path.clone());
+                base.iter().for_each(|base| self.work.add_base(base));
             }
-            Change::GatesJudged { evidence } => {
-                self.add_base(&evidence.base);
-                let same = |old: &Arc<Evidence>| old.commit == evidence.commit && old.findings == evidence.findings;
-                if !self.evidence.as_ref().is_some_and(same) {
-                    self.accepted.clear();
-                }
-                self.evidence = Some(Arc::new(evidence.clone()));
-            }
-            Change::FindingAccepted { finding, .. } => self.accepted.push(finding.clone()),
+            Change::GatesJudged { evidence } => self.judge(evidence),
+            Change::FindingAccepted { finding, .. } => self.work.accepted.push(finding.clone()),
 
             Change::MergeStarted { commit, base, push_to } => {
-                let (base, push_to) = (base.clone(), push_to.clone());
-                self.merging = Some(Box::new(Merging { base, push_to, candidate: None, verified: false }));
-                self.approved = Some(commit.clone());
-                self.stop_waiting();
+                self.withdraw_approval();
+                let (commit, base, push_to) = (commit.clone(), base.clone(), push_to.clone());
+                self.delivery =
+                    Delivery::Queued(Box::new(Queued { seq: event.seq, commit, base, push_to, prepared: None }));
             }
-            Change::MergePrepared { candidate, verified } => {
-                if let Some(merging) = &mut self.merging {
-                    (merging.candidate, merging.verified) = (Some(candidate.clone()), *verified);
+            Change::MergePrepared { candidate, verified, batch_head } => {
+                if let Delivery::Queued(entry) = &mut self.delivery {
+                    entry.prepared =
+                        Some(Tested { commit: candidate.clone(), verified: *verified, batch_head: batch_head.clone() });
                 }
             }
-            Change::MergeFinished { commit, .. } => (self.merging, self.merged) = (None, Some(commit.clone())),
+            Change::MergeFinished { commit, verified, batch_head } => {
+                let merged = Tested { commit: commit.clone(), verified: *verified, batch_head: batch_head.clone() };
+                self.delivery = Delivery::Merged(Box::new(merged));
+            }
             Change::MergeFailed { cause, reason } => self.fail_merge(*cause, reason),
 
             &Change::AttemptStarted { attempt: number, phase, slot, ref base } => {
-                self.attempt_base = Some(base.clone());
-                self.add_base(base);
-                self.attempt = Some(Box::new(Attempt { number, phase, slot, seq: event.seq, started_at: event.time }));
-                self.hand_to_agent(event);
+                self.hand_to_run();
+                self.work.add_base(base);
+                let attempt = Attempt { number, phase, slot, seq: event.seq, started_at: event.time };
+                let running =
+                    Running { attempt, base: base.clone(), actor: event.actor.clone(), moved_by: MovedBy::Nobody };
+                self.agent = AgentState::Running(Box::new(running));
             }
-            Change::AttemptResumed => self.hand_to_agent(event),
+            Change::AttemptResumed { base } => {
+                self.hand_to_run();
+                base.iter().for_each(|base| self.work.add_base(base));
+            }
             Change::AttemptFinished { usage, outcome, .. } => {
-                self.attempt = None;
-                self.reported = Some(*outcome).filter(|_| self.attempt_turn == self.turn);
+                self.finish_attempt(*outcome);
                 self.usage += *usage;
             }
-            Change::AttemptFailed { .. } => (self.failures, self.reported) = (self.failures + 1, None),
+            Change::AttemptFailed { .. } => {
+                self.failures += 1;
+                self.agent.forget_report();
+            }
             Change::AttemptRefunded => self.failures = self.failures.saturating_sub(1),
             _ => {}
         }
     }
 
-    fn add_base(&mut self, base: &CommitId) {
-        if !self.bases.contains(base) {
-            self.bases.push(base.clone());
+    fn update(&mut self, patch: &Patch, event: &Event) {
+        patch.clone().apply_to(Arc::make_mut(&mut self.spec));
+        self.edited_at = Some(event.time);
+        if patch.tdd.is_some() {
+            self.work.red = None;
+        }
+        let asks_for_the_same = Patch { kind: None, priority: None, labels: None, ..patch.clone() } == Patch::default();
+        if !asks_for_the_same {
+            self.revision = event.seq;
+            self.agent.forget_report();
+            self.withdraw_approval();
         }
     }
 
-    fn hand_to_agent(&mut self, event: &Event) {
-        self.claimed_by_run |= self.status == Status::InProgress;
-        (self.agent, self.attempt_turn, self.taken_away) = (Some(event.actor.clone()), self.turn, false);
+    fn judge(&mut self, evidence: &Evidence) {
+        self.work.add_base(&evidence.base);
+        let is_same = |old: &Arc<Evidence>| old.commit == evidence.commit && old.findings == evidence.findings;
+        if !self.work.evidence.as_ref().is_some_and(is_same) {
+            self.work.accepted.clear();
+        }
+        self.work.evidence = Some(Arc::new(evidence.clone()));
+    }
+
+    fn hand_to_run(&mut self) {
+        if let (Status::InProgress, Some(holder)) = (self.status, &mut self.holder) {
+            holder.is_run = true;
+        }
+    }
+
+    fn finish_attempt(&mut self, end: AttemptEnd) {
+        self.agent = match self.agent.running() {
+            Some(running) if running.moved_by == MovedBy::Nobody && self.revision < running.attempt.seq => {
+                AgentState::Reported { end, actor: running.actor.as_str().into() }
+            }
+            _ => AgentState::Idle,
+        };
     }
 
     fn transition(&mut self, transition: &Transition, event: &Event) {
-        let by_worker = self.worker.as_ref() == Some(&event.actor);
-        (self.status, self.turn) = (transition.to, event.seq);
-        self.lease = transition.lease.clone().map(Box::new);
-        self.verified = transition.verified.unwrap_or(false);
-        self.taken_away |= self.agent.as_ref() != Some(&event.actor);
-        self.approved = None;
+        let Transition { edge, to, reason, lease, commit, .. } = transition;
+        let is_by_holder = self.holder_name() == Some(&event.actor);
+        (self.status, self.version, self.lease) = (*to, event.seq, lease.clone().map(Box::new));
+        self.withdraw_approval();
+        if let AgentState::Running(running) = &mut self.agent {
+            let mover = if running.actor == event.actor { MovedBy::ItsAgent } else { MovedBy::SomeoneElse };
+            running.moved_by = running.moved_by.max(mover);
+        }
         // A stop or a crash frees the task, but what its agent had finished stays finished.
-        if !matches!((transition.edge, event.role), (Edge::Release, None) | (Edge::Claim, _)) {
-            self.reported = None;
+        if !matches!((edge, event.role), (Edge::Release, None) | (Edge::Claim, _)) {
+            self.agent.forget_report();
         }
-        self.stop_waiting();
-        match transition.edge {
-            // Whoever lost the task may still be at work in its worktree, so the next holder gets another.
-            Edge::Claim | Edge::Release | Edge::Block | Edge::Cancel if !by_worker => self.worktree = None,
-            Edge::Submit => (self.submitted, self.needs_base) = (transition.commit.clone(), false),
-            // The daemon unblocks only to give one attempt back.
-            Edge::Answer | Edge::Unblock if event.role.is_some() => (self.failures, self.conflicts) = (0, 0),
-            Edge::Unblock => self.reason = None,
-            Edge::Validate => (self.red, self.submitted, self.reason) = (transition.commit.clone(), None, None),
-            Edge::Reopen => (self.failures, self.conflicts, self.merged, self.red) = (0, 0, None, None),
-            _ => {}
+        // Whoever lost the task may still be at work in its worktree, so the next holder gets another.
+        if matches!(edge, Edge::Claim | Edge::Release | Edge::Block | Edge::Cancel) && !is_by_holder {
+            self.work.worktree = None;
         }
-        match transition.edge {
+        match edge {
             Edge::Claim => {
-                (self.worker, self.submitted, self.claimed_by_run) = (Some(event.actor.clone()), None, false)
+                self.holder = Some(Box::new(Holder { name: event.actor.clone(), since: event.seq, is_run: false }));
+                self.delivery = Delivery::NotSubmitted;
+            }
+            Edge::Submit => {
+                self.delivery = commit.clone().map_or(Delivery::NotSubmitted, Delivery::Submitted);
+                self.work.needs_base = false;
+            }
+            Edge::Validate => {
+                (self.work.red, self.delivery, self.reason) = (commit.clone(), Delivery::NotSubmitted, None)
+            }
+            Edge::Answer => (self.failures, self.conflicts) = (0, 0),
+            // The daemon unblocks only to give one attempt back.
+            Edge::Unblock if event.role.is_none() => self.reason = None,
+            Edge::Unblock => {
+                (self.failures, self.conflicts, self.overruled) = (0, 0, self.reason.as_deref().map(Into::into))
+            }
+            Edge::Reopen => {
+                (self.failures, self.conflicts, self.delivery, self.work.red) = (0, 0, Delivery::NotSubmitted, None)
             }
             Edge::Release | Edge::Rework | Edge::Escalate | Edge::Block | Edge::Cancel | Edge::Close => {
-                self.reason = transition.reason.clone().or(self.reason.take());
+                self.reason = reason.clone().or(self.reason.take());
             }
-            _ => {}
+            Edge::Approve | Edge::Complete => {}
         }
     }
 
     fn fail_merge(&mut self, cause: MergeFailure, reason: &str) {
-        self.merging = None;
-        if cause == MergeFailure::Interrupted {
-            return;
+        let Some(commit) = self.delivery.submitted().cloned() else { return };
+        self.delivery = match cause {
+            MergeFailure::Interrupted => Delivery::Approved(commit),
+            MergeFailure::Waiting => Delivery::Waiting(commit),
+            // Fixing it takes new commits, so the next approval is for the branch's tip.
+            MergeFailure::Conflict | MergeFailure::Rejected | MergeFailure::Unsettled => Delivery::NotSubmitted,
+        };
+        if cause != MergeFailure::Interrupted {
+            self.reason = Some(reason.to_owned());
         }
-        self.reason = Some(reason.to_owned());
-        self.waiting = cause == MergeFailure::Waiting;
-        if !self.waiting {
-            // Mending it takes new commits, so the next approval is for the branch's tip.
-            (self.approved, self.submitted, self.needs_base) = (None, None, true);
-            self.conflicts += u32::from(cause == MergeFailure::Conflict);
-        }
+        self.work.needs_base |= self.delivery == Delivery::NotSubmitted;
+        self.conflicts += u32::from(cause == MergeFailure::Conflict);
     }
 
-    fn stop_waiting(&mut self) {
-        if std::mem::take(&mut self.waiting) {
+    fn withdraw_approval(&mut self) {
+        if self.delivery.is_waiting() {
             self.reason = None;
+        }
+        if let Some(commit) = self.delivery.approved() {
+            self.delivery = Delivery::Submitted(commit.clone());
         }
     }
 }

@@ -5,12 +5,16 @@ use serde_json::json;
 
 use super::*;
 
-fn accepting(evidence: Evidence, accepted: &[(&str, &str)]) -> Action {
-    let Action::Approve(landing) = approve(evidence, None) else { unreachable!() };
-    Action::Approve(Box::new(Landing {
-        accepted: accepted.iter().map(|&(a, b)| (a.into(), b.into())).collect(),
-        ..*landing
-    }))
+fn approve_accepting(
+    world: &mut World,
+    actor: &Actor,
+    id: TaskId,
+    evidence: Evidence,
+    accepted: &[(&str, &str)],
+) -> Result<(), ErrorKind> {
+    let accepted = accepted.iter().map(|&(name, why)| (name.into(), why.into())).collect();
+    let approval = Approval { accepted, ..world.approval(id, evidence) };
+    world.apply(actor, |draft| draft.approve(approval))
 }
 
 #[test]
@@ -26,10 +30,10 @@ fn each_flag_is_accepted_by_name_and_with_a_reason() {
         (human(), &[both[0], both[1], ("typo", "meant")], ErrorKind::UsageError),
         (worker(), &both, ErrorKind::RoleError),
     ] {
-        assert_eq!(world.act(&actor, id, accepting(flagged.clone(), accepted)), Err(refusal));
+        assert_eq!(approve_accepting(&mut world, &actor, id, flagged.clone(), accepted), Err(refusal));
     }
-    world.act(&manager(), id, accepting(flagged, &both)).unwrap();
-    assert!(world.state[id].merging.is_some() && world.state[id].open_flags().next().is_none());
+    approve_accepting(&mut world, &manager(), id, flagged, &both).unwrap();
+    assert!(world.state[id].delivery.queued().is_some() && world.state[id].open_flags().next().is_none());
 }
 
 #[test]
@@ -46,12 +50,12 @@ fn no_phase_of_a_tdd_task_can_be_skipped() {
     assert_eq!(world.act(&worker(), id, submit(green.clone())), Err(ErrorKind::GateError));
     world.act(&worker(), id, submit(red.clone())).unwrap();
     assert_eq!(world.take(&human(), id, Edge::Validate), Err(ErrorKind::GateError));
-    world.act(&manager(), id, approve(red.clone(), None)).unwrap();
-    assert_eq!((world.status(id), world.state[id].red.clone()), (Status::Todo, Some(commit('a'))));
+    world.approve(&manager(), id, red.clone()).unwrap();
+    assert_eq!((world.status(id), world.state[id].work.red.clone()), (Status::Todo, Some(commit('a'))));
 
     world.take(&worker(), id, Edge::Claim).unwrap();
     assert_eq!(world.act(&worker(), id, submit(red)), Err(ErrorKind::GateError));
     world.act(&worker(), id, submit(green.clone())).unwrap();
-    world.act(&manager(), id, approve(green, None)).unwrap();
-    assert!(world.state[id].merging.is_some());
+    world.approve(&manager(), id, green).unwrap();
+    assert!(world.state[id].delivery.queued().is_some());
 }

@@ -11,7 +11,8 @@ use devrag_proto::{
     Verdict,
 };
 
-use crate::{Action, Actor, Command, Facet, Landing, State, decide};
+use crate::rules::{Draft, Ruling};
+use crate::{Action, Actor, Approval, Command, Facet, Policy, State, decide};
 
 #[derive(Default)]
 struct World {
@@ -26,6 +27,26 @@ impl World {
         self.state = decision.state;
         self.log.extend(decision.events);
         Ok(())
+    }
+
+    /// For the rules that only runs and the queue call.
+    fn apply(&mut self, actor: &Actor, rule: impl FnOnce(&mut Draft) -> Ruling) -> Result<(), ErrorKind> {
+        let mut draft = Draft::new(&self.state, actor, self.now);
+        rule(&mut draft).map_err(|refusal| Error::from(refusal).kind)?;
+        let decision = draft.into_decision();
+        self.state = decision.state;
+        self.log.extend(decision.events);
+        Ok(())
+    }
+
+    fn approval(&self, id: TaskId, evidence: Evidence) -> Approval {
+        let (version, revision, base) = (self.state[id].version, self.state[id].revision, Policy::default().base);
+        Approval { id, version, revision, evidence, reviewed: None, accepted: Vec::new(), base, push_to: None }
+    }
+
+    fn approve(&mut self, actor: &Actor, id: TaskId, evidence: Evidence) -> Result<(), ErrorKind> {
+        let approval = self.approval(id, evidence);
+        self.apply(actor, |draft| draft.approve(approval))
     }
 
     fn act(&mut self, actor: &Actor, id: TaskId, action: Action) -> Result<(), ErrorKind> {
@@ -86,17 +107,15 @@ fn commit(digit: char) -> CommitId {
 
 fn evidence(digit: char, verdict: Verdict) -> Evidence {
     let tests = Tests { basis: Basis::ExitCode, ..Tests::default() };
-    Evidence { commit: commit(digit), base: commit('0'), stage: Stage::Work, verdict, findings: Vec::new(), tests }
-}
-
-fn approve(evidence: Evidence, reviewed: Option<CommitId>) -> Action {
-    Action::Approve(Box::new(Landing {
-        evidence,
-        reviewed,
-        accepted: Vec::new(),
-        base: "main".parse().unwrap(),
-        push_to: None,
-    }))
+    Evidence {
+        commit: commit(digit),
+        base: commit('0'),
+        stage: Stage::Work,
+        verdict,
+        findings: Vec::new(),
+        tests,
+        batch_head: None,
+    }
 }
 
 /// An update, from its params on the wire.

@@ -1,8 +1,9 @@
 //! Random commands from random actors, checked after each against the rules as the manual states them.
+//! Runs and merges are left to the simulation.
 
 use std::collections::BTreeSet;
 
-use devrag_proto::{AttemptEnd, Change, MergeFailure, Phase, RunEnd, Usage};
+use devrag_proto::Change;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
@@ -31,7 +32,6 @@ fn any_action() -> impl Strategy<Value = Action> {
         8 => select(EDGES.iter().map(|rule| rule.edge).collect::<Vec<_>>()).prop_map(|edge| Action::take(edge, "why")),
         3 => proptest::option::of(1..20u32).prop_map(|ttl_secs| Action::Claim { ttl_secs }),
         4 => proptest::option::of(evidence()).prop_map(|evidence| Action::Submit { lease: None, evidence }),
-        4 => evidence().prop_map(|evidence| approve(evidence, None)),
         2 => any_id().prop_map(|need| update(json!({"add_needs": [need]}))),
         2 => any_id().prop_map(|child| Action::AddSubtasks(vec![child])),
         1 => any_id().prop_map(|need| update(json!({"remove_needs": [need], "no_parent": true}))),
@@ -39,37 +39,15 @@ fn any_action() -> impl Strategy<Value = Action> {
         1 => Just(Action::RecordBranch("topic".parse().unwrap())),
         1 => Just(Action::Assign(Some("w1".into()))),
         1 => Just(Action::Renew { lease: None, ttl_secs: Some(5) }),
-        1 => Just(Action::StartAttempt { phase: Phase::Work, slot: 1, base: commit('0') }),
-    ]
-}
-
-fn any_daemon_action() -> impl Strategy<Value = Action> {
-    use MergeFailure::*;
-    prop_oneof![
-        Just(Action::FinishMerge { commit: commit('c') }),
-        (select(vec![Conflict, Rejected, Waiting, Interrupted, Unsettled]), any::<bool>()).prop_map(
-            |(cause, resolve_once)| Action::FailMerge { cause, reason: "why".into(), max_attempts: 2, resolve_once }
-        ),
-        Just(Action::FinishAttempt { outcome: AttemptEnd::Done, message: None, usage: Usage::default() }),
-        Just(Action::FailAttempt { reason: "why".into(), max_attempts: 2 }),
-        Just(Action::RefundAttempt),
     ]
 }
 
 fn any_step() -> impl Strategy<Value = (Actor, Command)> {
     let create = (any_kind(), proptest::option::of(any_id()), proptest::collection::vec(any_id(), 0..2))
         .prop_map(|(kind, parent, needs)| Command::Create { spec: spec(kind), parent, needs });
-    let housekeeping = vec![
-        Command::ExpireLeases,
-        Command::Recover,
-        Command::StartRun { workers: 1, warnings: Vec::new() },
-        Command::EndRun(RunEnd::Stopped),
-    ];
     prop_oneof![
         2 => (any_actor(), create),
         16 => (any_actor(), (any_id(), any_action()).prop_map(|(id, action)| Command::On(id, action))),
-        3 => (any_id(), any_daemon_action()).prop_map(|(id, action)| (Actor::daemon(), Command::On(id, action))),
-        1 => select(housekeeping).prop_map(|command| (Actor::daemon(), command)),
     ]
 }
 
@@ -89,7 +67,7 @@ fn check(state: &State) {
         assert!(state.having(&Facet::Status(record.status)).any(|it| it.id == record.id));
         assert!(record.status != Status::Done || !open_subtask);
         assert_eq!(record.lease.is_some(), record.status == Status::InProgress);
-        assert!(record.merging.is_none() || matches!(record.status, Status::Review | Status::Devreview));
+        assert!(record.delivery.queued().is_none() || matches!(record.status, Status::Review | Status::Devreview));
     }
     assert_eq!(state.counts().values().sum::<usize>(), state.records().count());
 
@@ -110,6 +88,9 @@ proptest! {
         let mut world = World::default();
         for (actor, command) in steps {
             world.now = world.now.plus_secs(1);
+            let expiry = crate::record(&world.state, crate::Fact::TimePassed, world.now).unwrap();
+            world.state = expiry.state;
+            world.log.extend(expiry.events);
             if world.try_to(&actor, command).is_ok() {
                 check(&world.state);
             }
@@ -120,7 +101,7 @@ proptest! {
                 prop_assert!(EDGES.iter().any(|it| it.edge == step.edge && it.from.contains(&step.from) && it.to == step.to));
                 if step.edge == Edge::Approve {
                     let record = &replayed[event.task.unwrap()];
-                    prop_assert!(record.branch.is_none() || record.merged.is_some(), "approved without a merge");
+                    prop_assert!(record.work.branch.is_none() || record.delivery.merged().is_some(), "approved without a merge");
                 }
             }
             replayed.apply(&serde_json::from_str(&serde_json::to_string(event).unwrap()).unwrap()).unwrap();

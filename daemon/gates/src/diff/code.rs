@@ -29,7 +29,8 @@ macro_rules! text {
     }};
 }
 
-pub(super) use {text, tokens};
+pub(super) use text;
+pub(super) use tokens;
 
 impl Pattern {
     pub const fn new(source: &'static str, whole_tokens: bool) -> Self {

@@ -18,7 +18,6 @@ mod tree;
 use std::collections::HashSet;
 
 use devrag_proto::{Finding, Severity};
-
 use file::{File, Files};
 pub use gate::scope::check_scope;
 pub use paths::{is_source_file, is_test_file};

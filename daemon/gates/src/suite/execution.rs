@@ -80,7 +80,7 @@ pub(super) fn execute(settings: &Settings, suite: &Suite, workspace: &Workspace,
         (mask(&name), Case { leaf: mask(&case.leaf), detail: mask(&case.detail), ..case })
     };
     let cases = report.and_then(Result::<_, String>::ok).map(|cases| cases.into_iter().map(masked).collect());
-    Ok(Run { exit, account: mask(account.trim_end_matches([':', '\n'])), cases })
+    Ok(Run { exit, account: mask(account.trim_end_matches([':', '\n'])), cases, is_flaky: false })
 }
 
 fn junit_report(path: &Path, root: &Path) -> Result<Cases, String> {

@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use devrag_git::{GitError, Head};
 use devrag_jobs::{JobError, Workspace};
-use devrag_proto::CommitId;
+use devrag_proto::methods::TestRun;
+use devrag_proto::{CommitId, Time};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -20,12 +21,15 @@ use crate::{Result, Settings, Suite};
 const FIRST_SLOT: usize = 100;
 /// A result also depends on what no digest covers, such as the system's libraries and the date.
 const RESULT_LIFETIME: Duration = Duration::from_secs(24 * 3600);
+/// How often a command with only an exit code may fail before that counts; and once it has been seen to be flaky.
+const TRIES: u32 = 3;
+const TRIES_WHEN_FLAKY: u32 = 7;
 /// From this exit code on, a shell means that the command could not start, or that a signal ended it.
 const FIRST_ABNORMAL_EXIT: i32 = 126;
 
 /// One repository's test checkouts.
 #[derive(Debug, Default)]
-pub struct Bench {
+pub struct TestRunner {
     pool: Pool,
 }
 
@@ -37,6 +41,9 @@ pub(crate) struct Run {
     pub account: String,
     /// `None` where there is no report.
     pub cases: Option<Cases>,
+    /// With only an exit code: it failed, and then passed.
+    #[serde(default)]
+    pub is_flaky: bool,
 }
 
 /// What is run, beside the commit and the command.
@@ -102,7 +109,7 @@ impl Run {
     }
 }
 
-impl Bench {
+impl TestRunner {
     /// A tree that has passed in this environment is not tested again. A failure is not remembered: its cause may lie
     /// outside the tree.
     pub(crate) fn run(&self, settings: &Settings, suite: &Suite, commit: &CommitId, variant: &Variant) -> Result<Run> {
@@ -125,7 +132,15 @@ impl Bench {
         if let Some(run) = remembered() {
             return Ok(run);
         }
-        let seat = self.pool.take(settings.concurrency, &key, &settings.jobs.cancel)?;
+        let command = settings.jobs.secrets.mask(&suite.command).into_owned();
+        let shown = TestRun {
+            purpose: settings.purpose,
+            task: settings.task,
+            commit: commit.clone(),
+            command,
+            started_at: Time::default(),
+        };
+        let seat = self.pool.take(settings.concurrency, &key, shown, &settings.jobs.cancel)?;
         if let Some(run) = remembered() {
             return Ok(run);
         }
@@ -135,16 +150,23 @@ impl Bench {
         let may_be_flaky = |(name, case): (&String, &Case)| {
             case.outcome == Outcome::Failed && !settings.is_known_failure(name, &case.leaf)
         };
-        if !variant.should_fail && run.exit.is_some() && run.cases().any(may_be_flaky) {
-            run = run.with_retry(once()?);
+        if settings.with_retries && !variant.should_fail && run.exit.is_some() {
+            if run.cases().any(may_be_flaky) {
+                run = run.with_retry(once()?);
+            } else if !suite.reports_tests() && run.exit != Some(0) {
+                run = retry_by_exit_code(settings, suite, run, once)?;
+            }
         }
         if is_lasting(&run) {
             // What it printed is of no more use.
             let kept = Run { account: format!("`{}` ran earlier on this tree", suite.command), ..run.clone() };
-            fs::create_dir_all(settings.home.join("results"))?;
-            fs::write(file, serde_json::to_vec(&kept).map_err(std::io::Error::from)?)?;
+            remember(&file, &serde_json::json!(kept).to_string());
         }
         Ok(run)
+    }
+
+    pub fn under_way(&self) -> Vec<TestRun> {
+        self.pool.under_way()
     }
 
     /// Deletes the results that are too old to be used.
@@ -157,6 +179,32 @@ impl Bench {
     }
 }
 
+/// An exit code does not say which test failed, so a flake shows only in a whole run that passes.
+fn retry_by_exit_code(
+    settings: &Settings,
+    suite: &Suite,
+    mut run: Run,
+    again: impl Fn() -> Result<Run>,
+) -> Result<Run> {
+    let seen_flaky = settings.home.join(format!("results/flaky-{:x}", Sha256::digest(&suite.command)));
+    for _ in 1..if has_expired(&seen_flaky) { TRIES } else { TRIES_WHEN_FLAKY } {
+        run = again()?;
+        if run.exit == Some(0) {
+            remember(&seen_flaky, "seen");
+            return Ok(Run { is_flaky: true, ..run });
+        }
+        if run.exit.is_none() {
+            break;
+        }
+    }
+    Ok(run)
+}
+
+/// On a full disk the result still stands, and is only not remembered.
+fn remember(file: &Path, text: &str) {
+    _ = fs::create_dir_all(file.parent().unwrap_or(file)).and_then(|()| fs::write(file, text));
+}
+
 fn has_expired(result: &Path) -> bool {
     let age = result.metadata().ok().and_then(|file| file.modified().ok()?.elapsed().ok());
     age.is_none_or(|age| age > RESULT_LIFETIME)
@@ -167,7 +215,7 @@ fn run_once(settings: &Settings, suite: &Suite, commit: &CommitId, variant: &Var
     match workspace.prepare(commit) {
         // Either may be the commit's doing.
         Err(failure @ (JobError::Setup(_) | JobError::Git(GitError::SubmoduleCommitMissing { .. }))) => {
-            return Ok(Run { exit: None, account: failure.to_string(), cases: None });
+            return Ok(Run { exit: None, account: failure.to_string(), cases: None, is_flaky: false });
         }
         other => other?,
     }

@@ -1,9 +1,6 @@
-//! Git's config, asked of the program because only it follows every `includeIf` and the caller's variables.
+//! Git's config, as `git config --list` gives it.
 
-use std::path::PathBuf;
-
-use super::Git;
-use crate::Result;
+use std::path::{Path, PathBuf};
 
 /// In the order that Git reads them.
 pub(super) struct Config(Vec<Entry>);
@@ -17,6 +14,16 @@ struct Entry {
 }
 
 impl Config {
+    /// `listing` has a scope, an origin and a setting for each entry.
+    pub fn parse(listing: &[String], root: &Path) -> Self {
+        let entry = |fields: &[String]| {
+            let (key, value) = fields[2].split_once('\n').unwrap_or((&fields[2], "true"));
+            let file = fields[1].strip_prefix("file:").map(|file| root.join(file));
+            Entry { scope: fields[0].clone(), file, key: key.to_owned(), value: value.to_owned() }
+        };
+        Self(listing.chunks_exact(3).map(entry).collect())
+    }
+
     pub fn get(&self, key: &str) -> Option<&str> {
         self.0.iter().rev().find(|entry| entry.key == key).map(|entry| entry.value.as_str())
     }
@@ -47,25 +54,5 @@ impl Config {
             after_condition = entry.key.starts_with("includeif.").then_some(&entry.file);
         }
         files
-    }
-}
-
-impl Git {
-    pub(super) fn config(&self) -> Result<Config> {
-        let root = &self.location.root;
-        let at_root = Self { dir: root.clone(), hooks: None, ..self.clone() };
-        let listing = at_root.attempt(["config", "--list", "--show-scope", "--show-origin", "-z"])?.checked()?.names();
-        let entry = |fields: &[String]| {
-            let (key, value) = fields[2].split_once('\n').unwrap_or((&fields[2], "true"));
-            let file = fields[1].strip_prefix("file:").map(|file| root.join(file));
-            Entry { scope: fields[0].clone(), file, key: key.to_owned(), value: value.to_owned() }
-        };
-        Ok(Config(listing.chunks_exact(3).map(entry).collect()))
-    }
-
-    /// One value, in the canonical form of its `kind`.
-    pub fn setting(&self, key: &str, kind: &str) -> Result<Option<String>> {
-        let ran = self.attempt(["config", "--type", kind, "--get", key])?;
-        if ran.output.code == Some(1) { Ok(None) } else { Ok(Some(ran.checked()?.text())) }
     }
 }

@@ -8,6 +8,7 @@ mod folder;
 mod identity;
 mod merging;
 mod reading;
+mod settings;
 mod worktrees;
 
 use std::ffi::{OsStr, OsString};
@@ -16,7 +17,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use devrag_process::{Badge, Cancel, Excerpt, Output, Program};
+use devrag_process::{Cancel, Excerpt, Output, ProcessIdentity, Program};
 use devrag_proto::methods::Merge;
 use devrag_proto::{BranchName, CommitId, Env};
 use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
@@ -73,7 +74,7 @@ pub struct Git {
     /// Given with `-c`.
     settings: Vec<&'static str>,
     hooks: Option<PathBuf>,
-    badge: Option<Badge>,
+    process_identity: Option<ProcessIdentity>,
     cancel: Cancel,
 }
 
@@ -87,7 +88,7 @@ impl Git {
             timeout: DEFAULT_TIMEOUT,
             settings: SETTINGS.into(),
             hooks: None,
-            badge: None,
+            process_identity: None,
             cancel: Cancel::default(),
         }
     }
@@ -110,8 +111,8 @@ impl Git {
     }
 
     /// What its hooks count as when they call the daemon.
-    pub fn with_badge(self, badge: Badge) -> Self {
-        Self { badge: Some(badge), ..self }
+    pub fn with_process_identity(self, process_identity: ProcessIdentity) -> Self {
+        Self { process_identity: Some(process_identity), ..self }
     }
 
     /// For commands that may safely be cut short, a few seconds after this is cancelled.
@@ -168,7 +169,7 @@ impl Git {
         }
         argv.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
         let env = self.env.clone().with("LANGUAGE", "C").with("GIT_TERMINAL_PROMPT", 0).with("GIT_EDITOR", ":");
-        Program { badge: self.badge.clone(), ..Program::new(argv, &self.dir, env) }
+        Program { identity: self.process_identity.clone(), ..Program::new(argv, &self.dir, env) }
     }
 
     /// Any exit code is a result.

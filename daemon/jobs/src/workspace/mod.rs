@@ -17,7 +17,6 @@ use devrag_proto::{CommitId, Env};
 
 pub use self::capture::{Captured, Withheld};
 use self::inventory::Inventory;
-pub(crate) use self::python::installed_packages;
 use self::receipt::Receipt;
 use crate::{JobSettings, Result};
 
@@ -113,13 +112,4 @@ impl Workspace {
         }
         Ok(())
     }
-}
-
-/// Relative to the user's checkout.
-pub(crate) fn included_files(git: &Git) -> Result<Vec<PathBuf>> {
-    let root = &git.location().root;
-    let list = root.join(".worktreeinclude");
-    let mut files = if list.is_file() { git.ignored_matching(&list)? } else { Vec::new() };
-    files.retain(|file| root.join(file).is_file());
-    Ok(files)
 }

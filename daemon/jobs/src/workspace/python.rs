@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use devrag_process::{Ending, Excerpt, Program};
 use devrag_proto::Env;
 
+use crate::outside::{entries, installed_packages};
 use crate::{JobError, JobSettings, Result};
 
 const MARKS: [&str; 7] =
@@ -27,21 +28,6 @@ for pip in (".venv/bin/pip", ".venv/bin/pip3"):
 
 pub(crate) fn is_project(root: &Path) -> bool {
     MARKS.iter().any(|name| root.join(name).exists())
-}
-
-fn entries(dir: PathBuf) -> impl Iterator<Item = PathBuf> {
-    fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
-/// The `site-packages` folders that the caller's Python may use.
-pub(crate) fn installed_packages(caller: &Env, checkout: &Path) -> Vec<PathBuf> {
-    let own = caller.xdg_dir("PYTHONUSERBASE", ".local");
-    let prefixes = [caller.dir("VIRTUAL_ENV"), caller.dir("CONDA_PREFIX"), Some(checkout.join(".venv")), own];
-    let versions = prefixes.into_iter().flatten().flat_map(|prefix| entries(prefix.join("lib")));
-    let mut folders: Vec<_> =
-        versions.map(|version| version.join("site-packages")).filter(|dir| dir.is_dir()).collect();
-    folders.sort();
-    folders
 }
 
 /// uv reuses its build of a local package for as long as these have their times, whatever became of the sources.

@@ -3,12 +3,13 @@
 use std::io;
 use std::path::PathBuf;
 
+use devrag_exchange::toml_to_json;
+use devrag_process::files;
 use devrag_proto::{Error, ErrorKind, Result};
 use serde_json::Value;
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 
 use super::Key;
-use crate::files;
 
 const MAX_BYTES: usize = 1 << 20;
 
@@ -82,7 +83,7 @@ impl ConfigFile {
     }
 
     pub fn save(&self) -> Result<()> {
-        files::replace(&self.path, &self.document.to_string()).map_err(files::failure(&self.path))
+        Ok(files::replace(&self.path, &self.document.to_string()).map_err(files::failure(&self.path))?)
     }
 }
 
@@ -90,21 +91,10 @@ fn leaves(prefix: &str, table: &dyn TableLike, found: &mut Vec<(String, Value)>)
     for (name, item) in table.iter() {
         match item.as_table_like() {
             Some(table) => leaves(&format!("{prefix}{name}."), table, found),
-            None => found.push((format!("{prefix}{name}"), item.clone().into_value().map_or(Value::Null, to_json))),
+            None => {
+                found.push((format!("{prefix}{name}"), item.clone().into_value().map_or(Value::Null, toml_to_json)))
+            }
         }
-    }
-}
-
-pub fn to_json(value: toml_edit::Value) -> Value {
-    use toml_edit::Value::{Array, Boolean, Datetime, Float, InlineTable, Integer, String};
-    match value {
-        String(text) => text.into_value().into(),
-        Integer(number) => number.into_value().into(),
-        Float(number) => number.into_value().into(),
-        Boolean(flag) => flag.into_value().into(),
-        Array(items) => items.into_iter().map(to_json).collect(),
-        InlineTable(table) => table.into_iter().map(|(name, value)| (name, to_json(value))).collect(),
-        Datetime(_) => Value::Null,
     }
 }
 

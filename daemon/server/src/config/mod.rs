@@ -1,74 +1,11 @@
 //! Settings: the defaults, then the user's file, then the repository's. The files are read at each call.
 
 mod file;
+mod key;
 mod schema;
+mod settings;
 mod values;
 
-use std::num::NonZeroU32;
-use std::path::PathBuf;
-use std::time::Duration;
-
-use devrag_proto::{Env, Error, ErrorKind, Result};
-use serde_json::Value;
-
-pub use self::file::{ConfigFile, to_json};
+pub use self::file::ConfigFile;
 pub use self::schema::{Config, KEYS, Key};
-pub use self::values::{List, ReviewBy, Strategy};
-
-pub const FILE: &str = "config.toml";
-
-pub fn user_file(env: &Env) -> Option<PathBuf> {
-    Some(env.xdg_dir("XDG_CONFIG_HOME", ".config")?.join("devrag").join(FILE))
-}
-
-pub fn seconds(count: NonZeroU32) -> Duration {
-    Duration::from_secs(count.get().into())
-}
-
-impl Config {
-    pub fn load(env: &Env, own_file: PathBuf) -> Result<Self> {
-        let mut config = Self::default();
-        for path in user_file(env).into_iter().chain([own_file]) {
-            for (key, value) in ConfigFile::read(path)?.settings()? {
-                config.assign(&key, &value);
-            }
-        }
-        Ok(config)
-    }
-}
-
-impl Key {
-    pub fn named(name: &str) -> Result<Self> {
-        let pattern = match name.split('.').collect::<Vec<_>>()[..] {
-            [section, word, field] if !word.is_empty() => format!("{section}.NAME.{field}"),
-            _ => name.to_owned(),
-        };
-        let known = KEYS.iter().find(|key| key.name == pattern);
-        known.map(|key| Self { name: name.to_owned().into(), ..key.clone() }).ok_or_else(|| {
-            // Also by its last part, for a key in the wrong section or in none.
-            let leaf = |name: &str| name.rsplit('.').next().unwrap_or_default().to_lowercase();
-            let distance = |key: &&Key| {
-                let by_leaf = strsim::damerau_levenshtein(&leaf(name), &leaf(&key.name)) + 2;
-                strsim::damerau_levenshtein(&name.to_lowercase(), &key.name).min(by_leaf)
-            };
-            let nearest = KEYS.iter().min_by_key(distance).map_or("", |key| &key.name);
-            ErrorKind::UnknownConfigKeyError
-                .because(format!("there is no setting {name:?}"))
-                .hint(format!("did you mean `{nearest}`? `devrag config list` shows them all"))
-        })
-    }
-
-    /// `value` in this key's type. From a command line everything is text, so that may also spell a number or a bool.
-    pub fn typed(&self, value: &Value) -> Result<Value> {
-        let spelt = value.as_str().and_then(|text| serde_json::from_str(text.trim()).ok());
-        [Some(value.clone()), spelt].into_iter().flatten().find(|it| self.accepts(it)).ok_or_else(|| self.refuse(value))
-    }
-
-    fn accepts(&self, value: &Value) -> bool {
-        !value.is_null() && Config::default().assign(self, value)
-    }
-
-    fn refuse(&self, value: &Value) -> Error {
-        ErrorKind::ConfigValueError.because(format!("{} must be {}, not {value}", self.name, self.expects))
-    }
-}
+pub use self::settings::{FILE, load_settings, user_file};

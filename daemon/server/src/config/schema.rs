@@ -4,12 +4,13 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
+use devrag_engine::ReviewBy;
 use devrag_gates::Format;
 use devrag_proto::BranchName;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::values::{List, Prefix, ReviewBy, Strategy, Text, Typed};
+use super::values::{List, Prefix, Strategy, Text, Typed};
 
 #[derive(Clone)]
 pub struct Key {
@@ -115,6 +116,8 @@ settings! {
     "merge.strategy" merge_strategy: Strategy = Strategy::Merge;
     /// That commit's message. `{id}`, `{title}` and `{branch}` are filled in, and a `Devrag-Task` trailer is added.
     "merge.message" merge_message: Text = "{title} ({id})".into();
+    /// How many tasks in the merge queue may share a run of the tests. Above 1, some commits land untested.
+    "merge.batch_size" batch_size: NonZeroU32 = count(1);
     /// Push the base after each merge.
     "merge.push" merge_push: bool = false;
     /// Let a worker try to resolve a task's first conflict without asking a human.
@@ -143,6 +146,10 @@ settings! {
     "test.command" test_command: Option<Text> = None;
     /// How that command reports its tests.
     "test.format" test_format: Format = Format::ExitCode;
+    /// A quick part of the tests, for submits. Only the merge queue then runs `test.command`.
+    "test.quick_command" quick_command: Option<Text> = None;
+    /// How that command reports its tests.
+    "test.quick_format" quick_format: Format = Format::ExitCode;
     /// Globs of the tests that may fail if they also fail on the base.
     "test.known_failures" known_failures: Option<List> = None;
     /// How long one test run, or one worktree set-up, may take.

@@ -3,6 +3,7 @@
 use std::num::NonZeroU32;
 use std::ops::Deref;
 
+use devrag_engine::ReviewBy;
 use devrag_gates::Format;
 use devrag_proto::BranchName;
 use serde::{Deserialize, Serialize};
@@ -40,14 +41,6 @@ expects! {
 pub enum Strategy {
     Merge,
     Squash,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ReviewBy {
-    Agent,
-    Human,
-    Gates,
 }
 
 /// A blank test command would pass everything.

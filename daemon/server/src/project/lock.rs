@@ -9,9 +9,8 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use devrag_process::files;
 use devrag_proto::{Error, ErrorKind, Result};
-
-use crate::files;
 
 /// An owner that cannot be reached is most likely on its way out.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -27,7 +26,7 @@ pub(super) struct RepoLock {
 impl RepoLock {
     pub fn acquire(dir: &Path, socket: &Path) -> Result<Self> {
         let (path, children) = (dir.join("lock"), dir.join("children.lock"));
-        let failed = |error| Error { kind: ErrorKind::StoreError, ..files::failure(dir)(error) };
+        let failed = |error| Error { kind: ErrorKind::StoreError, ..files::failure(dir)(error).into() };
         // On a read-only disk the lock can still be held, and reads go on.
         let open =
             |path| File::options().create(true).append(true).open(path).or_else(|it| File::open(path).or(Err(it)));

@@ -7,11 +7,15 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use devrag_engine::State;
+use devrag_process::files;
 use devrag_proto::{ErrorKind, Result};
 use parking_lot::Mutex;
 
-use super::{DIR, Project};
-use crate::{files, store};
+use super::open::Project;
+use crate::store;
+
+/// In the repository's Git common directory.
+const DIR: &str = "devrag";
 
 /// Each has a lock of its own, so that opening a large store holds up no other repository.
 type Entry = Arc<Mutex<Option<(Arc<Project>, Instant)>>>;
@@ -19,13 +23,11 @@ type Entry = Arc<Mutex<Option<(Arc<Project>, Instant)>>>;
 pub struct Projects {
     socket: PathBuf,
     entries: Mutex<HashMap<PathBuf, Entry>>,
-    /// Settles what the last daemon left unfinished, before anyone is served.
-    recover: fn(&Project) -> Result<()>,
 }
 
 impl Projects {
-    pub fn new(socket: PathBuf, recover: fn(&Project) -> Result<()>) -> Self {
-        Self { socket, entries: Mutex::default(), recover }
+    pub fn new(socket: PathBuf) -> Self {
+        Self { socket, entries: Mutex::default() }
     }
 
     /// With `create`, makes the store if there is none.
@@ -49,7 +51,7 @@ impl Projects {
         let project = Arc::new(Project::open(&dir, &self.socket, create)?);
         tracing::info!(dir = %dir.display(), events = project.state().seq(), "opened");
         // Reads must go on when the disk is full. The project is not kept, so that the next call tries again.
-        match (self.recover)(&project) {
+        match project.driver.recover(&project.repo) {
             Ok(()) => *entry = Some((Arc::clone(&project), Instant::now())),
             Err(error) => {
                 tracing::warn!(%error, "cannot recover yet");
@@ -69,7 +71,7 @@ impl Projects {
         let mut closing = Vec::new();
         let mut entries = self.entries.lock();
         entries.retain(|_, entry| {
-            // With the map locked, nobody can come by an entry that nobody has.
+            // Entries are handed out only under this lock, so an unused one is safe to remove.
             let Some(open) = Arc::get_mut(entry).map(Mutex::get_mut) else { return true };
             closing.extend(open.take_if(|(project, used)| {
                 !project.is_current() || Arc::strong_count(project) == 1 && used.elapsed() >= idle
@@ -80,6 +82,14 @@ impl Projects {
         drop(entries);
         closing.iter().for_each(|(project, _)| project.close());
         open
+    }
+
+    /// So that their drivers see what has been cancelled.
+    pub fn wake_all(&self) {
+        let entries: Vec<Entry> = self.entries.lock().values().cloned().collect();
+        for entry in entries {
+            entry.lock().iter().for_each(|(project, _)| project.driver.wake());
+        }
     }
 
     pub fn close_all(&self) {

@@ -10,7 +10,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, SystemTime};
 
-use devrag_engine::{Actor, Command, Decision, State, decide};
+use devrag_engine::{Decision, Fact, State, record};
 use devrag_proto::{Error, ErrorKind, Result, Time};
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -58,14 +58,20 @@ fn is_writable(path: &Path) -> bool {
 }
 
 impl Writer {
-    pub(super) fn start(state: State, store: Store, path: PathBuf) -> (Self, watch::Receiver<Arc<State>>) {
+    pub(super) fn start(
+        state: State,
+        store: Store,
+        path: PathBuf,
+        on_change: Box<dyn Fn() + Send>,
+    ) -> (Self, watch::Receiver<Arc<State>>) {
         let file = Arc::new(StoreFile { stamp: Mutex::new(stamp(&path)), was_read_only: !is_writable(&path), path });
         let (published, watcher) = watch::channel(Arc::new(state));
         let (sender, jobs) = mpsc::channel();
-        let mut clerk = Clerk { store, published, file: Arc::clone(&file), commits: 0, unsettled: false };
+        let mut writer =
+            WriterThread { store, published, on_change, file: Arc::clone(&file), commits: 0, unsettled: false };
         // Before the first read, so that it shows no lease that ran out while no daemon was there.
-        clerk.commit(Vec::new());
-        let thread = thread::Builder::new().name("writer".into()).spawn(move || clerk.serve(&jobs));
+        writer.commit(Vec::new());
+        let thread = thread::Builder::new().name("writer".into()).spawn(move || writer.serve(&jobs));
         let thread = thread.expect("a thread can be started");
         (Self { running: Mutex::new(Some((sender, thread))), file }, watcher)
     }
@@ -117,17 +123,17 @@ fn gone() -> Error {
     ErrorKind::StoreError.because("the store was closed, replaced or deleted during the call").hint("try again")
 }
 
-/// What the writer's thread owns.
-struct Clerk {
+struct WriterThread {
     store: Store,
     published: watch::Sender<Arc<State>>,
+    on_change: Box<dyn Fn() + Send>,
     file: Arc<StoreFile>,
     commits: u32,
     /// The journal may hold something.
     unsettled: bool,
 }
 
-impl Clerk {
+impl WriterThread {
     fn serve(&mut self, jobs: &Receiver<Job>) {
         loop {
             let next = match self.patience() {
@@ -158,17 +164,19 @@ impl Clerk {
     fn commit(&mut self, jobs: Vec<Job>) {
         let now = SystemTime::now().into();
         let before = self.published.borrow().clone();
-        let expiry = decide(&before, &Actor::daemon(), Command::ExpireLeases, now);
+        let expiry = record(&before, Fact::TimePassed, now);
         let Decision { events: expired, mut state } = expiry.expect("the daemon may release any lease");
 
         let (mut outcomes, mut answers) = (Vec::new(), Vec::new());
         for Job { rule, reply } in jobs {
             let ruling = catch_unwind(AssertUnwindSafe(|| rule(&state, now)));
-            let outcome = ruling.unwrap_or_else(|panic| Err(crate::panicked(&panic))).map(|(decision, answer)| {
-                state = decision.state.clone();
-                answers.extend(answer);
-                decision
-            });
+            let outcome = ruling.unwrap_or_else(|panic| Err(devrag_runtime::panicked(&panic).into())).map(
+                |(decision, answer)| {
+                    state = decision.state.clone();
+                    answers.extend(answer);
+                    decision
+                },
+            );
             outcomes.push((outcome, reply));
         }
 
@@ -179,6 +187,7 @@ impl Clerk {
             (self.commits, self.unsettled) = (self.commits + 1, true);
             if stored.is_ok() {
                 self.published.send_replace(Arc::new(state));
+                (self.on_change)();
             }
         }
         for (outcome, reply) in outcomes {

@@ -6,33 +6,34 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use devrag_engine::{Actor, Authority, Command, Decision, decide};
 use devrag_git::{Checkout, Git, Location};
-use devrag_process::Badge;
+use devrag_process::ProcessIdentity;
 use devrag_proto::{Caller, CommitId, Env, ErrorKind, Method, Result, Role, limits};
+use devrag_runtime::RepoContext;
+use devrag_runtime::steps::upgrade;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
 
 use super::daemon::Daemon;
-use crate::config::{Config, seconds};
+use crate::config::Config;
 use crate::project::{Project, mask_decision};
 use crate::store::Answer;
-use crate::workflow::Site;
 
 /// The other end of a connection.
 #[derive(Clone)]
 pub struct Peer {
     /// Set for a process that devrag started.
-    pub badge: Option<Badge>,
+    pub identity: Option<ProcessIdentity>,
     pub gone: CancellationToken,
 }
 
 impl Peer {
-    pub fn new(badge: Option<Badge>) -> Self {
-        Self { badge, gone: CancellationToken::new() }
+    pub fn new(identity: Option<ProcessIdentity>) -> Self {
+        Self { identity, gone: CancellationToken::new() }
     }
 
     pub fn role(&self, declared: Option<Role>) -> Role {
-        self.badge.as_ref().map_or(declared.unwrap_or(Role::Human), |badge| badge.role)
+        self.identity.as_ref().map_or(declared.unwrap_or(Role::Human), |identity| identity.role)
     }
 }
 
@@ -46,7 +47,7 @@ pub struct Call<'a> {
     pub env: Env,
     pub caller: Caller,
     pub role: Role,
-    pub badge: Option<Badge>,
+    pub identity: Option<ProcessIdentity>,
     /// The idempotency key, and a digest of the request.
     key: Option<(String, String)>,
     answered: AtomicBool,
@@ -73,12 +74,12 @@ impl<'a> Call<'a> {
         daemon.used.notify_one();
         let project = daemon.projects.get(&location.common_dir, create)?;
         // An agent's own environment could name another config file, or put another test runner on the PATH.
-        let env = peer.badge.as_ref().and_then(|_| daemon.runs.env(&project));
+        let env = peer.identity.as_ref().and_then(|_| project.driver.run_env());
         let env = env.unwrap_or_else(|| environment(daemon, caller.env.take()));
-        let (role, badge) = (peer.role(caller.role), peer.badge.clone());
+        let (role, identity) = (peer.role(caller.role), peer.identity.clone());
         let dir = if checkout.is_some() { location.root.clone() } else { caller.cwd.clone() };
-        let git = Git::new(location, dir, &env, Arc::clone(&project.git));
-        let git = peer.badge.iter().cloned().fold(git, Git::with_badge);
+        let git = Git::new(location, dir, &env, Arc::clone(&project.repo.git));
+        let git = peer.identity.iter().cloned().fold(git, Git::with_process_identity);
         Ok(Self {
             daemon,
             project,
@@ -87,7 +88,7 @@ impl<'a> Call<'a> {
             env,
             caller,
             role,
-            badge,
+            identity,
             key: None,
             answered: AtomicBool::new(false),
         })
@@ -96,14 +97,14 @@ impl<'a> Call<'a> {
     /// Runs `handler`, unless the caller's key has an answer already.
     pub fn once<M: Method>(mut self, params: M, handler: fn(&Self, M) -> Result<M::Reply>) -> Result<M::Reply> {
         if !M::READS {
-            self.project.secrets.learn_environment(&self.env);
+            self.project.repo.secrets.learn_environment(&self.env);
         }
         let Some(key) = self.caller.key.clone().filter(|_| !M::READS) else { return handler(&self, params) };
         let request = serde_json::json!([M::NAME, params, self.actor()?.name, self.role]);
         let request = format!("{:x}", Sha256::digest(request.to_string()));
         let project = Arc::clone(&self.project);
-        let _held = project.keys.hold(&key);
-        match project.read(|store| store.answer(&key))? {
+        let _held = project.keys.hold(key.clone());
+        match project.log.read(|store| store.answer(&key))? {
             Some(first) if first.request == request => {
                 serde_json::from_str(&first.reply).map_err(|error| ErrorKind::StoreError.because(error.to_string()))
             }
@@ -116,6 +117,7 @@ impl<'a> Call<'a> {
                 if !self.answered.load(Ordering::Relaxed) {
                     let answer = answer(self.key.take(), &reply);
                     project
+                        .log
                         .writer
                         .submit(|state, _| Ok((Decision { events: Vec::new(), state: state.clone() }, answer)))?;
                 }
@@ -131,8 +133,8 @@ impl<'a> Call<'a> {
         reply: impl Fn(&Decision) -> Result<R> + Clone + Send + 'static,
     ) -> Result<R> {
         let (actor, key, stored) = (self.actor()?, self.key.clone(), reply.clone());
-        let secrets = self.project.secrets.clone();
-        let decision = self.project.writer.submit(move |state, now| {
+        let secrets = self.project.repo.secrets.clone();
+        let decision = self.project.log.writer.submit(move |state, now| {
             let decision = mask_decision(&secrets, state, decide(state, &actor, command, now)?)?;
             let answer = if key.is_some() { answer(key, &stored(&decision)?) } else { None };
             Ok((decision, answer))
@@ -142,8 +144,8 @@ impl<'a> Call<'a> {
     }
 
     pub fn actor(&self) -> Result<Actor> {
-        if let Some(Badge { actor, role, task }) = &self.badge {
-            let task = task.as_ref().filter(|(dir, _)| *dir == self.project.dir).map(|(_, id)| *id);
+        if let Some(ProcessIdentity { actor, role, task }) = &self.identity {
+            let task = task.as_ref().filter(|(dir, _)| *dir == self.project.repo.dir).map(|(_, id)| *id);
             return Ok(Actor { name: actor.clone(), authority: Authority::Spawned { role: *role, task } });
         }
         let name = match &self.caller.actor {
@@ -159,16 +161,19 @@ impl<'a> Call<'a> {
         self.project.config(&self.env)
     }
 
-    pub fn site(&self) -> Result<Site> {
-        Site::new(Arc::clone(&self.project), &self.git, self.env.clone(), self.daemon.cancel_calls.clone())
+    pub fn context(&self) -> Result<RepoContext> {
+        let (repo, cancel) = (Arc::clone(&self.project.repo), self.daemon.cancel_calls.clone());
+        let context = RepoContext::new(repo, &self.git, self.env.clone(), cancel)?;
+        upgrade::convert_linked_worktrees(&context)?;
+        Ok(context)
     }
 
     /// The caller's own worktree or private checkout, under the configured time limit.
-    pub fn repo(&self, site: &Site) -> Result<Git> {
-        let git = self.git.clone().with_timeout(seconds(site.config.git_timeout_secs));
+    pub fn repo(&self, context: &RepoContext) -> Result<Git> {
+        let git = self.git.clone().with_timeout(context.settings.git_timeout);
         let Some(path) = &self.checkout else { return Ok(git) };
         // Git would run, unconfined, whatever the checkout's config names.
-        if self.badge.as_ref().is_some_and(|badge| badge.task.is_none()) {
+        if self.identity.as_ref().is_some_and(|identity| identity.task.is_none()) {
             return Err(ErrorKind::RoleError.because("tests and set-up cannot have devrag run Git for them"));
         }
         Ok(git.in_checkout(path, &self.caller.cwd)?)

@@ -81,7 +81,7 @@ fn admit(stream: &UnixStream, crowded: bool) -> devrag_proto::Result<Peer> {
         return Err(ErrorKind::LimitError.because(format!("the daemon has {} connections", limits::CONNECTIONS)));
     }
     // At once: later the process may have left its tree, or its number have gone to another.
-    Ok(Peer::new(devrag_process::badge_of(credentials.pid().unwrap_or(0).unsigned_abs())))
+    Ok(Peer::new(devrag_process::identity_of(credentials.pid().unwrap_or(0).unsigned_abs())))
 }
 
 /// Blank lines are skipped, and the last line needs no end.

@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use devrag_engine::State;
+use devrag_exchange::Input;
 use devrag_git::Locator;
 use devrag_process::Cancel;
 use devrag_proto::{Env, limits};
@@ -13,11 +15,7 @@ use tokio::sync::{Notify, Semaphore, watch};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use super::Idle;
-use crate::exchange::Input;
 use crate::project::Projects;
-use crate::runtime::Runs;
-use crate::workflow;
 
 /// For a caller that sends no environment: enough to find Git, its config and our folders.
 const BASIC: [&str; 7] = ["HOME", "PATH", "USER", "LOGNAME", "LANG", "XDG_CONFIG_HOME", "XDG_STATE_HOME"];
@@ -26,7 +24,6 @@ pub struct Daemon {
     pub socket: PathBuf,
     pub locator: Locator,
     pub projects: Projects,
-    pub runs: Arc<Runs>,
     /// Those under way, by the project's folder.
     pub imports: Mutex<HashMap<PathBuf, Arc<Input>>>,
     pub basic_env: Env,
@@ -49,11 +46,10 @@ impl Daemon {
         let mut basic_env = env.clone();
         basic_env.0.retain(|name, _| BASIC.contains(&name.as_str()));
         Self {
-            projects: Projects::new(socket.clone(), workflow::recover),
+            projects: Projects::new(socket.clone()),
             basic_env: basic_env.with("DEVRAG_SOCKET", socket.display()),
             socket,
             locator: Locator::default(),
-            runs: Arc::default(),
             imports: Mutex::default(),
             work: Tally::default(),
             subscriptions: Tally::default(),
@@ -77,7 +73,7 @@ impl Daemon {
             loop {
                 self.used.notified().await;
                 loop {
-                    sleep(idle.after.max(std::time::Duration::from_secs(1))).await;
+                    sleep(idle.after.max(Duration::from_secs(1))).await;
                     let daemon = Arc::clone(self);
                     let open = tokio::task::spawn_blocking(move || daemon.projects.release_idle(idle.after)).await;
                     if open.is_ok_and(|open| open == 0) {
@@ -127,4 +123,11 @@ impl Drop for Counted {
     fn drop(&mut self) {
         self.0.send_modify(|count| *count -= 1);
     }
+}
+
+#[derive(Clone, Copy)]
+pub struct Idle {
+    pub after: Duration,
+    /// Whether the daemon then exits, as well as letting go of repositories.
+    pub exits: bool,
 }

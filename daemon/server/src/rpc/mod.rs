@@ -1,5 +1,6 @@
 //! The socket: who is calling, what they may do, and the daemon's life from first connection to last.
 
+mod admission;
 mod call;
 mod connection;
 mod daemon;
@@ -14,27 +15,22 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use devrag_process::Cancel;
 use devrag_proto::{Env, limits};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{sleep, timeout};
 use tokio_util::task::TaskTracker;
 
 use self::daemon::Daemon;
+pub use self::daemon::Idle;
 pub use self::listener::Listener;
-pub use self::table::openrpc;
+pub use self::openrpc::openrpc;
 
 /// At shutdown, how long calls may go on before their tests are stopped, and how long after that.
 const GRACE: Duration = Duration::from_secs(10);
 const LAST_GRACE: Duration = Duration::from_secs(30);
 /// After a failed accept, which mostly means that no descriptor is free.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
-
-#[derive(Clone, Copy)]
-pub struct Idle {
-    pub after: Duration,
-    /// Whether the daemon then exits, as well as letting go of repositories.
-    pub exits: bool,
-}
 
 /// Returns when the daemon should exit. `ready` is called once signals are handled.
 pub fn serve(listener: Listener, env: &Env, idle: Idle, ready: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
@@ -64,7 +60,7 @@ async fn accept(
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     // With these handled, a file size limit is an error like a full disk, and a closed terminal a clean stop.
     let (_too_large, mut hangup) = (signal(SignalKind::from_raw(nix::libc::SIGXFSZ))?, signal(SignalKind::hangup())?);
-    let (socket, methods) = (listener.accepting()?, table::methods(daemon));
+    let (socket, methods) = (listener.accepting()?, table::methods(daemon, openrpc));
     let orphaned = async {
         listener.unlinked().await;
         daemon.presence.none().await;
@@ -105,9 +101,9 @@ async fn accept(
 async fn shut_down(daemon: &Arc<Daemon>, connections: &TaskTracker) {
     _ = sd_notify::notify(&[sd_notify::NotifyState::Stopping]);
     daemon.stopping.cancel();
-    daemon.cancel_runs.cancel();
+    cancel(daemon, &daemon.cancel_runs);
     if timeout(GRACE, daemon.work.none()).await.is_err() {
-        daemon.cancel_calls.cancel();
+        cancel(daemon, &daemon.cancel_calls);
         _ = timeout(LAST_GRACE, daemon.work.none()).await;
     }
     // Subscriptions end with their projects, once they have sent all that there is.
@@ -115,4 +111,10 @@ async fn shut_down(daemon: &Arc<Daemon>, connections: &TaskTracker) {
     _ = tokio::task::spawn_blocking(move || closing.projects.close_all()).await;
     connections.close();
     _ = timeout(Duration::from_secs(1), connections.wait()).await;
+}
+
+fn cancel(daemon: &Arc<Daemon>, work: &Cancel) {
+    work.cancel();
+    let daemon = Arc::clone(daemon);
+    tokio::task::spawn_blocking(move || daemon.projects.wake_all());
 }

@@ -9,9 +9,9 @@ use jsonrpsee::types::Params;
 use jsonrpsee::{Extensions, PendingSubscriptionSink};
 use serde_json::value::to_raw_value;
 
+use super::admission::{admit, blocking, typed};
 use super::call::Call;
 use super::daemon::Daemon;
-use super::table::{admit, blocking, typed};
 
 pub async fn stream(
     params: Params<'static>,
@@ -31,7 +31,7 @@ pub async fn stream(
             return Ok(());
         }
     };
-    let (sink, mut state) = (pending.accept().await?, project.watch());
+    let (sink, mut state) = (pending.accept().await?, project.log.watch());
     loop {
         let is_open = tokio::select! {
             more = state.wait_for(|state| state.seq() > seen) => more.is_ok(),
@@ -40,7 +40,7 @@ pub async fn stream(
         };
         let project = Arc::clone(&project);
         let page = tokio::task::spawn_blocking(move || match is_open {
-            true => project.events(seen),
+            true => project.log.events(seen),
             false => Err(ErrorKind::DaemonUnavailableError.because("the daemon has closed this repository")),
         });
         match page.await? {

@@ -6,24 +6,22 @@ use std::sync::Arc;
 use devrag_engine::State;
 use devrag_proto::Role::{Human, Manager, Worker};
 use devrag_proto::methods::{Discover, EVENT_NOTIFICATION, EVENTS_UNSUBSCRIBE, EventsSubscribe, Init};
-use devrag_proto::{Caller, Error, ErrorKind, Method, Result, Role, VERSION};
-use jsonrpsee::types::error::{INTERNAL_ERROR_CODE, INVALID_PARAMS_CODE};
-use jsonrpsee::types::{ErrorObjectOwned, Params};
+use devrag_proto::{Caller, ErrorKind, Method, Result, Role};
+use jsonrpsee::types::Params;
 use jsonrpsee::{Extensions, Methods, RpcModule};
-use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_json::{Map, Value};
 
+use super::admission::{admit, blocking, typed};
 use super::call::{Call, Peer};
 use super::daemon::Daemon;
-use super::dispatch::{TYPED_ERROR_CODE, wire_error};
 use super::methods::{attempt, config, daemon, doctor, exchange, history, moves, repo, run, setup, task, verify};
-use super::openrpc::Document;
 use super::subscription;
 use crate::project::mask_error;
 
-fn list(table: &mut impl Table) {
-    table.free(Worker, |_: &Arc<Daemon>, _: &Peer, _, Discover {}| Ok(openrpc()));
+/// `describe` gives the document that is made from this very list.
+pub(super) fn list(table: &mut impl Table, describe: fn() -> Value) {
+    table.free(Worker, move |_: &Arc<Daemon>, _: &Peer, _, Discover {}| Ok(describe()));
     table.free(Worker, daemon::status);
     table.free(Worker, daemon::stop);
     table.free(Worker, config::slugify);
@@ -111,23 +109,15 @@ pub(super) trait Table {
     fn read<M: Method>(&mut self, least: Role, is_brief: IsBrief<M>, handler: InRepository<M>) {
         self.register(least, is_brief, move |daemon: &Arc<Daemon>, peer: &Peer, caller, params| {
             let call = Call::open(daemon, peer, caller, M::NAME == Init::NAME)?;
-            let secrets = call.project.secrets.clone();
+            let secrets = call.project.repo.secrets.clone();
             call.once(params, handler).map_err(|error| mask_error(&secrets, error))
         });
     }
 }
 
-/// The OpenRPC document.
-pub fn openrpc() -> Value {
-    let mut document = Document::default();
-    list(&mut document);
-    document.describe::<EventsSubscribe>(Worker);
-    document.finish()
-}
-
-pub fn methods(daemon: &Arc<Daemon>) -> Methods {
+pub fn methods(daemon: &Arc<Daemon>, describe: fn() -> Value) -> Methods {
     let mut module = RpcModule::new(Arc::clone(daemon));
-    list(&mut module);
+    list(&mut module, describe);
     let subscribe = |params, sink, daemon: Arc<Arc<Daemon>>, extensions| {
         subscription::stream(params, sink, Arc::clone(&*daemon), extensions)
     };
@@ -145,7 +135,9 @@ impl Table for RpcModule<Arc<Daemon>> {
             let answer = move || {
                 let _span = tracing::debug_span!("request", method = M::NAME).entered();
                 let reply = catch_unwind(AssertUnwindSafe(|| handler(&daemon, &peer, caller, params)));
-                let reply = reply.unwrap_or_else(|panic| Err(crate::panicked(&panic))).and_then(|reply| encode(&reply));
+                let reply = reply
+                    .unwrap_or_else(|panic| Err(devrag_runtime::panicked(&panic).into()))
+                    .and_then(|reply| encode(&reply));
                 reply.inspect_err(|error| tracing::debug!(%error, "refused")).map_err(typed)
             };
             if on_the_spot { answer() } else { blocking(answer).await }
@@ -157,53 +149,4 @@ impl Table for RpcModule<Arc<Daemon>> {
 fn encode(reply: &impl serde::Serialize) -> Result<Box<RawValue>> {
     // A path may be no UTF-8.
     serde_json::value::to_raw_value(reply).map_err(|error| ErrorKind::FileError.because(error.to_string()))
-}
-
-pub(super) fn typed(error: Error) -> ErrorObjectOwned {
-    wire_error(if error.kind == ErrorKind::UnexpectedError { INTERNAL_ERROR_CODE } else { TYPED_ERROR_CODE }, error)
-}
-
-pub(super) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, ErrorObjectOwned> + Send + 'static,
-) -> Result<T, ErrorObjectOwned> {
-    tokio::task::spawn_blocking(work).await.unwrap_or_else(|failure| {
-        Err(typed(crate::panicked(&failure.try_into_panic().unwrap_or_else(|_| Box::new("it is shutting down")))))
-    })
-}
-
-/// Parses a call, and checks the caller's version and role.
-pub(super) fn admit<M: Method>(
-    params: &Params,
-    extensions: &Extensions,
-    least: Role,
-) -> Result<(Peer, Caller, M), ErrorObjectOwned> {
-    let invalid = |error: serde_json::Error| wire_error(INVALID_PARAMS_CODE, Error::from_serde(&error));
-    // Some libraries send `[]` for no params at all.
-    let text = params.as_str().filter(|text| *text != "[]").unwrap_or("{}");
-    let mut members: Map<String, Value> = serde_json::from_str(text).map_err(invalid)?;
-    let caller = members.remove("caller");
-    // First, because a newer client may send params that we do not know.
-    check_version(caller.as_ref().and_then(|caller| caller.get("version")?.as_str())).map_err(typed)?;
-    let caller = caller.map(Caller::deserialize).transpose().map_err(invalid)?.unwrap_or_default();
-    let params = M::deserialize(Value::Object(members)).map_err(invalid)?;
-
-    let peer = extensions.get::<Peer>().expect("the dispatcher names the peer").clone();
-    let (role, method) = (peer.role(caller.role), M::NAME);
-    let refusal = match least {
-        Worker => return Ok((peer, caller, params)),
-        _ if peer.badge.is_some() => format!("`{method}` is not for a process that devrag started"),
-        _ if role < least => format!("`{method}` is for a {least}, and you act as a {role}"),
-        _ => return Ok((peer, caller, params)),
-    };
-    Err(typed(ErrorKind::RoleError.because(refusal)))
-}
-
-fn check_version(client: Option<&str>) -> Result<()> {
-    let parse = |text: &str| semver::Version::parse(text).ok();
-    match client {
-        Some(client) if parse(client) > parse(VERSION) => {
-            Err(ErrorKind::VersionMismatchError.because(format!("the daemon is {VERSION}, and the client {client}")))
-        }
-        _ => Ok(()),
-    }
 }

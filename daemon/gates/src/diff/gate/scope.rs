@@ -1,39 +1,21 @@
 //! The change keeps to the files that the task names.
 
 use devrag_proto::{Finding, Gate};
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use crate::diff::file::{File, Files};
 use crate::diff::{Change, is_test_file};
+use crate::path_globs::PathGlobs;
 
 /// Names a glob that is malformed.
 pub fn check_scope(globs: &[String]) -> Result<(), String> {
-    compile(globs).map(drop)
-}
-
-fn compile(globs: &[String]) -> Result<GlobSet, String> {
-    let mut set = GlobSetBuilder::new();
-    for glob in globs {
-        let path = glob.trim_start_matches("./").trim_matches('/');
-        if glob.is_empty() || path.split('/').any(|part| part == "..") {
-            return Err(format!("the scope `{glob}` is not a path inside the repository"));
-        }
-        let path = if matches!(path, "" | ".") { "**" } else { path };
-        // Only a plain path also means a folder: `src/*` must not reach into `src/a/`.
-        let folder = (!path.contains('*') || glob.ends_with('/')).then(|| format!("{path}/**"));
-        for pattern in folder.iter().map(String::as_str).chain([path]) {
-            let built = GlobBuilder::new(pattern).literal_separator(true).build();
-            set.add(built.map_err(|error| format!("the scope `{glob}` is not a valid glob: {}", error.kind()))?);
-        }
-    }
-    set.build().map_err(|error| error.to_string())
+    PathGlobs::new(globs).map(drop).map_err(|error| format!("the scope {error}"))
 }
 
 pub fn check(change: &Change, base: &Files, head: &Files) -> Vec<Finding> {
-    let globs = match compile(change.scope) {
+    let globs = match PathGlobs::new(change.scope) {
         Ok(_) if change.scope.is_empty() => return Vec::new(),
         Ok(globs) => globs,
-        Err(error) => return vec![Finding::fail(Gate::Scope, format!("{error}; correct the task's scope"))],
+        Err(error) => return vec![Finding::fail(Gate::Scope, format!("the scope {error}; correct the task's scope"))],
     };
     let differs = |path: &str| match (base.get(path), head.get(path)) {
         (None, None) => false,
@@ -48,7 +30,7 @@ pub fn check(change: &Change, base: &Files, head: &Files) -> Vec<Finding> {
         "this file is outside the task's scope ({}); undo the change to it, or ask for the scope to be widened",
         change.scope.join(", ")
     );
-    let outside = change.changed.iter().filter(|path| !globs.is_match(path) && !is_test_file(path) && differs(path));
+    let outside = change.changed.iter().filter(|path| !globs.matches(path) && !is_test_file(path) && differs(path));
     outside.map(|path| Finding::fail(Gate::Scope, &message).at(path, None)).collect()
 }
 

@@ -83,7 +83,7 @@ impl Git {
         };
         let orders = serde_json::to_string(&orders).map_err(std::io::Error::from)?;
         let mut program = Program::new([OWN_PROGRAM, helper::FLAG, &orders], dir, self.env.clone());
-        program.badge = self.badge.clone();
+        program.identity = self.process_identity.clone();
         let output = program.output(self.timeout * COMMANDS_PER_MOVE, &Cancel::default(), self.shared.hold_lock())?;
         Ok(serde_json::from_slice(&output.stdout).unwrap_or_else(|_| Report::Refused("the move was killed".into())))
     }

@@ -9,13 +9,20 @@ use crate::rpc::call::{Call, Peer};
 use crate::rpc::daemon::Daemon;
 
 pub fn own(_: &Arc<Daemon>, peer: &Peer, _: Caller, RunAttempt {}: RunAttempt) -> Result<Option<Attempting>> {
-    Ok(peer.badge.as_ref().and_then(|badge| Some(Attempting { task: badge.task.as_ref()?.1, role: badge.role })))
+    Ok(peer
+        .identity
+        .as_ref()
+        .and_then(|identity| Some(Attempting { task: identity.task.as_ref()?.1, role: identity.role })))
 }
 
 /// It takes effect when the agent ends; a later report replaces it.
 pub fn report(call: &Call, report: RunReport) -> Result<Attempting> {
-    let own = call.badge.as_ref().and_then(|badge| badge.task.as_ref()).filter(|(dir, _)| *dir == call.project.dir);
-    let running = own.and_then(|(_, id)| Some((*id, call.daemon.runs.live(&call.project, *id)?)));
+    let own = call
+        .identity
+        .as_ref()
+        .and_then(|identity| identity.task.as_ref())
+        .filter(|(dir, _)| *dir == call.project.repo.dir);
+    let running = own.and_then(|(_, id)| Some((*id, call.project.driver.live(*id)?)));
     let (task, live) =
         running.ok_or_else(|| ErrorKind::RoleError.because("only an agent that a run started can report"))?;
     let usage = |message: &str| Err(ErrorKind::UsageError.because(message));

@@ -4,17 +4,16 @@ use std::sync::Arc;
 
 use devrag_proto::methods::{ConfigGet, ConfigList, ConfigSet, ConfigUnset, Setting, Settings, Slug, Slugify};
 use devrag_proto::{Caller, ErrorKind, Result};
+use devrag_runtime::{NamedLocks, base_branch, slug};
 use serde_json::Value;
 
 use crate::config::{self, Config, ConfigFile, Key};
 use crate::rpc::call::{Call, Peer};
 use crate::rpc::daemon::Daemon;
-use crate::slug::slug;
-use crate::workflow::base_branch;
 
 pub fn list(call: &Call, ConfigList {}: ConfigList) -> Result<Settings> {
     let config = call.config()?;
-    let base_branch = base_branch(&call.git.at_home()?, &config).ok();
+    let base_branch = base_branch(&call.git.at_home()?, &config.settings(&call.env)).ok();
     Ok(Settings { values: Config { base_branch, ..config }.values() })
 }
 
@@ -23,7 +22,7 @@ pub fn get(call: &Call, ConfigGet { key }: ConfigGet) -> Result<Setting> {
     Ok(Setting { value: list(call, ConfigList {})?.values.remove(&*name).unwrap_or_default(), key })
 }
 
-/// The rest of the file is not checked, so that this can mend it.
+/// The rest of the file is not checked, so that this can fix it.
 pub fn set(call: &Call, ConfigSet { key, value, global }: ConfigSet) -> Result<Setting> {
     let known = Key::named(&key)?;
     let value = known.typed(&value)?;
@@ -41,10 +40,10 @@ pub fn unset(call: &Call, ConfigUnset { key, global }: ConfigUnset) -> Result<Se
 
 pub fn edit(call: &Call, global: bool, change: impl FnOnce(&mut ConfigFile) -> Result<()>) -> Result<()> {
     /// Two edits at once would lose one.
-    static EDITING: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
+    static EDITING: NamedLocks = NamedLocks::new();
     let no_home = || ErrorKind::FileError.because("neither XDG_CONFIG_HOME nor HOME says where the file is");
     let path = if global { config::user_file(&call.env).ok_or_else(no_home)? } else { call.project.config_file() };
-    let _turn = EDITING.lock();
+    let _locked = EDITING.hold(path.display().to_string());
     let mut file = ConfigFile::read(path)?;
     change(&mut file)?;
     file.save()

@@ -13,7 +13,7 @@ pub fn status(daemon: &Arc<Daemon>, _: &Peer, _: Caller, DaemonStatus {}: Daemon
 }
 
 pub fn stop(daemon: &Arc<Daemon>, peer: &Peer, _: Caller, params: DaemonStop) -> Result<Stopping> {
-    if peer.badge.is_some() {
+    if peer.identity.is_some() {
         return Err(ErrorKind::RoleError.because("a process that devrag started cannot stop the daemon"));
     }
     // This call counts too.

@@ -3,16 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use devrag_agents::{PRESETS, Preset, find_program, mcp_program};
 use devrag_process::{Cancel, Excerpt, Program};
-use devrag_proto::methods::{Check, Checkup, Doctor, Health};
+use devrag_proto::methods::{Check, Checkup, Doctor, Health, TestPurpose};
 use devrag_proto::{Caller, Env, Error, ErrorKind, Result, Role};
+use devrag_runtime::settings::Settings;
+use devrag_runtime::steps::gating;
+use devrag_runtime::{RepoContext, RuntimeError};
 
-use crate::agent::{PRESETS, Preset};
-use crate::config::Config;
 use crate::rpc::call::{Call, Peer};
 use crate::rpc::daemon::Daemon;
-use crate::runtime::{crew, find_program, mcp_program};
-use crate::workflow::Site;
 
 const OLDEST_GIT: (u32, u32) = (2, 39);
 /// What `init` may propose. Any other word may be the shell's own.
@@ -27,19 +27,19 @@ pub fn doctor(daemon: &Arc<Daemon>, peer: &Peer, caller: Caller, Doctor {}: Doct
         Err(error) => return Err(error),
         Ok(call) => {
             checks.extend([check("store", store(&call)), check("git", git(&call))]);
-            let site = call.site();
+            let context = call.context();
             let file = call.project.config_file().display().to_string();
-            checks.push(check("config", site.as_ref().map(|_| file).map_err(Error::clone)));
-            if let Ok(site) = site {
-                checks.push(check("state", Ok(site.places.root.display().to_string())));
-                checks.push(check("base", base(&site)));
-                checks
-                    .push(check("gates", site.gates().map(|_| format!("{} further checks", site.config.checks.len()))));
+            checks.push(check("config", context.as_ref().map(|_| file).map_err(Error::clone)));
+            if let Ok(context) = context {
+                checks.push(check("state", Ok(context.places.root.display().to_string())));
+                checks.push(check("base", base(&context)));
+                let gates = gating::gates(&context, TestPurpose::Base, None).map_err(Error::from);
+                checks.push(check("gates", gates.map(|gates| format!("{} further checks", gates.checks.len()))));
                 checks.extend(
-                    site.confinement_warning()
+                    gating::confinement_warning(&context)
                         .map(|message| Check { health: Health::Warning, ..check("confinement", Ok(message)) }),
                 );
-                checks.extend(readiness(&site.config, &site.env));
+                checks.extend(readiness(&context.settings, &context.env));
             }
         }
     }
@@ -54,9 +54,9 @@ fn check(name: &str, result: Result<String>) -> Check {
 }
 
 fn store(call: &Call) -> Result<String> {
-    call.project.check_store()?;
+    call.project.log.check_store()?;
     let live = call.project.state();
-    if call.project.replay(Some(live.seq()))? != *live {
+    if call.project.log.replay(Some(live.seq()))? != *live {
         let hint = "`devrag daemon stop` makes the next command start from the log";
         return Err(ErrorKind::StoreError.because("the log does not add up to the daemon's state").hint(hint));
     }
@@ -76,12 +76,12 @@ fn git(call: &Call) -> Result<String> {
     Ok(version)
 }
 
-fn base(site: &Site) -> Result<String> {
-    Ok(format!("{} at {}", site.base, site.git.tip(&site.base)?.short()))
+fn base(context: &RepoContext) -> Result<String> {
+    Ok(format!("{} at {}", context.base, context.git.tip(&context.base)?.short()))
 }
 
 /// What a run needs, and tasks alone do not.
-pub fn readiness(config: &Config, env: &Env) -> Vec<Check> {
+pub fn readiness(settings: &Settings, env: &Env) -> Vec<Check> {
     let warning = |name: &str, message: String, hint: String| Check {
         name: name.into(),
         health: Health::Warning,
@@ -95,16 +95,16 @@ pub fn readiness(config: &Config, env: &Env) -> Vec<Check> {
             "devrag config set test.command COMMAND".into(),
         )
     };
-    let mut checks =
-        vec![config.test_command.as_deref().map_or_else(untested, |command| check("tests", Ok(command.to_owned())))];
-    for (key, command) in [("test.command", &config.test_command), ("worktree.setup", &config.worktree_setup)] {
+    let test_command = settings.tests.suite.as_ref().map(|suite| suite.command.as_str());
+    let mut checks = vec![test_command.map_or_else(untested, |command| check("tests", Ok(command.to_owned())))];
+    for (key, command) in [("test.command", test_command), ("worktree.setup", settings.tests.setup.as_deref())] {
         let programs = command.iter().flat_map(|it| it.split("&&")).filter_map(|it| it.split_whitespace().next());
         let missing = programs.filter(|name| TOOLS.contains(name)).find(|name| find_program(env, name).is_none());
         let lack =
             |name| warning(key, format!("{name} is not on the PATH"), format!("install {name}, or change {key}"));
         checks.extend(missing.map(lack));
     }
-    let Ok(agents) = crew(config) else {
+    let Ok(agents) = settings.run.agents() else {
         let installed: Vec<_> =
             PRESETS.iter().map(|preset| preset.name).filter(|name| find_program(env, name).is_some()).collect();
         let mut hint = format!("devrag config set agent.worker {}", installed.first().unwrap_or(&"COMMAND"));
@@ -117,7 +117,7 @@ pub fn readiness(config: &Config, env: &Env) -> Vec<Check> {
     for (role, agent) in agents {
         let missing = agent.missing_program(env).map(|name| lacks(name, "install it, and log in"));
         let ready = missing.map_or_else(|| agent.preset.map_or(Ok(()), |preset| equipment(preset, role, env)), Err);
-        checks.push(check(&role.to_string(), ready.map(|()| agent.command)));
+        checks.push(check(&role.to_string(), ready.map(|()| agent.command.clone())));
     }
     checks
 }
@@ -127,7 +127,7 @@ fn lacks(program: &str, hint: &str) -> Error {
 }
 
 fn equipment(preset: &Preset, role: Role, env: &Env) -> Result<()> {
-    mcp_program(env)?;
+    mcp_program(env).ok_or(RuntimeError::McpMissing)?;
     if role == Role::Manager {
         return Ok(());
     }

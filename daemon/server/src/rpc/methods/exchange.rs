@@ -3,16 +3,15 @@
 use std::sync::{Arc, mpsc};
 
 use devrag_engine::{Decision, State};
+use devrag_exchange::{self as exchange, Backup, Compiled, Source};
 use devrag_proto::methods::{
     ExportFiles, FilePage, Import, ImportProgress, Imported, NamedFile, Progress, TaskEdit, TaskFile, TaskReply,
 };
 use devrag_proto::{ErrorKind, Result, TaskId};
 
 use super::history::digest;
-use crate::exchange::{self, Backup, Compiled, Source};
 use crate::project::mask_decision;
 use crate::rpc::call::Call;
-use crate::workflow;
 
 const PAGE_BYTES: usize = 1 << 20;
 
@@ -22,7 +21,7 @@ pub fn import(call: &Call, Import { path, dry_run }: Import) -> Result<Imported>
         path.canonicalize().map_err(|error| ErrorKind::ImportError.because(format!("{}: {error}", path.display())))?;
     // Within the repository, so that it is the same source from any worktree and after a move.
     let name = path.strip_prefix(&call.git.location().root).unwrap_or(&path).to_string_lossy();
-    let input = call.daemon.imports.lock().entry(call.project.dir.clone()).or_default().clone();
+    let input = call.daemon.imports.lock().entry(call.project.repo.dir.clone()).or_default().clone();
     let imported = exchange::read(&path, &name, &input).and_then(|source| {
         input.step("Checking and storing", 0);
         match source {
@@ -30,18 +29,18 @@ pub fn import(call: &Call, Import { path, dry_run }: Import) -> Result<Imported>
             Source::Backup(backup) => restore(call, backup, dry_run),
         }
     });
-    call.daemon.imports.lock().remove(&call.project.dir);
+    call.daemon.imports.lock().remove(&call.project.repo.dir);
     imported
 }
 
 pub fn progress(call: &Call, ImportProgress {}: ImportProgress) -> Result<Option<Progress>> {
-    Ok(call.daemon.imports.lock().get(&call.project.dir).and_then(|input| input.progress.lock().clone()))
+    Ok(call.daemon.imports.lock().get(&call.project.repo.dir).and_then(|input| input.progress.lock().clone()))
 }
 
 fn take_in(call: &Call, compiled: Compiled, dry_run: bool) -> Result<Imported> {
     let (waves, advice) = if dry_run { exchange::preview(&compiled) } else { Default::default() };
     let (Compiled { plan, warnings, digest, .. }, actor) = (compiled, call.actor()?);
-    let ((sender, tally), secrets) = (mpsc::channel(), call.project.secrets.clone());
+    let ((sender, tally), secrets) = (mpsc::channel(), call.project.repo.secrets.clone());
     let rule = move |state: &State, now| {
         let (decision, tally) = devrag_engine::import(state, &actor, &plan, now)?;
         _ = sender.send(tally);
@@ -50,7 +49,7 @@ fn take_in(call: &Call, compiled: Compiled, dry_run: bool) -> Result<Imported> {
     if dry_run {
         rule(&call.project.state(), std::time::SystemTime::now().into())?;
     } else {
-        call.project.writer.submit(rule)?;
+        call.project.log.writer.submit(rule)?;
     }
     let tally = tally.recv().unwrap_or_default();
     let warnings = [warnings, tally.warnings, advice].concat();
@@ -70,10 +69,11 @@ fn restore(call: &Call, Backup { events, state }: Backup, dry_run: bool) -> Resu
     ensure_empty(&call.project.state())?;
     if !dry_run {
         call.project
+            .log
             .writer
             .submit(move |present, _| ensure_empty(present).map(|()| (Decision { events, state }, None)))?;
         // It may have been taken during a run.
-        workflow::recover(&call.project)?;
+        call.project.driver.recover(&call.project.repo)?;
     }
     Ok(Imported { created, updated: 0, unchanged: 0, warnings: Vec::new(), digest, waves: Vec::new(), dry_run })
 }
@@ -109,5 +109,5 @@ pub fn edit(call: &Call, TaskEdit { id, original, text }: TaskEdit) -> Result<Ta
 }
 
 fn render(call: &Call, state: &Arc<State>, id: TaskId) -> Result<NamedFile> {
-    Ok(NamedFile { id, text: exchange::render(state.get(id)?, Some(&call.project.changelog(id, state)?))? })
+    Ok(NamedFile { id, text: exchange::render(state.get(id)?, Some(&call.project.log.changelog(id, state)?))? })
 }

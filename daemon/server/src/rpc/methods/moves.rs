@@ -2,14 +2,14 @@
 
 use std::num::NonZeroU32;
 
-use devrag_engine::{Action, Command, Decision, Refusal, State, edge_to, permit};
+use devrag_engine::{Action, Command, Decision, Departure, Refusal, State, edge_to, permit};
 use devrag_proto::methods::{
     Claimed, Merge, Moved, TaskAnswer, TaskApprove, TaskClaim, TaskClose, TaskRenew, TaskSubmit, TaskTransition,
 };
 use devrag_proto::{Edge, ErrorKind, LeaseId, Result, Role, Stage, TaskId};
+use devrag_runtime::steps::{claim, history, review};
 
 use crate::rpc::call::Call;
-use crate::workflow::{Approval, Landed};
 
 pub fn transition(call: &Call, TaskTransition { id, status, reason, lease }: TaskTransition) -> Result<Moved> {
     match edge_to(call.project.state().get(id)?, status)? {
@@ -28,11 +28,11 @@ pub fn claim(call: &Call, TaskClaim { id, ttl, worktree }: TaskClaim) -> Result<
         let reply = call.conclude(command, |decision| claimed(&decision.state, decision.subject()))?;
         return Ok(with_warnings(call, reply));
     }
-    let site = call.site()?;
-    site.git.tip(&site.base)?;
-    let decision = call.project.write(&call.actor()?, command)?;
+    let context = call.context()?;
+    context.git.tip(&context.base)?;
+    let decision = call.project.write(call.actor()?, command)?;
     if let Some(id) = decision.subject() {
-        site.create_worktree(&decision.state[id])?;
+        claim::create_worktree(&context, &decision.state[id])?;
     }
     Ok(with_warnings(call, claimed(&call.project.state(), decision.subject())?))
 }
@@ -41,9 +41,9 @@ pub fn claim(call: &Call, TaskClaim { id, ttl, worktree }: TaskClaim) -> Result<
 fn with_warnings(call: &Call, mut reply: Claimed) -> Claimed {
     let state = call.project.state();
     if let Some(id) = reply.task.as_ref().map(|task| task.id)
-        && state.foundations(id).any(|need| need.merged.is_some())
+        && state.foundations(id).any(|need| need.delivery.merged().is_some())
     {
-        let lost = call.site().and_then(|site| site.lost_foundation(&state, id));
+        let lost = call.context().and_then(|context| Ok(history::lost_foundation(&context, &state, id)?));
         reply
             .warnings
             .extend(lost.unwrap_or_else(|error| Some(format!("what it needs could not be checked: {error}"))));
@@ -59,8 +59,8 @@ pub fn renew(call: &Call, TaskRenew { id, lease, ttl }: TaskRenew) -> Result<Cla
 pub fn submit(call: &Call, TaskSubmit { id, lease }: TaskSubmit) -> Result<Moved> {
     let state = call.project.state();
     permit(&state, &call.actor()?, id, Edge::Submit, lease)?;
-    let command = match &state[id].branch {
-        Some(branch) => call.site()?.submission(&state[id], branch, lease)?,
+    let command = match &state[id].work.branch {
+        Some(_) => review::submission(&call.context()?, &state[id], lease)?,
         None => Command::On(id, Action::Submit { lease, evidence: None }),
     };
     moved(call, id, command)
@@ -69,21 +69,23 @@ pub fn submit(call: &Call, TaskSubmit { id, lease }: TaskSubmit) -> Result<Moved
 pub fn approve(call: &Call, TaskApprove { id, commit, accept, reason }: TaskApprove) -> Result<Moved> {
     let (state, actor) = (call.project.state(), call.actor()?);
     permit(&state, &actor, id, Edge::Approve, None)?;
-    let Some(branch) = &state[id].branch else {
+    if state[id].work.branch.is_none() {
         return match commit {
             Some(_) => {
                 Err(ErrorKind::UsageError.because(format!("{id} has no branch, so there is no commit to approve")))
             }
             None => take(call, id, Edge::Approve, None, None),
         };
-    };
+    }
     let reviewed = commit.map(|rev| call.resolve(&rev)).transpose()?;
     let accepted = accept.into_iter().map(|name| (name, reason.clone().unwrap_or_default())).collect();
-    let merge = match call.site()?.approve(&actor, &state[id], branch, Approval { reviewed, accepted })? {
-        Landed::Merged(commit) => Some(Merge::landed(commit)),
-        Landed::Conflicts(files) => Some(Merge::conflicted(files)),
-        Landed::Frozen => None,
-        Landed::Not(error) => return Err(error),
+    let context = call.context()?;
+    let approval = review::approval(&context, &state[id], reviewed, accepted)?;
+    let merge = match call.project.driver.approve(context, actor, approval)? {
+        Some(Departure::Merged(commit)) => Some(Merge::landed(commit)),
+        Some(Departure::Conflicts(files)) => Some(Merge::conflicted(files)),
+        Some(Departure::Failed(error)) => return Err(error),
+        None => None,
     };
     Ok(Moved { task: call.project.state().task(id)?, merge })
 }

@@ -1,45 +1,53 @@
 //! Starting, watching and stopping a run.
 
+use std::sync::Arc;
+
 use devrag_proto::methods::{LogChunk, Logs, RunStart, RunStatus, RunStop, RunWait, Summary};
 use devrag_proto::{Result, RunEnd};
+use devrag_runtime::steps::logs::read_logs;
+use devrag_runtime::steps::salvage;
+use devrag_runtime::{Places, RepoContext};
 
 use crate::rpc::call::Call;
-use crate::runtime::read_logs;
-use crate::workflow::Site;
 
 pub fn start(call: &Call, params: RunStart) -> Result<Summary> {
     let state = call.project.state();
     if params.after_crash && state.run().is_none_or(|run| run.end != Some(RunEnd::Crashed)) {
-        return Ok(call.daemon.runs.summary(&call.project));
+        return Ok(summary(call));
     }
     let (daemon, detach) = (call.daemon, params.detach);
-    let site = Site { cancel: daemon.cancel_runs.child(), ..call.site()? };
-    let seq = daemon.runs.start(site, params, (daemon.work.enter(), daemon.presence.enter()))?;
-    if detach { Ok(Summary { seq, ..call.daemon.runs.summary(&call.project) }) } else { wait(call, RunWait {}) }
+    let context = RepoContext { cancel: daemon.cancel_runs.child(), ..call.context()? };
+    let keep_alive = Box::new((daemon.work.enter(), daemon.presence.enter(), Arc::clone(&call.project)));
+    let seq = call.project.driver.start_run(context, params, keep_alive)?;
+    if detach { Ok(Summary { seq, ..summary(call) }) } else { wait(call, RunWait {}) }
 }
 
 pub fn wait(call: &Call, RunWait {}: RunWait) -> Result<Summary> {
-    call.daemon.runs.wait(&call.project);
+    call.project.driver.wait_for_run();
     let state = call.project.state();
     match state.run().and_then(|run| run.end.as_ref()) {
         Some(RunEnd::Failed { error }) => Err(error.clone()),
-        _ => Ok(call.daemon.runs.summary(&call.project)),
+        _ => Ok(summary(call)),
     }
 }
 
 pub fn stop(call: &Call, RunStop {}: RunStop) -> Result<Summary> {
-    call.daemon.runs.stop(&call.project)?;
-    // After a crash there is no run to save what its agents left.
-    if let Ok(site) = call.site() {
-        call.daemon.runs.unless_active(&call.project, || site.salvage_all())?;
+    call.project.driver.stop_run(&call.project.repo)?;
+    if let Ok(context) = call.context() {
+        salvage::salvage_without_a_run(&context)?;
     }
-    status(call, RunStatus {})
+    Ok(summary(call))
 }
 
 pub fn status(call: &Call, RunStatus {}: RunStatus) -> Result<Summary> {
-    Ok(call.daemon.runs.summary(&call.project))
+    Ok(summary(call))
 }
 
 pub fn logs(call: &Call, params: Logs) -> Result<LogChunk> {
-    read_logs(&call.project, &call.project.places(&call.env)?, params)
+    let repo = &call.project.repo;
+    Ok(read_logs(&*repo.journal, &Places::new(&call.env, &repo.dir, &repo.store_id)?, params)?)
+}
+
+fn summary(call: &Call) -> Summary {
+    call.project.driver.summary(&call.project.repo)
 }

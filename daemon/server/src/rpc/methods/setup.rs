@@ -2,16 +2,16 @@
 
 use std::sync::atomic::Ordering;
 
+use devrag_process::files;
 use devrag_proto::Result;
 use devrag_proto::methods::{Init, Initialized, Setting};
+use devrag_runtime::base_branch;
 use serde_json::{Value, json};
 
 use super::config::edit;
 use super::doctor::readiness;
 use crate::config::{Config, ConfigFile, Key};
-use crate::files;
 use crate::rpc::call::Call;
-use crate::workflow::base_branch;
 
 /// What is set already stays, unless a flag says otherwise.
 pub fn init(call: &Call, Init { base, config }: Init) -> Result<Initialized> {
@@ -30,7 +30,7 @@ pub fn init(call: &Call, Init { base, config }: Init) -> Result<Initialized> {
     let mut config = call.config()?;
     chosen.iter().for_each(|(key, value)| _ = config.assign(key, value));
 
-    let base_branch = base_branch(&call.git.at_home()?, &config)?;
+    let base_branch = base_branch(&call.git.at_home()?, &config.settings(&call.env))?;
     let guessed = guesses(call, &config, json!(base_branch));
     chosen.extend(guessed.into_iter().map(|(name, value)| Ok((Key::named(name)?, value))).collect::<Result<Vec<_>>>()?);
     edit(call, false, |file| {
@@ -39,10 +39,13 @@ pub fn init(call: &Call, Init { base, config }: Init) -> Result<Initialized> {
     })?;
     Ok(Initialized {
         created,
-        path: call.project.dir.clone(),
+        path: call.project.repo.dir.clone(),
         base_branch,
         detected: chosen.into_iter().map(|(key, value)| Setting { key: key.name.into_owned(), value }).collect(),
-        next_steps: readiness(&call.config()?, &call.env).into_iter().filter_map(|check| check.hint).collect(),
+        next_steps: readiness(&call.config()?.settings(&call.env), &call.env)
+            .into_iter()
+            .filter_map(|check| check.hint)
+            .collect(),
     })
 }
 

@@ -6,6 +6,7 @@ use devrag_proto::methods::{
     TaskPage, TaskReply, TaskShow, TaskSubtasks, TaskUpdate,
 };
 use devrag_proto::{Result, Spec, TaskId};
+use devrag_runtime::steps::{branch, review};
 
 use super::verify::check_scope;
 use crate::rpc::call::Call;
@@ -27,7 +28,7 @@ pub fn fork(call: &Call, TaskFork { id }: TaskFork) -> Result<TaskReply> {
 
 pub fn show(call: &Call, TaskShow { id }: TaskShow) -> Result<TaskDetail> {
     let state = call.project.state();
-    Ok(TaskDetail { task: state.task(id)?, changelog: call.project.changelog(id, &state)? })
+    Ok(TaskDetail { task: state.task(id)?, changelog: call.project.log.changelog(id, &state)? })
 }
 
 pub fn is_short_history(TaskShow { id }: &TaskShow, state: &State) -> bool {
@@ -47,8 +48,8 @@ pub fn is_short_list(query: &TaskList, _: &State) -> bool {
 }
 
 pub fn diff(call: &Call, TaskDiff { id, attempt }: TaskDiff) -> Result<Diff> {
-    let site = call.site()?;
-    site.change(&site.record(id)?, attempt, DIFF_BYTES)
+    let context = call.context()?;
+    Ok(review::change(&context, &context.record(id)?, attempt, DIFF_BYTES)?)
 }
 
 pub fn update(call: &Call, update: TaskUpdate) -> Result<TaskReply> {
@@ -71,7 +72,10 @@ pub fn commit(call: &Call, TaskCommit { id, rev }: TaskCommit) -> Result<TaskRep
 
 pub fn branch(call: &Call, TaskBranch { id, name }: TaskBranch) -> Result<TaskReply> {
     let record = call.project.state().get(id)?.clone();
-    let name = name.or(record.branch.clone()).map_or_else(|| call.site()?.default_branch(&record), Ok)?;
+    let name = match name.or(record.work.branch.clone()) {
+        Some(name) => name,
+        None => branch::default_branch(&call.context()?, &record)?,
+    };
     change(call, id, Action::RecordBranch(name))
 }
 

@@ -1,31 +1,36 @@
 //! The gates alone, on any range of commits.
 
 use devrag_gates::{Proposal, diff};
-use devrag_proto::methods::{TaskCheck, Verify};
+use devrag_proto::methods::{TaskCheck, TestPurpose, Verify};
 use devrag_proto::{ErrorKind, Evidence, Result, Role, Stage};
+use devrag_runtime::steps::{gating, review};
 
 use crate::rpc::call::Call;
 
 pub fn verify(call: &Call, Verify { base, red, head, scope }: Verify) -> Result<Evidence> {
     check_scope(&scope)?;
-    let (site, git) = (call.site()?, &call.git);
+    let (context, git) = (call.context()?, &call.git);
     let head = call.resolve(head.as_deref().unwrap_or("HEAD"))?;
-    let base = git.fork_point(&base.map_or_else(|| Ok(git.tip(&site.base)?), |rev| call.resolve(&rev))?, &head)?;
+    let base = git.fork_point(&base.map_or_else(|| Ok(git.tip(&context.base)?), |rev| call.resolve(&rev))?, &head)?;
     let stage = match red.map(|rev| call.resolve(&rev)).transpose()? {
         None => Stage::Work,
         Some(red) if git.contains(&head, &red)? && !git.contains(&base, &red)? => Stage::Green { red },
         Some(_) => return Err(ErrorKind::UsageError.because("--red must come after the base, and not after the head")),
     };
     // Whoever does the work could otherwise guess at them until they pass.
-    let held_out = if call.role == Role::Worker || call.badge.is_some() { Vec::new() } else { site.held_out(None)? };
+    let held_out = if call.role == Role::Worker || call.identity.is_some() {
+        Vec::new()
+    } else {
+        gating::held_out(&context, None)?
+    };
     let proposal =
         Proposal { base, head, stage, red_base: None, keeps_commits: true, scope, held_out, must_change: false };
-    Ok(call.project.bench.judge(&site.gates()?, &proposal)?)
+    Ok(call.project.repo.tests.judge(&gating::gates(&context, TestPurpose::Verify, None)?, &proposal)?)
 }
 
 pub fn check(call: &Call, TaskCheck { id }: TaskCheck) -> Result<Evidence> {
-    let site = call.site()?;
-    site.dry_run(&site.record(id)?)
+    let context = call.context()?;
+    Ok(review::dry_run(&context, &context.record(id)?)?)
 }
 
 pub fn check_scope(globs: &[String]) -> Result<()> {

@@ -1,0 +1,104 @@
+//! Claude Code.
+
+use std::io;
+
+use devrag_engine::AgentEnd;
+use devrag_proto::{AttemptEnd, Env, Usage};
+use jiff::ZonedDateTime;
+use serde_json::{Value, json};
+
+use super::{Hookup, Preset, Trouble, action, count, mentions, reset, text};
+use crate::stream::StreamState;
+
+// Without `--setting-sources user` it would run the worktree's own hooks, which a worker can edit.
+pub const PRESET: Preset = Preset {
+    name: "claude",
+    worker: r#"claude -p --output-format stream-json --verbose --setting-sources user --strict-mcp-config --mcp-config "$DEVRAG_MCP_CONFIG" --permission-mode acceptEdits --tools Read,Glob,Grep,Edit,Write,Bash --allowedTools Bash,mcp__devrag --settings '{"sandbox":{"enabled":true,"failIfUnavailable":true,"allowUnsandboxedCommands":false}}'"#,
+    manager: r#"claude -p --output-format stream-json --verbose --setting-sources user --strict-mcp-config --mcp-config "$DEVRAG_MCP_CONFIG" --permission-mode dontAsk --tools Read,Glob,Grep --allowedTools mcp__devrag"#,
+    hook_up,
+    adapter: read_line,
+    reports_dollars: true,
+    needs: &["bwrap", "socat"],
+    reads: None,
+    litter: &[],
+};
+
+/// It may refresh a login at the first refusal.
+const REFUSALS_BELIEVED: u64 = 3;
+
+fn hook_up(hookup: &Hookup, env: Env) -> io::Result<Env> {
+    let server = json!({"command": hookup.mcp_program, "args": hookup.mcp_args});
+    Ok(env.with("DEVRAG_MCP_CONFIG", json!({"mcpServers": {"devrag": server}})))
+}
+
+fn read_line(line: &[u8], stream: &mut StreamState) {
+    let event: Value = serde_json::from_slice(line).unwrap_or_default();
+    match (text(&event["type"]), text(&event["subtype"])) {
+        ("assistant", _) => {
+            // It has got past whatever it was retrying.
+            stream.result.take_if(|_| event["error"].is_null());
+            // Each block of a message repeats its usage. The result has the true total, if it ever comes.
+            if stream.counted_message != text(&event["message"]["id"]) {
+                stream.counted_message = text(&event["message"]["id"]).to_owned();
+                stream.usage += tokens(&event["message"]["usage"]);
+            }
+            for block in event["message"]["content"].as_array().into_iter().flatten() {
+                match text(&block["type"]) {
+                    "text" => stream.activity = text(&block["text"]).to_owned(),
+                    "tool_use" => stream.activity = action(&block["name"], &block["input"]),
+                    _ => {}
+                }
+            }
+        }
+        ("system", "api_retry") => {
+            stream.activity = format!("retrying after {}", text(&event["error"]));
+            if event["error_status"] == 401 && count(&event["attempt"]) >= REFUSALS_BELIEVED {
+                stream.result = Trouble::BadKey.saying("HTTP 401");
+            }
+        }
+        // `overageStatus` is "rejected" also while all is well.
+        ("rate_limit_event", _)
+            if event["rate_limit_info"]["status"] == "rejected"
+                && event["rate_limit_info"]["isUsingOverage"] != true =>
+        {
+            stream.resets_in = reset::at_epoch(count(&event["rate_limit_info"]["resetsAt"]), &ZonedDateTime::now());
+            stream.result = Trouble::Limit(stream.resets_in).saying("the plan's window is used up");
+        }
+        ("result", _) => {
+            let message = text(&event["result"]);
+            let cost_usd = event["total_cost_usd"].as_f64().filter(|dollars| *dollars >= 0.0);
+            stream.usage = Usage { cost_usd, ..tokens(&event["usage"]) };
+            // A failure, too, has the subtype "success".
+            stream.result = match event["is_error"] == true || event["subtype"] != "success" {
+                true => {
+                    trouble(&event, stream).saying(if message.is_empty() { text(&event["subtype"]) } else { message })
+                }
+                false => Some(AgentEnd::bare(AttemptEnd::Done, message.to_owned())),
+            };
+        }
+        _ => {}
+    }
+}
+
+fn tokens(usage: &Value) -> Usage {
+    let read = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
+    Usage {
+        cost_usd: None,
+        input_tokens: read.iter().map(|name| count(&usage[name])).fold(0, u64::saturating_add),
+        output_tokens: count(&usage["output_tokens"]),
+    }
+}
+
+fn trouble(result: &Value, stream: &StreamState) -> Trouble {
+    let message = text(&result["result"]);
+    let reset = stream.resets_in.or_else(|| reset::in_text(message, "resets ", &ZonedDateTime::now()));
+    match count(&result["api_error_status"]) {
+        _ if mentions(message, &["credit balance"]) => Trouble::NoCredit,
+        401 | 403 => Trouble::BadKey,
+        0 | 429 if reset.is_some() => Trouble::Limit(reset),
+        429 if mentions(message, &["usage limit", "hit your"]) => Trouble::Limit(None),
+        429 | 529 => Trouble::Throttle,
+        _ if mentions(message, &["/login", "invalid api key"]) => Trouble::BadKey,
+        _ => Trouble::Other,
+    }
+}

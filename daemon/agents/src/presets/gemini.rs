@@ -1,0 +1,101 @@
+//! Gemini CLI.
+
+use std::os::unix::fs::symlink;
+use std::{fs, io};
+
+use devrag_engine::AgentEnd;
+use devrag_proto::{AttemptEnd, Env, Role};
+use serde_json::{Map, Value, json};
+
+use super::{Hookup, Preset, Trouble, action, count, mentions, reset, text};
+use crate::stream::StreamState;
+
+// Headless, `--approval-mode plan` is not read-only, and `auto_edit` hangs on a write that the sandbox denies.
+pub const PRESET: Preset = Preset {
+    name: "gemini",
+    worker: "gemini --skip-trust -o stream-json --allowed-mcp-server-names devrag --approval-mode yolo",
+    manager: r#"gemini --skip-trust -o stream-json --allowed-mcp-server-names devrag --approval-mode default --policy "$DEVRAG_POLICY""#,
+    hook_up,
+    adapter: read_line,
+    reports_dollars: false,
+    needs: &["bwrap"],
+    reads: Some("GEMINI.md"),
+    litter: &[".gitignore", ".geminiignore"],
+};
+
+const SETTINGS: &str = "settings.json";
+const READ_ONLY: &str = r#"
+[[rule]]
+toolName = "*"
+decision = "deny"
+priority = 900
+
+[[rule]]
+toolName = ["read_file", "list_directory", "glob", "grep_search", "mcp_devrag_*"]
+decision = "allow"
+priority = 950
+"#;
+
+/// It has no flag for an MCP server, and ignores system settings that root does not own. So it gets a home whose
+/// entries are links to the user's, but for a copy of the settings with ours added.
+fn hook_up(hookup: &Hookup, env: Env) -> io::Result<Env> {
+    let (home, policy) = (hookup.scratch.join(".gemini"), hookup.scratch.join("policy.toml"));
+    let users = env.dir("GEMINI_CLI_HOME").or(env.dir("HOME")).unwrap_or_default().join(".gemini");
+    fs::create_dir(&home)?;
+    for entry in fs::read_dir(&users).into_iter().flatten().flatten().filter(|entry| entry.file_name() != SETTINGS) {
+        symlink(entry.path(), home.join(entry.file_name()))?;
+    }
+    let text = fs::read_to_string(users.join(SETTINGS)).unwrap_or_default();
+    let malformed = |why: String| io::Error::other(format!("{}: {why}", users.join(SETTINGS).display()));
+    let parsed = jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), &Default::default());
+    let settings: Option<Map<String, Value>> = parsed.map_err(|error| malformed(error.to_string()))?;
+    let mut settings = Value::from(settings.unwrap_or_default());
+    settings["mcpServers"] = json!({"devrag": {"command": hookup.mcp_program, "args": hookup.mcp_args, "trust": true}});
+    if !settings["security"].is_object() {
+        settings["security"] = json!({});
+    }
+    settings["security"]["toolSandboxing"] = (hookup.role == Role::Worker).into();
+    fs::write(home.join(SETTINGS), settings.to_string())?;
+    fs::write(&policy, READ_ONLY)?;
+    Ok(env.with("GEMINI_CLI_HOME", hookup.scratch.display()).with("DEVRAG_POLICY", policy.display()))
+}
+
+fn read_line(line: &[u8], stream: &mut StreamState) {
+    let event: Value = serde_json::from_slice(line).unwrap_or_default();
+    match text(&event["type"]) {
+        "message" if event["role"] == "assistant" => {
+            stream.text += text(&event["content"]);
+            stream.activity = text(&event["content"]).to_owned();
+        }
+        "tool_use" => {
+            (stream.text, stream.activity) = (String::new(), action(&event["tool_name"], &event["parameters"]))
+        }
+        "result" => {
+            stream.usage.input_tokens = count(&event["stats"]["input_tokens"]);
+            stream.usage.output_tokens = count(&event["stats"]["output_tokens"]);
+            let message = text(&event["error"]["message"]);
+            stream.result = match text(&event["status"]) {
+                "success" => Some(AgentEnd::bare(AttemptEnd::Done, stream.text.clone())),
+                _ => trouble(message).saying(message),
+            };
+        }
+        _ => {}
+    }
+}
+
+fn trouble(message: &str) -> Trouble {
+    match reset::after(message, "reset after ") {
+        wait @ Some(_) => Trouble::Limit(wait),
+        None if mentions(message, &["daily quota", "exhausted your"]) => Trouble::Limit(None),
+        None if mentions(message, &["credits are depleted", "enable billing", "billing account"]) => Trouble::NoCredit,
+        // Its ordinary throttle speaks of billing too.
+        None if mentions(message, &["retry in", "exceeded your current quota"]) => Trouble::Throttle,
+        None if mentions(message, &["unauthenticated", "authentication", "api key", "permission_denied"]) => {
+            Trouble::BadKey
+        }
+        None if mentions(message, &["resource_exhausted", "resource has been exhausted", "overloaded"]) => {
+            Trouble::Throttle
+        }
+        None => Trouble::Other,
+    }
+}

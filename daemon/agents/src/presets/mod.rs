@@ -1,0 +1,103 @@
+//! The agent programs that devrag knows. A preset is data, and a reader of the program's event stream.
+
+mod claude;
+mod codex;
+mod gemini;
+mod reset;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use devrag_engine::AgentEnd;
+use devrag_proto::{AttemptEnd, Env, Role};
+use serde_json::Value;
+
+use crate::stream::Adapter;
+
+pub const PRESETS: [&Preset; 3] = [&claude::PRESET, &codex::PRESET, &gemini::PRESET];
+
+/// The program has retried for minutes by the time that it gives up on a throttle.
+const THROTTLE_PAUSE: Duration = Duration::from_secs(60);
+
+pub struct Preset {
+    /// Also the program's name.
+    pub name: &'static str,
+    /// Shell command lines. What varies comes in the environment, so a user can copy one and change it.
+    worker: &'static str,
+    manager: &'static str,
+    /// Sets the variables that they use.
+    pub hook_up: fn(&Hookup, Env) -> io::Result<Env>,
+    pub adapter: Adapter,
+    pub reports_dollars: bool,
+    /// What its sandbox needs on the `PATH`.
+    pub needs: &'static [&'static str],
+    /// The project's instruction file that it reads by itself.
+    pub reads: Option<&'static str>,
+    /// Empty files that its sandbox leaves in the worktree.
+    pub litter: &'static [&'static str],
+}
+
+/// How an agent reaches the daemon: its sandbox forbids the socket, but its MCP servers run outside that.
+pub struct Hookup<'a> {
+    pub role: Role,
+    pub mcp_program: &'a Path,
+    /// They say everything, because the programs filter an MCP server's environment.
+    pub mcp_args: Vec<String>,
+    /// For files that last as long as the attempt.
+    pub scratch: &'a Path,
+}
+
+impl Preset {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        PRESETS.into_iter().find(|preset| preset.name == name.trim())
+    }
+
+    pub fn command(&self, role: Role) -> &'static str {
+        if role == Role::Manager { self.manager } else { self.worker }
+    }
+}
+
+/// Why a program gave up, going by its own error event.
+enum Trouble {
+    Limit(Option<Duration>),
+    Throttle,
+    BadKey,
+    NoCredit,
+    Other,
+}
+
+impl Trouble {
+    fn saying(self, message: &str) -> Option<AgentEnd> {
+        let (end, cause, retry_after) = match self {
+            Self::Limit(wait) => (AttemptEnd::Limit, "usage limit", wait),
+            Self::Throttle => (AttemptEnd::Limit, "throttled", Some(THROTTLE_PAUSE)),
+            Self::BadKey => (AttemptEnd::Denied, "the agent's key or login is refused", None),
+            Self::NoCredit => (AttemptEnd::Denied, "the agent's account has no credit", None),
+            Self::Other => (AttemptEnd::Failed, "the agent failed", None),
+        };
+        Some(AgentEnd { retry_after, ..AgentEnd::bare(end, format!("{cause}: {message}")) })
+    }
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn count(value: &Value) -> u64 {
+    value.as_u64().unwrap_or(0)
+}
+
+fn mentions(message: &str, signs: &[&str]) -> bool {
+    let message = message.to_lowercase();
+    signs.iter().any(|sign| message.contains(sign))
+}
+
+/// A tool call, such as `Bash cargo test`.
+fn action(tool: &Value, input: &Value) -> String {
+    let subject =
+        ["command", "file_path", "pattern", "dir_path", "outcome"].iter().find_map(|name| input[name].as_str());
+    format!("{} {}", text(tool), subject.unwrap_or_default())
+}

@@ -1,0 +1,161 @@
+//! What follows a worker: its work is saved, the gates judge it, and it is submitted or the attempt fails.
+
+use devrag_proto::{AttemptEnd, CommitId, Edge, Evidence, Phase, Role, Status, TaskId, Verdict};
+
+use super::job::{AgentEnd, Job, Purpose, Sponsor};
+use super::moves::OUTDATED;
+use super::planner::Planner;
+use super::{budgets, moves, reviews};
+use crate::{Actor, MovedBy, Saved};
+
+const LOST: &str = "its checkout was deleted during the attempt";
+
+pub fn agent_ended(planner: &mut Planner, task: TaskId, slot: u32, phase: Phase, end: AgentEnd) {
+    let Some(agent) = planner.state()[task].agent.running().cloned() else { return };
+    let role = if phase == Phase::Review { Role::Manager } else { Role::Worker };
+    budgets::note_agent_end(planner, role, &end);
+    planner.apply(|draft| draft.finish_attempt(task, end.end, end.message.clone(), end.usage));
+    let record = &planner.state()[task];
+    let is_current = record.revision < agent.attempt.seq;
+
+    // A manager that approves the tests of a TDD task makes it `todo` too.
+    let has_frozen_tests = role == Role::Manager && record.delivery.submitted().is_none();
+    // Handing the task back over the socket counts, or an agent could do so for ever.
+    if agent.moved_by == MovedBy::ItsAgent && record.status == Status::Todo && !has_frozen_tests {
+        let reason = record.reason.clone().unwrap_or_else(|| format!("the {role} gave the task back"));
+        moves::fail_attempt(planner, task, reason);
+    }
+    if role == Role::Manager {
+        if let Some(commit) = planner.state()[task].work.evidence.as_ref().map(|evidence| evidence.commit.clone()) {
+            planner.start(Sponsor::Run, Job::Discard { slot, commit });
+        }
+        reviews::note_manager(planner, task, &end);
+        if agent.moved_by == MovedBy::Nobody && is_current {
+            reviews::follow_verdict(planner, task, &Actor::new(agent.actor, role), end);
+        }
+    } else {
+        // Whatever has become of the task, the work is kept.
+        let version = (agent.moved_by != MovedBy::SomeoneElse).then_some(planner.state()[task].version);
+        planner.start(Sponsor::Run, Job::Save { task, slot, end, version });
+    }
+}
+
+pub fn note_worker(planner: &mut Planner, task: TaskId, end: &AgentEnd, saved: &Saved, changed: bool) {
+    match end.end {
+        AttemptEnd::Limit | AttemptEnd::Denied | AttemptEnd::Interrupted => {}
+        _ if *saved == Saved::Lost => budgets::feed_breaker(planner, Role::Worker, task, Some(LOST.to_owned())),
+        _ if end.is_breakdown() && !changed => {
+            budgets::feed_breaker(planner, Role::Worker, task, Some(end.message_or("")))
+        }
+        _ => budgets::feed_breaker(planner, Role::Worker, task, None),
+    }
+}
+
+pub fn resumed(planner: &mut Planner, task: TaskId, version: u64, saved: Saved, tip: Option<CommitId>) {
+    // Work that was finished and is not there has gone with its checkout.
+    let saved = if tip.is_none() && saved == Saved::Committed { Saved::Lost } else { saved };
+    work_saved(planner, task, Some(version), &AgentEnd::bare(AttemptEnd::Done, None), saved, tip);
+}
+
+/// `version` is the task's when its agent ended, unless someone else had taken it by then.
+pub fn work_saved(
+    planner: &mut Planner,
+    task: TaskId,
+    version: Option<u64>,
+    end: &AgentEnd,
+    saved: Saved,
+    tip: Option<CommitId>,
+) {
+    let record = &planner.state()[task];
+    if version != Some(record.version) {
+        return;
+    }
+    if !record.is_held_by_run() {
+        return follow_own_submit(planner, task, saved, tip);
+    }
+    let worker = Actor::new(record.holder_name().unwrap_or_default(), Role::Worker);
+    let note = match &saved {
+        Saved::Refused(why) | Saved::NeedsHuman(why) => format!("\nNot all its work is on the branch: {why}"),
+        _ => String::new(),
+    };
+    match (end.end, saved) {
+        // As the worker, so that what it reported is forgotten.
+        (_, Saved::Lost) => moves::move_as(planner, &worker, task, Edge::Release, LOST.to_owned()),
+        (_, Saved::Impossible(why)) => {
+            moves::release_if_held(planner, Some(task), &why);
+            planner.halt(why);
+        }
+        (AttemptEnd::Done, Saved::Committed) => {
+            let version = record.version;
+            planner.agenda.run.iter_mut().for_each(|run| run.to_submit.push((task, version)));
+        }
+        (AttemptEnd::Done, Saved::Refused(why)) => moves::fail_attempt(planner, task, why),
+        (AttemptEnd::Done, Saved::NeedsHuman(why)) => moves::escalate(planner, task, why),
+        (AttemptEnd::Blocked, _) => {
+            moves::move_as(planner, &worker, task, Edge::Block, end.message_or("the worker gave no reason") + &note)
+        }
+        (AttemptEnd::NeedsHuman, _) => {
+            let question = end.message_or("the worker asks for a human, without a question");
+            moves::move_as(planner, &worker, task, Edge::Escalate, question + &note);
+        }
+        (AttemptEnd::Limit, _) => moves::release_if_held(planner, Some(task), "the agent met its usage limit"),
+        (AttemptEnd::Denied, _) => {
+            moves::release_if_held(planner, Some(task), &end.message_or("the agent has no access"))
+        }
+        (AttemptEnd::Interrupted, _) => moves::release_if_held(planner, Some(task), "the run was stopped"),
+        (verdict @ (AttemptEnd::Approve | AttemptEnd::Rework), _) => {
+            moves::fail_attempt(planner, task, format!("`{verdict}` is a manager's outcome; a worker reports `done`"));
+        }
+        (AttemptEnd::Failed | AttemptEnd::TimedOut | AttemptEnd::Stalled, _) => {
+            moves::fail_attempt(planner, task, end.message_or("the agent failed"));
+        }
+    }
+}
+
+/// An agent that submitted over the socket may have gone on editing.
+fn follow_own_submit(planner: &mut Planner, task: TaskId, saved: Saved, tip: Option<CommitId>) {
+    let record = &planner.state()[task];
+    match saved {
+        _ if record.status != Status::Review => {}
+        Saved::Refused(why) => moves::fail_attempt(planner, task, why),
+        Saved::NeedsHuman(why) => moves::escalate(planner, task, why),
+        Saved::Committed if tip.as_ref() != record.delivery.submitted() => {
+            moves::fail_attempt(planner, task, "the work has changed since it was submitted".to_owned());
+        }
+        _ => {}
+    }
+}
+
+pub fn start_submits(planner: &mut Planner) {
+    while planner.has_free_test_slot()
+        && let Some(run) = planner.agenda.run.as_mut().filter(|run| !run.is_stopping() && !run.to_submit.is_empty())
+    {
+        let (task, version) = run.to_submit.remove(0);
+        let record = &planner.state()[task];
+        if record.version != version {
+            continue;
+        }
+        if record.is_outdated() {
+            moves::release_if_held(planner, Some(task), OUTDATED);
+        } else {
+            planner
+                .start(Sponsor::Run, Job::Judge { task, version, revision: record.revision, purpose: Purpose::Submit });
+        }
+    }
+}
+
+pub fn judged_for_submit(planner: &mut Planner, task: TaskId, evidence: Evidence, red_base: Option<String>) {
+    planner.agenda.run.iter_mut().for_each(|run| run.forget_trouble(Some(task)));
+    let record = &planner.state()[task];
+    if record.is_outdated() {
+        return moves::release_if_held(planner, Some(task), OUTDATED);
+    }
+    let worker = Actor::new(record.holder_name().unwrap_or_default(), Role::Worker);
+    if evidence.verdict == Verdict::Fail {
+        return moves::follow_failure(planner, task, evidence, red_base);
+    }
+    match planner.apply_as(&worker, |draft| draft.submit(task, None, Some(evidence.clone()))) {
+        Ok(()) => reviews::approve_by_gates(planner, task, evidence),
+        Err(refusal) => moves::escalate(planner, task, format!("it cannot be submitted: {refusal}")),
+    }
+}

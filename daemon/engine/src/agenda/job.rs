@@ -1,0 +1,240 @@
+//! The effects that the engine asks for, and the outcomes that come back.
+
+use std::time::Duration;
+
+use devrag_proto::methods::RunStart;
+use devrag_proto::{AttemptEnd, BranchName, CommitId, Error, Evidence, Phase, TaskId, Usage};
+
+use crate::{Actor, Approval, Saved};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct JobId(pub u64);
+
+/// A job that is under way. It stays on the agenda until its outcome comes, whether or not it is still wanted.
+#[derive(Clone, Debug)]
+pub struct Effect {
+    pub id: JobId,
+    pub job: Job,
+    pub sponsor: Sponsor,
+    /// If not, it is to be cut short.
+    pub is_wanted: bool,
+    /// What its agent has reported so far.
+    pub(super) usage: Usage,
+}
+
+/// Whose environment a job runs in. That is never stored, so a job cannot outlive its sponsor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sponsor {
+    Run,
+    /// The caller who approved this task.
+    Approver(TaskId),
+    /// Recovery, which only reads refs.
+    Nobody,
+}
+
+/// Each says which outcome it ends in. Any may end in `Trouble` instead.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Job {
+    /// Saves what a crash left in the checkouts, and removes those past `workers`. `Done`.
+    Prepare { workers: u32 },
+    /// Tests a commit that attempts are to start from. `Objection`.
+    CheckBase { commit: CommitId },
+    /// Looks whether the tasks that this one builds on are still in the base. `Objection`.
+    CheckFoundations { task: TaskId, slot: u32 },
+    /// Runs the agent of the attempt that the log shows as started. `AgentEnded`.
+    Agent { task: TaskId, slot: u32, phase: Phase },
+    /// Commits what the worker left. `Saved`. `end` and `version` are for the rule that follows.
+    Save { task: TaskId, slot: u32, end: AgentEnd, version: Option<u64> },
+    /// As `Save`, for work that was finished before a crash or a stop. It is first brought onto `base`.
+    Resume { task: TaskId, slot: u32, base: CommitId, version: u64 },
+    /// Discards what a manager has edited. `Done`.
+    Discard { slot: u32, commit: CommitId },
+    /// Has the gates judge the tip of the task's branch. `Judged`.
+    Judge { task: TaskId, version: u64, revision: u64, purpose: Purpose },
+
+    /// Makes the commit that would land the task on `parent`. `Built`.
+    Build { task: TaskId, parent: CommitId },
+    /// Runs the suite, and the checks that the changes `since` call for. `Tested`.
+    Test { task: TaskId, commit: CommitId, since: CommitId, with_retries: bool },
+    /// Runs on `base` what `commit` has failed. `Objection`.
+    Blame { task: TaskId, base: CommitId, commit: CommitId },
+    /// Moves the branch. `Settled`.
+    Land { branch: BranchName, from: CommitId, to: CommitId, tasks: Vec<TaskId> },
+    /// Reads from the refs whether a move that a crash cut short took place. `Settled`.
+    Settle { task: TaskId, branch: BranchName, candidate: CommitId },
+    /// Removes the branch and the worktree of a task whose `tip` has landed. `Done`.
+    Tidy { task: TaskId, tip: CommitId },
+    /// `Objection`, if it fails. `landings` is how many there had been when it began.
+    Push { branch: BranchName, remote: String, landings: u64 },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Purpose {
+    Submit,
+    /// The config or the branch may have changed since the submit.
+    Approve,
+}
+
+impl Job {
+    pub fn task(&self) -> Option<TaskId> {
+        match self {
+            Self::CheckFoundations { task, .. }
+            | Self::Agent { task, .. }
+            | Self::Save { task, .. }
+            | Self::Resume { task, .. }
+            | Self::Judge { task, .. }
+            | Self::Build { task, .. }
+            | Self::Test { task, .. }
+            | Self::Blame { task, .. }
+            | Self::Settle { task, .. }
+            | Self::Tidy { task, .. } => Some(*task),
+            Self::Prepare { .. }
+            | Self::Discard { .. }
+            | Self::CheckBase { .. }
+            | Self::Land { .. }
+            | Self::Push { .. } => None,
+        }
+    }
+
+    /// The worker's slot that it holds. Tests and merges hold none.
+    pub fn slot(&self) -> Option<u32> {
+        match self {
+            Self::CheckFoundations { slot, .. }
+            | Self::Agent { slot, .. }
+            | Self::Save { slot, .. }
+            | Self::Discard { slot, .. }
+            | Self::Resume { slot, .. } => Some(*slot),
+            _ => None,
+        }
+    }
+
+    /// Whether it holds a test slot. The other jobs that may run tests mostly find their results remembered.
+    pub(super) fn is_test_run(&self) -> bool {
+        matches!(self, Self::CheckBase { .. } | Self::Test { .. } | Self::Judge { purpose: Purpose::Submit, .. })
+    }
+
+    /// Whether it is work on a commit that may never land.
+    pub(super) fn is_speculative(&self) -> bool {
+        matches!(self, Self::Build { .. } | Self::Test { .. } | Self::Blame { .. })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    Done,
+    /// What is wrong, if anything is.
+    Objection(Option<String>),
+    AgentEnded(AgentEnd),
+    Saved {
+        saved: Saved,
+        /// The agent has changed a file.
+        changed: bool,
+        /// The tip of the task's branch, unless that holds no work at all.
+        tip: Option<CommitId>,
+    },
+    Judged {
+        evidence: Evidence,
+        /// Where the evidence is a failure: how the base fails the same commands, if it does.
+        red_base: Option<String>,
+    },
+    Built(Candidate),
+    Tested {
+        failure: Option<String>,
+        /// There were tests to pass.
+        verified: bool,
+    },
+    Settled(Settlement),
+    Trouble(Trouble),
+}
+
+/// How an agent's process ended, and what it reported.
+#[derive(Clone, Debug, PartialEq)]
+pub struct AgentEnd {
+    pub end: AttemptEnd,
+    pub message: Option<String>,
+    pub usage: Usage,
+    /// With `Approve`: flagged findings by name, each with why it is accepted.
+    pub accepted: Vec<(String, String)>,
+    /// With `Limit`: when to try again, if the agent said.
+    pub retry_after: Option<Duration>,
+}
+
+/// A task's change on top of one commit.
+#[derive(Clone, Debug)]
+pub enum Candidate {
+    Commit(CommitId),
+    Conflicts(Vec<String>),
+    /// By a hook.
+    Rejected(Error),
+}
+
+#[derive(Clone, Debug)]
+pub enum Settlement {
+    Landed,
+    /// The branch has not moved to the commit.
+    NotLanded,
+    /// The refs do not show whether it has; with why.
+    Unclear(String),
+}
+
+/// A job could not be carried out. That is never the work's fault, and so never costs an attempt.
+#[derive(Clone, Debug)]
+pub struct Trouble {
+    pub owner: Owner,
+    pub error: Error,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Owner {
+    /// A checkout, a killed `git` or a failed write. Trying again may help.
+    Machine,
+    /// Something about this task that needs a human, such as its branch being checked out. Others can go on.
+    Task,
+    /// The signer or the identity. No commit can be made for any task.
+    Committer,
+    /// The config or the set-up. No task can go on.
+    Repository,
+}
+
+#[derive(Clone, Debug)]
+pub enum Input {
+    StartRun {
+        options: RunStart,
+        warnings: Vec<String>,
+    },
+    /// Also ends a run that is paused, so that the next starts afresh.
+    StopRun,
+    Approve {
+        actor: Actor,
+        approval: Box<Approval>,
+    },
+    /// The daemon is shutting down, and cannot wait for the merges that callers have approved.
+    Interrupt,
+    /// What the job's agent has used so far.
+    Usage(JobId, Usage),
+    Outcome(JobId, Box<Outcome>),
+}
+
+/// How a task left the queue.
+#[derive(Clone, Debug)]
+pub enum Departure {
+    Merged(CommitId),
+    Conflicts(Vec<String>),
+    Failed(Error),
+}
+
+impl AgentEnd {
+    pub fn bare(end: AttemptEnd, message: impl Into<Option<String>>) -> Self {
+        let message = message.into().filter(|message| !message.trim().is_empty());
+        Self { end, message, usage: Usage::default(), accepted: Vec::new(), retry_after: None }
+    }
+
+    /// Whether the process failed, as opposed to reporting something.
+    pub fn is_breakdown(&self) -> bool {
+        matches!(self.end, AttemptEnd::Failed | AttemptEnd::TimedOut | AttemptEnd::Stalled)
+    }
+
+    pub(super) fn message_or(&self, otherwise: &str) -> String {
+        self.message.clone().unwrap_or_else(|| otherwise.to_owned())
+    }
+}

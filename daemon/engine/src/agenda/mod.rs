@@ -1,0 +1,28 @@
+//! Every rule about runs and the merge queue, as one pure function: [`next`].
+//!
+//! The log says what has happened. The [`Agenda`] says what is under way, and lives in memory alone: a new daemon
+//! starts with an empty one, and the same rules then settle whatever the log shows as unfinished.
+//!
+//! Start reading at `step`. A task goes through `starts` (claim), `attempts` (agent, save, gates, submit), `reviews`
+//! (approval), `queue` (build and test) and `landing`.
+
+mod attempts;
+mod budgets;
+mod job;
+mod landing;
+mod memory;
+mod moves;
+mod planner;
+mod queue;
+mod reviews;
+mod run;
+mod speculation;
+mod starts;
+mod step;
+mod trouble;
+
+pub use self::job::{
+    AgentEnd, Candidate, Departure, Effect, Input, Job, JobId, Outcome, Owner, Purpose, Settlement, Sponsor, Trouble,
+};
+pub use self::memory::Agenda;
+pub use self::step::{Step, next};

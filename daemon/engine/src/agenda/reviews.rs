@@ -1,0 +1,228 @@
+//! From a submit to an approval: by the gates, a manager's agent or a human, as the policy says.
+
+use devrag_proto::{AttemptEnd, Basis, Edge, Evidence, Phase, Role, Status, TaskId, Verdict};
+
+use super::job::{AgentEnd, Job, Purpose, Sponsor};
+use super::memory::Entry;
+use super::moves::OUTDATED;
+use super::planner::{Planner, agent_actor};
+use super::{budgets, moves};
+use crate::rules::Ruling;
+use crate::{Actor, AgentState, Approval, Facet, Record, ReviewBy};
+
+/// How often a merge that has to wait is tried again.
+const MERGE_RETRY_SECS: u64 = 60;
+/// Past this, a reason only says where the other flags are.
+const FLAGS_BYTES: usize = 64 << 10;
+
+/// What a run does next with a task that is submitted.
+enum ReviewStep {
+    /// The gates look again, and then it goes into the queue.
+    Approve,
+    AskManager,
+    AskHuman(String),
+    /// A worker takes it up again, at no cost to it.
+    Redo,
+}
+
+/// The tasks that a run may take further, and that have no job.
+fn submitted<'a>(planner: &'a Planner) -> impl Iterator<Item = &'a Record> {
+    let in_review =
+        planner.state().having(&Facet::Status(Status::Review)).filter(|record| record.work.branch.is_some());
+    let approved =
+        planner.state().having(&Facet::Status(Status::Devreview)).filter(|record| record.delivery.approved().is_some());
+    in_review.chain(approved).filter(|record| record.delivery.queued().is_none() && !planner.has_job_for(record.id))
+}
+
+fn review_step(planner: &Planner, record: &Record) -> ReviewStep {
+    let is_tested = record.work.evidence.as_ref().is_some_and(|evidence| evidence.tests.basis != Basis::None);
+    let ask_human = |why: &str| ReviewStep::AskHuman(why.to_owned());
+    match planner.policy.review_by {
+        _ if record.delivery.approved().is_some() => ReviewStep::Approve,
+        _ if record.is_outdated() && record.was_claimed_by_run() => ReviewStep::Redo,
+        _ if !is_tested => ask_human("no test command is set, so nothing is verified"),
+        ReviewBy::Human => ask_human("it passed the gates, and waits for your approval"),
+        ReviewBy::Gates if record.is_outdated() => {
+            ask_human("it was changed after the work on it began, and the gates cannot judge that")
+        }
+        ReviewBy::Gates if record.open_flags().next().is_some() => ReviewStep::AskHuman(flags_of(record)),
+        ReviewBy::Gates => ReviewStep::Approve,
+        ReviewBy::Agent if record.agent.has_reported(AttemptEnd::Approve) => ReviewStep::Approve,
+        ReviewBy::Agent => ReviewStep::AskManager,
+    }
+}
+
+/// Whether there is work left that only a budget or a usage limit holds up.
+pub fn needs_an_agent(planner: &Planner) -> bool {
+    planner.ready_tasks().next().is_some()
+        || submitted(planner).any(|record| matches!(review_step(planner, record), ReviewStep::AskManager))
+}
+
+pub fn start_reviews(planner: &mut Planner) {
+    if planner.working_run().is_none() {
+        return;
+    }
+    for task in submitted(planner).map(|record| record.id).collect::<Vec<_>>() {
+        match review_step(planner, &planner.state()[task]) {
+            ReviewStep::AskHuman(why) => moves::escalate(planner, task, why),
+            ReviewStep::Redo => planner.apply(|draft| draft.take_because(task, Edge::Rework, OUTDATED.to_owned())),
+            ReviewStep::AskManager => start_manager(planner, task),
+            ReviewStep::Approve if may_start_an_approval(planner) && is_merge_due(planner, task) => {
+                judge_for_approval(planner, task)
+            }
+            ReviewStep::Approve => {}
+        }
+    }
+}
+
+fn may_start_an_approval(planner: &Planner) -> bool {
+    let running =
+        planner.agenda.jobs().filter(|job| matches!(job, Job::Judge { purpose: Purpose::Approve, .. })).count();
+    planner.may_start_a_step() && planner.working_run().is_some_and(|run| running < run.workers as usize)
+}
+
+/// A merge that has to wait is tried now and then, and once more when the run has nothing else to do.
+fn is_merge_due(planner: &mut Planner, task: TaskId) -> bool {
+    let Some(run) = planner.agenda.run.as_ref().filter(|_| planner.state()[task].delivery.is_waiting()) else {
+        return true;
+    };
+    let Some((tried_at, attempts_then)) = run.merge_tries.get(&task).copied() else { return true };
+    let is_last_chance = planner.agenda.effects.is_empty()
+        && planner.agenda.queue.entries.is_empty()
+        && planner.ready_tasks().next().is_none();
+    let due_at = tried_at.plus_secs(MERGE_RETRY_SECS);
+    let is_due = due_at <= planner.now || is_last_chance && attempts_then < run.attempts_started;
+    if !is_due {
+        planner.wake_at(due_at);
+    }
+    is_due
+}
+
+fn start_manager(planner: &mut Planner, task: TaskId) {
+    let Some((run, slot)) = planner.working_run().zip(planner.free_slot()) else { return };
+    // The review of work that this run has paid for is not new work.
+    let is_own_work =
+        planner.state()[task].holder.as_ref().is_some_and(|holder| holder.is_run && holder.since > run.since);
+    if planner.limited_until().is_some() || budgets::spent_budget(planner).is_some() && !is_own_work {
+        return;
+    }
+    let (Some(base), phase) = (planner.base_tip(), Phase::Review) else { return };
+    if planner.apply_as(&agent_actor(Role::Manager, slot), |draft| draft.start_attempt(task, phase, slot, base)).is_ok()
+    {
+        planner.start(Sponsor::Run, Job::Agent { task, slot, phase });
+    }
+}
+
+pub fn note_manager(planner: &mut Planner, task: TaskId, end: &AgentEnd) {
+    match end.end {
+        AttemptEnd::Limit | AttemptEnd::Denied | AttemptEnd::Interrupted => {}
+        _ => budgets::feed_breaker(planner, Role::Manager, task, end.is_breakdown().then(|| end.message_or(""))),
+    }
+}
+
+pub fn follow_verdict(planner: &mut Planner, task: TaskId, manager: &Actor, verdict: AgentEnd) {
+    if planner.state()[task].delivery.queued().is_some() {
+        return;
+    }
+    let max_attempts = planner.policy.max_attempts;
+    match verdict.end {
+        AttemptEnd::Limit | AttemptEnd::Denied | AttemptEnd::Interrupted => {}
+        AttemptEnd::Approve => match planner.apply_as(manager, |draft| draft.accept_findings(task, verdict.accepted)) {
+            Err(refusal) => moves::escalate(planner, task, format!("it cannot be merged: {refusal}")),
+            Ok(()) if planner.agenda.run.as_ref().is_some_and(|run| run.is_stopping()) => {}
+            Ok(()) => judge_for_approval(planner, task),
+        },
+        AttemptEnd::Rework => {
+            let reason = verdict.message_or("the manager sent it back, without a reason");
+            _ = planner.apply_as(manager, |draft| draft.fail_attempt(task, reason, max_attempts));
+        }
+        AttemptEnd::NeedsHuman | AttemptEnd::Blocked => {
+            moves::move_as(planner, manager, task, Edge::Escalate, verdict.message_or("the manager asks for a human"));
+        }
+        AttemptEnd::Done | AttemptEnd::Failed | AttemptEnd::TimedOut | AttemptEnd::Stalled => {
+            moves::escalate(
+                planner,
+                task,
+                format!("the manager gave no verdict: {}", verdict.message_or("it reported none")),
+            );
+        }
+    }
+}
+
+fn judge_for_approval(planner: &mut Planner, task: TaskId) {
+    let Record { version, revision, .. } = planner.state()[task];
+    planner.start(Sponsor::Run, Job::Judge { task, version, revision, purpose: Purpose::Approve });
+}
+
+/// Evidence that has only just come needs no second look.
+pub fn approve_by_gates(planner: &mut Planner, task: TaskId, evidence: Evidence) {
+    let is_stopping = planner.agenda.run.as_ref().is_none_or(|run| run.is_stopping());
+    if !is_stopping && matches!(review_step(planner, &planner.state()[task]), ReviewStep::Approve) {
+        judged_for_approval(planner, task, planner.state()[task].revision, evidence, None);
+    }
+}
+
+pub fn judged_for_approval(
+    planner: &mut Planner,
+    task: TaskId,
+    revision: u64,
+    evidence: Evidence,
+    red_base: Option<String>,
+) {
+    let record = &planner.state()[task];
+    let is_still_due =
+        record.delivery.queued().is_none() && matches!(review_step(planner, record), ReviewStep::Approve);
+    if record.revision != revision || !is_still_due {
+        return;
+    }
+    if record.delivery.submitted().is_some_and(|reviewed| *reviewed != evidence.commit) {
+        return moves::fail_attempt(planner, task, "its branch has changed since it was submitted".to_owned());
+    }
+    if evidence.verdict == Verdict::Fail {
+        return moves::follow_failure(planner, task, evidence, red_base);
+    }
+    let approver = match &record.agent {
+        AgentState::Reported { end: AttemptEnd::Approve, actor } if record.delivery.approved().is_none() => {
+            Actor::new(&**actor, Role::Manager)
+        }
+        _ => Actor::daemon(),
+    };
+    let (base, push_to, status) = (planner.policy.base.clone(), planner.policy.push_to.clone(), record.status);
+    let approval = Approval {
+        id: task,
+        version: record.version,
+        revision,
+        evidence: evidence.clone(),
+        reviewed: None,
+        accepted: Vec::new(),
+        base,
+        push_to,
+    };
+    if let Err(refusal) = approve(planner, &approver, Sponsor::Run, approval) {
+        planner.apply(|draft| draft.record_evidence(task, evidence));
+        match status {
+            Status::Review => moves::escalate(planner, task, format!("it cannot be merged: {refusal}")),
+            _ => planner.halt(format!("{task} cannot be merged: {refusal}")),
+        }
+    }
+}
+
+pub fn approve(planner: &mut Planner, actor: &Actor, sponsor: Sponsor, approval: Approval) -> Ruling {
+    let task = approval.id;
+    planner.apply_as(actor, |draft| draft.approve(approval))?;
+    if planner.state()[task].delivery.queued().is_some() {
+        planner.agenda.queue.entries.insert(task, Entry::new(sponsor));
+    }
+    Ok(())
+}
+
+fn flags_of(record: &Record) -> String {
+    let mut text = "the gates flagged it:".to_owned();
+    for flag in record.open_flags() {
+        if text.len() > FLAGS_BYTES {
+            return format!("{text}\n`devrag task show {}` has the rest", record.id);
+        }
+        text += &format!("\n{flag}");
+    }
+    text
+}

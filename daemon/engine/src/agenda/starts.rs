@@ -1,0 +1,141 @@
+//! Which ready task a free worker takes, and what is checked before its agent is paid.
+
+use devrag_proto::{AttemptEnd, CommitId, Edge, Phase, Role, Stage, TaskId};
+
+use super::budgets;
+use super::job::{Job, Sponsor};
+use super::memory::ActiveRun;
+use super::planner::{Planner, agent_actor};
+use crate::{Record, may_share_a_file};
+
+/// How many ready tasks are searched for one whose scope is free.
+const LOOKAHEAD: usize = 256;
+/// For each worker, how many finished tasks may wait for tests or in the queue. More would only grow stale there.
+const UNLANDED_PER_WORKER: usize = 4;
+/// Scopes with more pairs of globs than this are taken to overlap.
+const MAX_GLOB_PAIRS: usize = 1024;
+
+pub fn start_attempts(planner: &mut Planner) {
+    while let Some((task, slot)) = next_attempt(planner) {
+        if must_check_foundations(planner, task) {
+            planner.start(Sponsor::Run, Job::CheckFoundations { task, slot });
+            continue;
+        }
+        let Some(base) = usable_base(planner) else { break };
+        if !claim(planner, task, slot, base) {
+            break;
+        }
+    }
+    if let Some(run) = &mut planner.agenda.run {
+        run.is_base_fresh = false;
+    }
+    if let Some(until) = planner.limited_until().filter(|_| planner.working_run().is_some()) {
+        planner.wake_at(until);
+    }
+}
+
+fn next_attempt(planner: &Planner) -> Option<(TaskId, u32)> {
+    let run = planner.working_run()?;
+    let room = UNLANDED_PER_WORKER * run.workers as usize + planner.policy.batch_size * planner.policy.test_slots;
+    if planner.limited_until().is_some() || budgets::spent_budget(planner).is_some() {
+        return None;
+    }
+    if run.to_submit.len() + planner.agenda.queue.entries.len() >= room {
+        return None;
+    }
+    let slot = planner.free_slot()?;
+    Some((pick(planner, run)?, slot))
+}
+
+/// By priority and then id, but the first that shares no file with work under way.
+fn pick(planner: &Planner, run: &ActiveRun) -> Option<TaskId> {
+    let mut ready: Vec<&Record> = planner.ready_tasks().take(LOOKAHEAD).collect();
+    // After a breakdown another task goes first, which tells a broken agent from a task that breaks it.
+    ready.sort_by_key(|record| run.worker_breakdowns.contains(&record.id));
+    let under_way = planner.agenda.jobs().filter(|job| !matches!(job, Job::Tidy { .. })).filter_map(Job::task);
+    let under_way = under_way
+        .chain(run.to_submit.iter().map(|(task, _)| *task))
+        .chain(planner.agenda.queue.entries.keys().copied());
+    let busy: Vec<&[String]> =
+        under_way.map(|task| &planner.state()[task].spec.scope[..]).filter(|scope| !scope.is_empty()).collect();
+    let is_free = |record: &&&Record| busy.iter().all(|scope| !overlap(scope, &record.spec.scope));
+    ready.iter().find(is_free).or(ready.first()).map(|record| record.id)
+}
+
+fn must_check_foundations(planner: &Planner, task: TaskId) -> bool {
+    let is_checked = planner.agenda.run.as_ref().is_some_and(|run| run.founded.contains(&task));
+    !is_checked && planner.state().foundations(task).any(|record| record.delivery.merged().is_some())
+}
+
+pub fn foundations_checked(planner: &mut Planner, task: TaskId, lost: Option<String>) {
+    let record = &planner.state()[task];
+    // A person who unblocks it has decided to go on without.
+    match lost.filter(|why| record.overruled.as_deref() != Some(why)) {
+        Some(why) if record.is_ready() => planner.apply(|draft| draft.take_because(task, Edge::Block, why)),
+        Some(_) => {}
+        None => planner.agenda.run.iter_mut().for_each(|run| _ = run.founded.insert(task)),
+    }
+}
+
+/// A commit of the base that is known to pass. If there is none, this starts its test.
+fn usable_base(planner: &mut Planner) -> Option<CommitId> {
+    let tip = planner.base_tip()?;
+    let run = planner.agenda.run.as_ref()?;
+    if run.options.allow_red_base || run.green_base.as_ref() == Some(&tip) || planner.agenda.queue.has_passed(&tip) {
+        return Some(tip);
+    }
+    if run.is_base_fresh {
+        return run.green_base.clone();
+    }
+    if planner.has_free_test_slot() && !planner.agenda.jobs().any(|job| matches!(job, Job::CheckBase { .. })) {
+        planner.start(Sponsor::Run, Job::CheckBase { commit: tip });
+    }
+    None
+}
+
+pub fn base_checked(planner: &mut Planner, commit: CommitId, objection: Option<String>) {
+    let is_still_the_base = matches!(planner.tips.get(&planner.policy.base), Some(Ok(tip)) if *tip == commit);
+    match (objection, &mut planner.agenda.run) {
+        (Some(why), _) if is_still_the_base => planner.halt(why),
+        (None, Some(run)) => {
+            (run.green_base, run.is_base_fresh) = (Some(commit), true);
+            run.forget_trouble(None);
+        }
+        _ => {}
+    }
+}
+
+/// Returns whether the task could be claimed.
+fn claim(planner: &mut Planner, task: TaskId, slot: u32, base: CommitId) -> bool {
+    let (worker, record) = (agent_actor(Role::Worker, slot), &planner.state()[task]);
+    let phase = match record.stage() {
+        Stage::Work => Phase::Work,
+        Stage::Red => Phase::Red,
+        Stage::Green { .. } => Phase::Green,
+    };
+    let is_finished = record.agent.has_reported(AttemptEnd::Done);
+    let claimed = planner.apply_as(&worker, |draft| {
+        if is_finished {
+            draft.resume_attempt(task, base.clone())
+        } else {
+            draft.start_attempt(task, phase, slot, base.clone())
+        }
+    });
+    if claimed.is_err() {
+        return false;
+    }
+    let version = planner.state()[task].version;
+    planner.start(
+        Sponsor::Run,
+        if is_finished { Job::Resume { task, slot, base, version } } else { Job::Agent { task, slot, phase } },
+    );
+    if let Some(run) = &mut planner.agenda.run {
+        run.founded.remove(&task);
+        run.attempts_started += 1;
+    }
+    true
+}
+
+fn overlap(first: &[String], second: &[String]) -> bool {
+    first.len() * second.len() > MAX_GLOB_PAIRS || first.iter().any(|a| second.iter().any(|b| may_share_a_file(a, b)))
+}

@@ -1,0 +1,69 @@
+//! What follows when a job could not be carried out. That is never the work's fault.
+
+use devrag_proto::{AttemptEnd, RunEnd, Status, TaskId, Usage};
+
+use super::job::{Job, Owner, Settlement, Sponsor, Trouble};
+use super::memory::MAX_RETRIES;
+use super::planner::Planner;
+use super::{landing, moves};
+
+pub fn troubled(planner: &mut Planner, job: Job, is_wanted: bool, usage: Usage, trouble: Trouble) {
+    match job {
+        Job::Build { task, .. } | Job::Test { task, .. } | Job::Blame { task, .. } if is_wanted => {
+            queue_troubled(planner, task, trouble);
+        }
+        Job::Build { .. } | Job::Test { .. } | Job::Blame { .. } => {}
+        Job::Land { tasks, .. } => {
+            tasks.into_iter().for_each(|task| landing::wait(planner, task, trouble.error.clone()))
+        }
+        Job::Settle { task, .. } => landing::settled(planner, task, Settlement::Unclear(trouble.error.message)),
+        Job::Push { landings, .. } => landing::pushed(planner, landings, Some(trouble.error.message)),
+        job => run_troubled(planner, job, is_wanted, usage, trouble),
+    }
+}
+
+/// A job of the run could not be carried out. Whoever owns the trouble, the task's attempts stay as they are.
+fn run_troubled(planner: &mut Planner, job: Job, is_wanted: bool, usage: Usage, Trouble { owner, error }: Trouble) {
+    let task = job.task();
+    if let Job::Agent { task, .. } = job {
+        planner.apply(|draft| draft.finish_attempt(task, AttemptEnd::Interrupted, Some(error.message.clone()), usage));
+    }
+    let Some(run) = planner.agenda.run.as_mut().filter(|_| is_wanted) else {
+        return moves::release_if_held(planner, task, "the run was stopped");
+    };
+    if owner == Owner::Machine && run.may_retry(task) {
+        return match job {
+            // The rules find these by themselves, or the task once it is free again.
+            Job::CheckBase { .. } | Job::CheckFoundations { .. } | Job::Agent { .. } => {
+                moves::release_if_held(planner, task, &error.message)
+            }
+            job => planner.start(Sponsor::Run, job),
+        };
+    }
+    match (owner, task.map(|task| (task, planner.state()[task].status))) {
+        (Owner::Task, Some((task, Status::Review))) => moves::escalate(planner, task, error.message),
+        (Owner::Task, Some((task, Status::InProgress))) if planner.state()[task].is_held_by_run() => {
+            moves::escalate(planner, task, error.message);
+        }
+        (Owner::Task | Owner::Committer, Some((task, _))) => {
+            moves::release_if_held(planner, Some(task), &error.message);
+            planner.halt(format!("{task} cannot go on: {error}"));
+        }
+        _ => {
+            moves::release_if_held(planner, task, &error.message);
+            planner.begin_ending(RunEnd::Failed { error });
+        }
+    }
+}
+
+fn queue_troubled(planner: &mut Planner, task: TaskId, Trouble { owner, error }: Trouble) {
+    let Some(entry) = planner.agenda.queue.entries.get_mut(&task) else { return };
+    entry.retries += 1;
+    if owner == Owner::Machine && entry.retries <= MAX_RETRIES {
+        return;
+    }
+    if owner == Owner::Committer && entry.sponsor == Sponsor::Run {
+        planner.halt(error.message.clone());
+    }
+    landing::wait(planner, task, error);
+}

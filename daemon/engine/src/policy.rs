@@ -1,0 +1,49 @@
+//! What the engine is told of the world outside the log.
+
+use std::collections::BTreeMap;
+
+use devrag_proto::{BranchName, CommitId, Error};
+use serde::{Deserialize, Serialize};
+
+/// The settings that its rules depend on. They may change from one step to the next.
+#[derive(Clone, Debug)]
+pub struct Policy {
+    pub base: BranchName,
+    /// The remote that the base is pushed to after a merge.
+    pub push_to: Option<String>,
+    pub review_by: ReviewBy,
+    pub max_attempts: u32,
+    /// A worker may try a task's first conflict before a human is asked.
+    pub resolve_conflicts: bool,
+    /// How many test runs may go at once.
+    pub test_slots: usize,
+    /// How many entries of the queue may share a test run.
+    pub batch_size: usize,
+}
+
+/// For when no caller has given settings. Recovery and `stop` are then all that happens, and they depend on none.
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            base: "main".parse().expect("it is a branch name"),
+            push_to: None,
+            review_by: ReviewBy::Human,
+            max_attempts: u32::MAX,
+            resolve_conflicts: false,
+            test_slots: 1,
+            batch_size: 1,
+        }
+    }
+}
+
+/// Who approves work that passed the gates in a run.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReviewBy {
+    Agent,
+    Human,
+    Gates,
+}
+
+/// Where the base, and any other branch that the queue merges into, was just now; or why it could not be read.
+pub type Tips = BTreeMap<BranchName, Result<CommitId, Error>>;

@@ -1,0 +1,167 @@
+//! The fake runtime: what each job does to the world, and what it answers.
+
+use std::time::Duration;
+
+use devrag_proto::{
+    AttemptEnd, Basis, CommitId, ErrorKind, Evidence, Finding, Gate, Phase, Stage, TaskId, Tests, Usage, Verdict,
+};
+
+use super::checks;
+use super::repo::{Quality, Work};
+use super::world::{FakeJob, World};
+use crate::{AgentEnd, Candidate, Fact, Job, Outcome, Owner, Saved, Settlement, Trouble};
+
+pub const DOLLARS_PER_AGENT: f64 = 1.0;
+
+pub fn perform(world: &mut World, fake: &FakeJob, is_wanted: bool) -> Outcome {
+    let can_be_cut_short = !matches!(fake.job, Job::Land { .. } | Job::Save { .. } | Job::Settle { .. });
+    if !is_wanted && can_be_cut_short && world.rng.bool() {
+        return trouble(Owner::Machine);
+    }
+    if world.mishap(2) && !matches!(fake.job, Job::Settle { .. }) {
+        let owners = [Owner::Machine, Owner::Machine, Owner::Machine, Owner::Task, Owner::Committer, Owner::Repository];
+        return trouble(world.rng.choice(owners).unwrap());
+    }
+    match &fake.job {
+        Job::Prepare { .. } => {
+            for slot in world.checkouts.keys().copied().collect::<Vec<_>>() {
+                save(world, slot);
+            }
+            Outcome::Done
+        }
+        Job::CheckBase { commit } | Job::Blame { base: commit, .. } => Outcome::Objection(objection(world, commit)),
+        Job::CheckFoundations { .. } => Outcome::Objection(None),
+        Job::Agent { task, phase: Phase::Review, .. } => Outcome::AgentEnded(review(world, fake, *task)),
+        Job::Agent { task, slot, .. } => work(world, fake, *task, *slot),
+        Job::Save { task, slot, .. } => {
+            let changed = save(world, *slot);
+            Outcome::Saved { saved: Saved::Committed, changed, tip: world.repo.branches.get(task).cloned() }
+        }
+        Job::Resume { task, base, .. } => {
+            let work = world.repo.branches.get(task).map(|tip| world.repo.work(tip));
+            let tip = work.map(|work| commit(world, base, work));
+            Outcome::Saved { saved: Saved::Committed, changed: false, tip }
+        }
+        Job::Judge { task, .. } => {
+            let evidence = judge(world, *task);
+            let red_base = objection(world, &world.repo.base).filter(|_| evidence.verdict == Verdict::Fail);
+            Outcome::Judged { evidence, red_base }
+        }
+
+        Job::Build { task, parent } => {
+            let work = world.repo.work(&fake.state[*task].delivery.queued().unwrap().commit);
+            Outcome::Built(match work.quality {
+                Quality::Conflicting if world.repo.count(parent, work.quality) > 0 => {
+                    Candidate::Conflicts(vec!["a".into()])
+                }
+                _ => Candidate::Commit(world.repo.commit(parent, work)),
+            })
+        }
+        Job::Test { commit, with_retries, .. } => {
+            let is_flake = !with_retries && world.mishap(15);
+            let failure = objection(world, commit).or(is_flake.then(|| "a flake".to_owned()));
+            if failure.is_none() {
+                world.passed.insert(commit.clone());
+            }
+            Outcome::Tested { failure, verified: true }
+        }
+        Job::Land { from, .. } if *from != world.repo.base => Outcome::Settled(Settlement::NotLanded),
+        Job::Land { from, to, .. } => {
+            checks::landing(world, from, to);
+            world.repo.base = to.clone();
+            Outcome::Settled(Settlement::Landed)
+        }
+        Job::Settle { candidate, .. } if world.repo.contains(&world.repo.base, candidate) => {
+            Outcome::Settled(Settlement::Landed)
+        }
+        Job::Settle { .. } => Outcome::Settled(Settlement::NotLanded),
+        Job::Tidy { .. } | Job::Discard { .. } => Outcome::Done,
+        Job::Push { .. } if world.mishap(20) => Outcome::Objection(Some("no network".into())),
+        Job::Push { .. } => {
+            world.repo.remote = world.repo.base.clone();
+            Outcome::Objection(None)
+        }
+    }
+}
+
+pub fn judge(world: &World, task: TaskId) -> Evidence {
+    let commit = world.repo.branches[&task].clone();
+    let findings: Vec<_> = objection(world, &commit).map(|why| Finding::fail(Gate::Tests, why)).into_iter().collect();
+    let (base, tests) =
+        (world.repo.parent(&commit).unwrap().clone(), Tests { basis: Basis::ExitCode, ..Tests::default() });
+    Evidence { commit, base, stage: Stage::Work, verdict: Verdict::of(&findings), findings, tests, batch_head: None }
+}
+
+fn work(world: &mut World, fake: &FakeJob, task: TaskId, slot: u32) -> Outcome {
+    let record = &fake.state[task];
+    if !world.record(Fact::BranchChosen {
+        id: task,
+        version: record.version,
+        branch: format!("t-{}", task.0).parse().unwrap(),
+    }) {
+        return trouble(Owner::Machine);
+    }
+    save(world, slot);
+    let is_innocent = world.innocent.contains(&task) || world.is_calm;
+    if world.is_agent_broken && !is_innocent {
+        return Outcome::AgentEnded(ended(AttemptEnd::Failed));
+    }
+    let qualities = [Quality::Good, Quality::Broken, Quality::Clashing, Quality::Clashing, Quality::Conflicting];
+    let quality = if is_innocent { Quality::Good } else { world.rng.choice(qualities).unwrap() };
+    let base = record.agent.running().unwrap().base.clone();
+    world.checkouts.insert(slot, (base, Work { task: Some(task), quality, edits_seen: fake.edits_seen }));
+    let failures =
+        [AttemptEnd::TimedOut, AttemptEnd::Stalled, AttemptEnd::Failed, AttemptEnd::Blocked, AttemptEnd::NeedsHuman];
+    Outcome::AgentEnded(match provider_trouble(world) {
+        Some(end) => end,
+        None if !is_innocent && world.mishap(20) => ended(world.rng.choice(failures).unwrap()),
+        None => ended(AttemptEnd::Done),
+    })
+}
+
+fn review(world: &mut World, fake: &FakeJob, task: TaskId) -> AgentEnd {
+    if let Some(end) = provider_trouble(world) {
+        return end;
+    }
+    if !world.innocent.contains(&task) && world.mishap(30) {
+        return ended(world.rng.choice([AttemptEnd::Rework, AttemptEnd::NeedsHuman, AttemptEnd::Stalled]).unwrap());
+    }
+    world.approvals.insert((fake.state[task].work.evidence.as_ref().unwrap().commit.clone(), fake.edits_seen));
+    ended(AttemptEnd::Approve)
+}
+
+fn provider_trouble(world: &mut World) -> Option<AgentEnd> {
+    if world.mishap(4) {
+        return Some(AgentEnd {
+            retry_after: Some(Duration::from_secs(world.rng.u64(1..200))),
+            ..ended(AttemptEnd::Limit)
+        });
+    }
+    world.mishap(1).then(|| ended(AttemptEnd::Denied))
+}
+
+/// One that is cut off has not said what it spent.
+fn ended(end: AttemptEnd) -> AgentEnd {
+    let cost_usd = (end != AttemptEnd::TimedOut).then_some(DOLLARS_PER_AGENT);
+    AgentEnd { usage: Usage { cost_usd, ..Usage::default() }, ..AgentEnd::bare(end, "so it says".to_owned()) }
+}
+
+/// Returns whether the slot held any work.
+fn save(world: &mut World, slot: u32) -> bool {
+    world.checkouts.remove(&slot).map(|(base, work)| commit(world, &base, work)).is_some()
+}
+
+fn commit(world: &mut World, base: &CommitId, work: Work) -> CommitId {
+    let (id, commit) = (work.task.unwrap(), world.repo.commit(base, work));
+    world.record(Fact::AttemptCommitted { id, commit: commit.clone() });
+    world.repo.branches.insert(id, commit.clone());
+    commit
+}
+
+fn objection(world: &World, commit: &CommitId) -> Option<String> {
+    (!world.repo.passes(commit)).then(|| "a test fails".to_owned())
+}
+
+fn trouble(owner: Owner) -> Outcome {
+    Outcome::Trouble(Trouble { owner, error: ErrorKind::GitError.because("it went wrong") })
+}

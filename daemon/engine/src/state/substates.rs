@@ -1,0 +1,156 @@
+//! The parts of a task's state that have states of their own.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use devrag_proto::{Attempt, AttemptEnd, BranchName, CommitId, Evidence};
+
+/// Who claimed the task last.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Holder {
+    pub name: String,
+    /// The `seq` of the claim.
+    pub since: u64,
+    /// It is a worker of a run. Such a lease never runs out, so it must not outlive its run.
+    pub is_run: bool,
+}
+
+/// What there is of the task in Git.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Work {
+    pub branch: Option<BranchName>,
+    pub worktree: Option<PathBuf>,
+    pub commits: Vec<CommitId>,
+    /// Those of its commits that hold what an agent of a run left, oldest first.
+    pub attempts: Vec<CommitId>,
+    /// Each commit of the base that the work has been begun on or compared with.
+    pub bases: Vec<CommitId>,
+    /// The commit with its frozen tests.
+    pub red: Option<CommitId>,
+    /// Its merge failed, so the next attempt starts by merging the base, conflicts and all.
+    pub needs_base: bool,
+    pub evidence: Option<Arc<Evidence>>,
+    /// The names of the findings in `evidence` that have been accepted.
+    pub(super) accepted: Vec<String>,
+}
+
+impl Work {
+    pub(super) fn add_base(&mut self, base: &CommitId) {
+        if !self.bases.contains(base) {
+            self.bases.push(base.clone());
+        }
+    }
+}
+
+/// How far the work has come on its way to the base.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Delivery {
+    #[default]
+    NotSubmitted,
+    Submitted(CommitId),
+    /// Its merge was interrupted. The approval stands, so that nobody is asked twice.
+    Approved(CommitId),
+    /// Approved too, but something is in the way that only a human can clear.
+    Waiting(CommitId),
+    Queued(Box<Queued>),
+    Merged(Box<Tested>),
+}
+
+/// An entry of the merge queue.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Queued {
+    /// The `seq` of the approval, which is its place in the queue.
+    pub seq: u64,
+    pub commit: CommitId,
+    pub base: BranchName,
+    pub push_to: Option<String>,
+    /// What the base may have been moved to.
+    pub prepared: Option<Tested>,
+}
+
+/// A commit for the base, and what is known of it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tested {
+    pub commit: CommitId,
+    /// There were tests, and they passed.
+    pub verified: bool,
+    /// They ran only on this later commit of its batch.
+    pub batch_head: Option<CommitId>,
+}
+
+impl Delivery {
+    /// The commit that a review is about.
+    pub fn submitted(&self) -> Option<&CommitId> {
+        match self {
+            Self::Submitted(commit) | Self::Approved(commit) | Self::Waiting(commit) => Some(commit),
+            Self::Queued(entry) => Some(&entry.commit),
+            Self::NotSubmitted | Self::Merged(_) => None,
+        }
+    }
+
+    /// The commit whose approval stands while it is not in the queue.
+    pub fn approved(&self) -> Option<&CommitId> {
+        match self {
+            Self::Approved(commit) | Self::Waiting(commit) => Some(commit),
+            _ => None,
+        }
+    }
+
+    pub fn queued(&self) -> Option<&Queued> {
+        if let Self::Queued(entry) = self { Some(entry) } else { None }
+    }
+
+    pub fn merged(&self) -> Option<&Tested> {
+        if let Self::Merged(merged) = self { Some(merged) } else { None }
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        matches!(self, Self::Waiting(_))
+    }
+}
+
+/// The task's agent in a run.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum AgentState {
+    #[default]
+    Idle,
+    Running(Box<Running>),
+    /// It has ended, and that has not been acted on. So what it finished is not paid for twice after a crash.
+    Reported {
+        end: AttemptEnd,
+        actor: Box<str>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Running {
+    pub attempt: Attempt,
+    /// Where the base was.
+    pub base: CommitId,
+    pub actor: String,
+    /// Who has moved the task since the attempt began.
+    pub moved_by: MovedBy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum MovedBy {
+    Nobody,
+    ItsAgent,
+    SomeoneElse,
+}
+
+impl AgentState {
+    pub fn running(&self) -> Option<&Running> {
+        if let Self::Running(running) = self { Some(running) } else { None }
+    }
+
+    pub fn has_reported(&self, expected: AttemptEnd) -> bool {
+        matches!(self, Self::Reported { end, .. } if *end == expected)
+    }
+
+    pub(super) fn forget_report(&mut self) {
+        if let Self::Reported { .. } = self {
+            *self = Self::Idle;
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Globs of files, as a task's scope and `check.NAME.paths` give them.
+
+use globset::{GlobBuilder, GlobSet};
+
+/// `*` stays within one folder, `**` does not, and a folder's name matches all below it. As in `.gitignore`, a
+/// wildcard with no slash, such as `*.py`, matches at any depth.
+#[derive(Clone, Debug, Default)]
+pub struct PathGlobs(GlobSet);
+
+#[derive(Debug, thiserror::Error)]
+pub enum BadGlob {
+    #[error("`{0}` is not a path inside the repository")]
+    Outside(String),
+    #[error("`{}` is not a valid glob: {}", .0, .1.kind())]
+    Malformed(String, globset::Error),
+}
+
+impl PathGlobs {
+    pub fn new(globs: &[String]) -> Result<Self, BadGlob> {
+        let mut set = GlobSet::builder();
+        for glob in globs {
+            let path = glob.trim_start_matches("./").trim_matches('/');
+            if glob.is_empty() || path.split('/').any(|part| part == "..") {
+                return Err(BadGlob::Outside(glob.clone()));
+            }
+            let mut patterns = match path {
+                "" | "." | "**" => vec!["**".to_owned()],
+                _ if path.contains('*') && !glob.contains('/') => vec![format!("**/{path}")],
+                _ => vec![path.to_owned()],
+            };
+            // Only a plain path also means a folder: `src/*` must not reach into `src/a/`.
+            if !path.contains('*') || glob.ends_with('/') {
+                patterns.push(format!("{}/**", patterns[0]));
+            }
+            for pattern in patterns {
+                let built = GlobBuilder::new(&pattern).literal_separator(true).build();
+                set.add(built.map_err(|error| BadGlob::Malformed(glob.clone(), error))?);
+            }
+        }
+        set.build().map(Self).map_err(|error| BadGlob::Malformed(globs.join(","), error))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// With no globs, any path does.
+    pub fn matches(&self, path: &str) -> bool {
+        self.0.is_empty() || self.0.is_match(path)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_star_stays_in_its_folder_unless_it_names_none() {
+        for (glob, inside, outside) in [
+            ("*.py", "a/b/c.py", "a.pyc"),
+            ("./*.py", "c.py", "a/c.py"),
+            ("src/*.py", "src/c.py", "src/a/c.py"),
+            ("src/**/*.py", "src/a/c.py", "lib/c.py"),
+            ("src", "src/a/c.py", "lib/src/c.py"),
+        ] {
+            let globs = PathGlobs::new(&[glob.to_owned()]).unwrap();
+            assert!(globs.matches(inside) && !globs.matches(outside), "{glob}");
+        }
+    }
+}

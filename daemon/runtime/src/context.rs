@@ -1,0 +1,112 @@
+//! A repository, with one caller's environment and today's config.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use devrag_engine::{Policy, Record, State};
+use devrag_git::Git;
+use devrag_jobs::{JobSettings, Workspace};
+use devrag_process::Cancel;
+use devrag_proto::{BranchName, Env, TaskId};
+
+use crate::error::{Result, RuntimeError};
+use crate::places::Places;
+use crate::repository::Repository;
+use crate::settings::Settings;
+
+#[derive(Clone)]
+pub struct RepoContext {
+    pub repo: Arc<Repository>,
+    /// In the repository's first worktree: the caller's own may be gone before the work is done.
+    pub git: Git,
+    pub env: Env,
+    pub settings: Settings,
+    pub base: BranchName,
+    pub places: Places,
+    pub cancel: Cancel,
+}
+
+impl RepoContext {
+    pub fn new(repo: Arc<Repository>, git: &Git, env: Env, cancel: Cancel) -> Result<Self> {
+        let settings = (repo.load_settings)(&repo.dir, &env).map_err(RuntimeError::Config)?;
+        let git = git.at_home()?.with_timeout(settings.git_timeout);
+        let (base, places) = (base_branch(&git, &settings)?, Places::new(&env, &repo.dir, &repo.store_id)?);
+        repo.secrets.learn_environment(&env);
+        git.relink_worktrees(&places.root)?;
+        Ok(Self { repo, git, env, settings, base, places, cancel })
+    }
+
+    /// Reads the config again. One that is broken in mid-run leaves the last good settings in force.
+    pub(crate) fn reload(&mut self) {
+        if let Ok(settings) = (self.repo.load_settings)(&self.repo.dir, &self.env)
+            && let Ok(base) = base_branch(&self.git, &settings)
+        {
+            self.git = self.git.clone().with_timeout(settings.git_timeout);
+            (self.settings, self.base) = (settings, base);
+        }
+    }
+
+    pub fn state(&self) -> Arc<State> {
+        self.repo.journal.state()
+    }
+
+    pub fn record(&self, id: TaskId) -> Result<Record> {
+        Ok(self.state().get(id)?.clone())
+    }
+
+    pub(crate) fn policy(&self) -> Policy {
+        let Settings { merge, run, tests, remote, .. } = &self.settings;
+        Policy {
+            base: self.base.clone(),
+            push_to: merge.pushes.then(|| remote.clone()),
+            review_by: run.review_by,
+            max_attempts: run.max_attempts,
+            resolve_conflicts: merge.resolves_conflicts,
+            test_slots: tests.concurrency,
+            batch_size: merge.batch_size,
+        }
+    }
+
+    pub(crate) fn jobs(&self) -> JobSettings {
+        let tests = &self.settings.tests;
+        let held_out = tests.held_out.as_deref().map(|dir| self.expand(dir));
+        let protected = [self.places.root.parent().map(Path::to_owned), self.settings.user_file.clone(), held_out];
+        JobSettings {
+            git: self.git.clone(),
+            env: self.env.clone(),
+            writable: tests.writable.as_ref().map(|paths| paths.iter().map(|path| self.expand(path)).collect()),
+            protected: protected.into_iter().flatten().collect(),
+            timeout: tests.timeout,
+            setup: tests.setup.clone(),
+            keep: tests.keep.clone(),
+            secrets: self.repo.secrets.clone(),
+            cancel: self.cancel.clone(),
+            lock: self.repo.children_lock.clone(),
+        }
+    }
+
+    /// The checkout of the worker with this number.
+    pub(crate) fn slot(&self, slot: u32) -> Workspace {
+        Workspace::at(&self.jobs(), &self.places.slots().join(slot.to_string()), slot as usize)
+    }
+
+    /// A path in the config may start with `~/`, or be relative to the user's checkout.
+    pub(crate) fn expand(&self, path: &str) -> PathBuf {
+        let in_home = path.strip_prefix("~/").and_then(|rest| Some(self.env.dir("HOME")?.join(rest)));
+        in_home.unwrap_or_else(|| self.git.location().root.join(path))
+    }
+}
+
+/// The configured one; else the remote's default, a usual name, or the branch that is checked out.
+pub fn base_branch(git: &Git, settings: &Settings) -> Result<BranchName> {
+    if let Some(base) = &settings.base {
+        return Ok(base.clone());
+    }
+    let remote = format!("refs/remotes/{}/", settings.remote);
+    let default = git.symbolic_ref(&format!("{remote}HEAD"))?;
+    let names = default.as_deref().and_then(|name| name.strip_prefix(&remote)).into_iter().chain(["main", "master"]);
+    match names.filter_map(|name| name.parse().ok()).find(|name| git.tip(name).is_ok()) {
+        Some(name) => Ok(name),
+        None => git.current_branch()?.ok_or(RuntimeError::NoBase),
+    }
+}

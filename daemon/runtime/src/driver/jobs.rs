@@ -1,0 +1,140 @@
+//! From each of the engine's jobs to the step that does it, on a thread of its own.
+
+use std::collections::{BTreeMap, HashMap};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+
+use devrag_agents::Live;
+use devrag_engine::{Agenda, Effect, Job, JobId, Outcome, Sponsor, State, Trouble};
+use devrag_process::Cancel;
+use devrag_proto::AttemptEnd;
+use devrag_proto::methods::TestPurpose;
+
+use super::shared::{Message, Shared};
+use crate::context::RepoContext;
+use crate::error::{Result, RuntimeError, panicked};
+use crate::repository::Repository;
+use crate::steps::agent::Observers;
+use crate::steps::{acquire, agent, branch, claim, gating, history, landing, recovery, review, salvage, saving};
+
+pub struct Jobs {
+    shared: Arc<Shared>,
+    repo: Arc<Repository>,
+    running: HashMap<JobId, (Cancel, JoinHandle<()>)>,
+    /// The engine numbers its jobs in order, so any up to this one have been started.
+    last_started: Option<JobId>,
+}
+
+impl Jobs {
+    pub fn new(shared: Arc<Shared>, repo: Arc<Repository>) -> Self {
+        Self { shared, repo, running: HashMap::new(), last_started: None }
+    }
+
+    /// Starts what is missing, and cancels what is no longer wanted.
+    pub fn follow(&mut self, agenda: &Agenda, state: &State, contexts: &BTreeMap<Sponsor, RepoContext>) {
+        for effect in agenda.effects() {
+            if Some(effect.id) > self.last_started {
+                self.start(effect, state.clone(), contexts.get(&effect.sponsor));
+            }
+            if let Some((cancel, _)) = self.running.get(&effect.id).filter(|_| !effect.is_wanted) {
+                cancel.cancel();
+            }
+        }
+    }
+
+    pub fn finish(&mut self, id: JobId) {
+        self.running.remove(&id);
+    }
+
+    /// Ends all jobs, and drops their outcomes.
+    pub fn abandon(&mut self) {
+        self.running.values().for_each(|(cancel, _)| cancel.cancel());
+        self.running.drain().for_each(|(_, (_, thread))| _ = thread.join());
+        self.shared.drop_messages_of_jobs();
+        self.last_started = None;
+    }
+
+    fn start(&mut self, effect: &Effect, state: State, context: Option<&RepoContext>) {
+        let (id, job, cancel) = (effect.id, effect.job.clone(), Cancel::default());
+        let context = context.map(|context| RepoContext { cancel: cancel.clone(), ..context.clone() });
+        let (shared, repo) = (Arc::clone(&self.shared), Arc::clone(&self.repo));
+        let span = tracing::info_span!("job", task = job.task().map(tracing::field::display));
+        let thread = thread::spawn(move || {
+            let work = || match (&job, &context) {
+                (Job::Settle { branch, candidate, .. }, _) => {
+                    Ok(Outcome::Settled(recovery::settle(&repo.plain_git()?, branch, candidate)?))
+                }
+                (job, Some(context)) => perform(context, &state, (id, job), &shared),
+                (_, None) => Err(RuntimeError::Stopped),
+            };
+            let outcome =
+                span.in_scope(|| catch_unwind(AssertUnwindSafe(work))).unwrap_or_else(|panic| Err(panicked(&panic)));
+            let outcome =
+                outcome.unwrap_or_else(|error| Outcome::Trouble(Trouble { owner: error.owner(), error: error.into() }));
+            shared.post(Message::Outcome(id, Box::new(outcome)));
+        });
+        self.running.insert(id, (cancel, thread));
+        self.last_started = Some(id);
+    }
+}
+
+/// `state` is that in which the engine asked for the job.
+fn perform(context: &RepoContext, state: &State, (id, job): (JobId, &Job), shared: &Shared) -> Result<Outcome> {
+    Ok(match job {
+        Job::Prepare { workers } => {
+            salvage::prepare_slots(context, *workers)?;
+            claim::remove_stale_claims(context);
+            context.repo.tests.prune_results(&gating::gates(context, TestPurpose::Base, None)?);
+            Outcome::Done
+        }
+        Job::CheckBase { commit } => Outcome::Objection(gating::test_base(context, commit)?),
+        Job::CheckFoundations { task, .. } => Outcome::Objection(history::lost_foundation(context, state, *task)?),
+        Job::Agent { task, .. } => {
+            let (live, on_usage) = (Arc::new(Live::default()), |usage| shared.post(Message::Usage(id, usage)));
+            shared.view.lock().agents.insert(*task, Arc::clone(&live));
+            let end = agent::run(context, &state[*task], &Observers { live: &live, on_usage: &on_usage });
+            shared.view.lock().agents.remove(task);
+            Outcome::AgentEnded(end?)
+        }
+        Job::Save { task, slot, end, .. } => saving::save_slot(context, *slot, *task, end.end == AttemptEnd::Done)?,
+        Job::Resume { task, slot, base, .. } => {
+            acquire::acquire_for_work(context, *slot, &state[*task], base)?;
+            saving::save_slot(context, *slot, *task, true)?
+        }
+        Job::Discard { slot, commit } => {
+            acquire::free_after_review(context, *slot, commit)?;
+            Outcome::Done
+        }
+        Job::Judge { task, .. } => {
+            let (evidence, red_base) = review::judge_for_run(context, &state[*task])?;
+            Outcome::Judged { evidence, red_base }
+        }
+
+        Job::Build { task, parent } => Outcome::Built(landing::build(context, &state[*task], parent)?),
+        Job::Test { task, commit, since, with_retries } => {
+            let mut settings = gating::gates(context, TestPurpose::Queue, Some(*task))?;
+            settings.with_retries = *with_retries;
+            let failure = context.repo.tests.test_candidate(&settings, commit, since)?;
+            Outcome::Tested { failure, verified: settings.suite.is_some() }
+        }
+        Job::Blame { base, commit, .. } => {
+            Outcome::Objection(gating::shared_failure(context, false, [base, base, commit])?)
+        }
+        Job::Land { branch, from, to, tasks } => {
+            let records: Vec<_> = tasks.iter().map(|task| &state[*task]).collect();
+            Outcome::Settled(landing::land(context, branch, from, to, &records)?)
+        }
+        Job::Settle { .. } => unreachable!("recovery has no context"),
+        Job::Tidy { task, tip } => {
+            if let Err(error) = branch::tidy(context, &state[*task], tip) {
+                tracing::info!(%error, "its branch and worktree stay");
+            }
+            Outcome::Done
+        }
+        Job::Push { branch, remote, .. } => {
+            landing::push(context, remote, branch)?;
+            Outcome::Objection(None)
+        }
+    })
+}

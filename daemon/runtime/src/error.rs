@@ -1,0 +1,129 @@
+//! Why a step failed, and whose trouble that is.
+
+use std::any::Any;
+
+use devrag_engine::{Owner, Refusal};
+use devrag_git::GitError;
+use devrag_jobs::JobError;
+use devrag_process::files::FileError;
+use devrag_proto::{BranchName, CommitId, Error, ErrorKind, Role, TaskId, limits};
+
+pub type Result<T, E = RuntimeError> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum RuntimeError {
+    #[error(transparent)]
+    Git(#[from] GitError),
+    #[error(transparent)]
+    Job(#[from] JobError),
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    /// The log could not be read or written.
+    #[error(transparent)]
+    Journal(Error),
+    /// The config could not be read, or gives no usable name.
+    #[error(transparent)]
+    Config(Error),
+    #[error("{key}: {why}")]
+    Setting { key: String, why: String },
+    #[error("HEAD is on no branch")]
+    NoBase,
+    #[error("neither XDG_STATE_HOME nor HOME says where worktrees go")]
+    NoStateFolder,
+    #[error("held-out tests may have {0} bytes")]
+    HeldOutTooLarge(usize),
+
+    #[error("{0} has no branch")]
+    NothingToCheck(TaskId),
+    #[error("{0} has no branch, so there is no change to show")]
+    NothingToShow(TaskId),
+    #[error("{id} has {count} attempts that changed something")]
+    NoSuchAttempt { id: TaskId, count: usize },
+    #[error("{0}")]
+    NotCommitted(String),
+    #[error("the checkout has been deleted")]
+    CheckoutDeleted,
+    #[error("{base} was rewritten, and the commits of {branch} would bring {} back", .start.short())]
+    BaseRewritten { id: TaskId, base: BranchName, branch: BranchName, start: CommitId, tip: CommitId },
+
+    #[error("a run may have {} workers", limits::WORKERS)]
+    TooManyWorkers,
+    #[error("a budget cannot be negative")]
+    NegativeBudget,
+    #[error("{0} reports no dollars, so --budget-usd cannot be kept")]
+    NoDollars(&'static str),
+    #[error("agent.worker is not set")]
+    NoAgent,
+    #[error("the {0} is `{1}`, which is not on the PATH")]
+    AgentMissing(Role, &'static str),
+    #[error("devrag-mcp is not installed beside devragd")]
+    McpMissing,
+    #[error("the work was stopped")]
+    Stopped,
+    #[error("devragd panicked: {0}")]
+    Panic(String),
+}
+
+impl RuntimeError {
+    /// The one place that says whose trouble a failed job is. The engine decides what follows.
+    pub(crate) fn owner(&self) -> Owner {
+        match self {
+            Self::Git(error) | Self::Job(JobError::Git(error)) => match error {
+                GitError::Command { .. } | GitError::Read(_) | GitError::File(_) => Owner::Machine,
+                GitError::CannotCommit(_) | GitError::CommitRejected(_) => Owner::Committer,
+                GitError::NotARepository { .. } => Owner::Repository,
+                _ => Owner::Task,
+            },
+            Self::Job(JobError::Io(_) | JobError::Cancelled) | Self::File(_) | Self::Journal(_) | Self::Refused(_) => {
+                Owner::Machine
+            }
+            Self::NothingToCheck(_) | Self::NothingToShow(_) | Self::NotCommitted(_) => Owner::Task,
+            _ => Owner::Repository,
+        }
+    }
+}
+
+/// A panic costs its call or its run, and never the daemon.
+pub fn panicked(panic: &Box<dyn Any + Send>) -> RuntimeError {
+    let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+    RuntimeError::Panic(text.unwrap_or("no message").to_owned())
+}
+
+impl From<RuntimeError> for Error {
+    fn from(failure: RuntimeError) -> Self {
+        use RuntimeError::*;
+        let message = failure.to_string();
+        let error = |kind: ErrorKind| kind.because(message);
+        match failure {
+            Git(inner) => inner.into(),
+            Job(inner) => inner.into(),
+            File(inner) => inner.into(),
+            Refused(inner) => inner.into(),
+            Journal(inner) | Config(inner) => inner,
+            Setting { .. } => error(ErrorKind::ConfigValueError),
+            NoBase => error(ErrorKind::BranchNotFoundError).hint("name the base: `devrag init --base BRANCH`"),
+            NoStateFolder => error(ErrorKind::FileError),
+            HeldOutTooLarge(_) | TooManyWorkers => error(ErrorKind::LimitError),
+            NothingToCheck(_) | NoSuchAttempt { .. } | NegativeBudget => error(ErrorKind::UsageError),
+            NothingToShow(_) => error(ErrorKind::BranchNotFoundError),
+            NotCommitted(_) => error(ErrorKind::CommitError),
+            CheckoutDeleted => error(ErrorKind::WorktreeError),
+            BaseRewritten { id, base, branch, start, tip } => error(ErrorKind::GateError).hint(format!(
+                "`devrag task approve {id} --commit {}` lands its own change as one commit; to keep its commits, first \
+                 `git rebase --onto {base} {} {branch}`, and name the new tip",
+                tip.short(),
+                start.short()
+            )),
+            NoDollars(_) => error(ErrorKind::BudgetError).hint("use --budget-attempts or --budget-secs"),
+            NoAgent => error(ErrorKind::AgentNotConfiguredError)
+                .hint("`devrag config set agent.worker claude`; or codex, gemini, or a shell command"),
+            AgentMissing(..) => error(ErrorKind::AgentNotConfiguredError).hint("`devrag doctor` says what is missing"),
+            McpMissing => error(ErrorKind::AgentNotConfiguredError),
+            Stopped => error(ErrorKind::DaemonUnavailableError).hint("try again"),
+            Panic(_) => error(ErrorKind::UnexpectedError)
+                .hint("this is a bug in devrag; please report it with the command that you ran"),
+        }
+    }
+}

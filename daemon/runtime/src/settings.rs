@@ -1,0 +1,83 @@
+//! All that the runtime is told. It reads no config of its own.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use devrag_agents::Agent;
+use devrag_engine::ReviewBy;
+use devrag_gates::{Format, Suite};
+use devrag_proto::{BranchName, Role};
+
+use crate::error::{Result, RuntimeError};
+
+#[derive(Clone)]
+pub struct Settings {
+    /// `None` where it is to be detected.
+    pub base: Option<BranchName>,
+    pub remote: String,
+    pub branch_prefix: String,
+    pub slug_max_length: usize,
+    pub git_timeout: Duration,
+    pub merge: MergeSettings,
+    pub run: RunSettings,
+    pub tests: TestSettings,
+    /// The user's own config file.
+    pub user_file: Option<PathBuf>,
+}
+
+#[derive(Clone)]
+pub struct MergeSettings {
+    /// A person's branch lands as one commit too.
+    pub squashes: bool,
+    pub message: String,
+    pub pushes: bool,
+    pub resolves_conflicts: bool,
+    pub batch_size: usize,
+}
+
+#[derive(Clone)]
+pub struct RunSettings {
+    pub worker: Option<Agent>,
+    pub manager: Option<Agent>,
+    pub review_by: ReviewBy,
+    pub max_attempts: u32,
+    pub timeout: Duration,
+    pub stall: Duration,
+    pub notify_command: Option<String>,
+}
+
+/// Paths and globs are as the user wrote them.
+#[derive(Clone)]
+pub struct TestSettings {
+    pub suite: Option<Suite>,
+    pub quick_suite: Option<Suite>,
+    pub checks: Vec<CheckSettings>,
+    pub known_failures: Vec<String>,
+    pub timeout: Duration,
+    pub concurrency: usize,
+    /// `None` leaves tests unconfined.
+    pub writable: Option<Vec<String>>,
+    pub held_out: Option<String>,
+    pub setup: Option<String>,
+    pub keep: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct CheckSettings {
+    pub name: String,
+    pub command: Option<String>,
+    pub format: Format,
+    pub paths: Vec<String>,
+}
+
+impl RunSettings {
+    pub fn agent(&self, role: Role) -> Result<&Agent> {
+        if role == Role::Manager { &self.manager } else { &self.worker }.as_ref().ok_or(RuntimeError::NoAgent)
+    }
+
+    /// The agents that a run will launch.
+    pub fn agents(&self) -> Result<Vec<(Role, &Agent)>> {
+        let manager = (self.review_by == ReviewBy::Agent).then_some(Role::Manager);
+        [Role::Worker].into_iter().chain(manager).map(|role| Ok((role, self.agent(role)?))).collect()
+    }
+}

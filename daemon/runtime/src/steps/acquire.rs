@@ -1,0 +1,122 @@
+//! Giving an agent a slot's checkout, with the files that it is to start from.
+
+use devrag_engine::Record;
+use devrag_git::{Conflicts, Head, MergedTree, NewCommit};
+use devrag_jobs::{JobError, Workspace};
+use devrag_proto::{BranchName, CommitId};
+
+use super::reservation::{self, Reservation};
+use super::{branch, history, salvage};
+use crate::context::RepoContext;
+use crate::error::Result;
+
+/// A checkout with a task's work in it.
+pub struct Acquired {
+    pub workspace: Workspace,
+    pub reservation: Reservation,
+    /// How set-up failed on the task's own work, which the agent must then fix.
+    pub setup_failure: Option<String>,
+}
+
+/// The slot's checkout at `commit`, on no branch, for a reviewer.
+pub fn acquire_for_review(context: &RepoContext, slot: u32, record: &Record, commit: &CommitId) -> Result<Workspace> {
+    let mut workspace = vacate(context, slot)?;
+    let (tree, base) =
+        (context.git.tree_of(commit)?, Some((context.base.clone(), history::start_of(context, record, commit)?)));
+    workspace.reset(&tree, &Head { base, ..Head::detached(commit) })?;
+    workspace.set_up(&tree)?;
+    Ok(workspace)
+}
+
+/// Discards what a reviewer has edited.
+pub fn free_after_review(context: &RepoContext, slot: u32, commit: &CommitId) -> Result<()> {
+    let mut workspace = context.slot(slot);
+    workspace.reset(&context.git.tree_of(commit)?, &Head::detached(commit))?;
+    reservation::mark_idle(&workspace.checkout, commit)
+}
+
+/// The slot's checkout, with the task's work as the last attempt left it, and brought onto `base` if it fits there.
+pub fn acquire_for_work(context: &RepoContext, slot: u32, record: &Record, base: &CommitId) -> Result<Acquired> {
+    let mut workspace = vacate(context, slot)?;
+    let (branch, tip) = branch::take_branch(context, record, base)?;
+    let (reservation, conflicts) = plan_start(context, record, branch, tip, base)?;
+    let given = context.git.tree_of(&reservation.start)?;
+    workspace.reset(&given, &Head { conflicts, ..reservation.head(&context.base) })?;
+    let setup_failure = match workspace.set_up(&given) {
+        Err(failure @ JobError::Setup(_)) if reservation.start != reservation.fork => Some(failure.to_string()),
+        other => other.map(|()| None)?,
+    };
+    reservation.save(&workspace.checkout)?;
+    Ok(Acquired { workspace, reservation, setup_failure })
+}
+
+fn vacate(context: &RepoContext, slot: u32) -> Result<Workspace> {
+    let workspace = context.slot(slot);
+    let _locked = context.repo.lock_checkout(workspace.path());
+    salvage::salvage(context, &workspace)?;
+    reservation::mark_busy(&workspace.checkout)?;
+    Ok(workspace)
+}
+
+fn plan_start(
+    context: &RepoContext,
+    record: &Record,
+    branch: BranchName,
+    tip: CommitId,
+    base: &CommitId,
+) -> Result<(Reservation, Option<Conflicts>)> {
+    let unsaved = context.git.find_ref(&reservation::unsaved_ref(record.id, &tip))?;
+    let is_replaced = unsaved.is_some() || record.work.attempts.contains(&tip);
+    let start = unsaved.unwrap_or(tip.clone());
+    let parents = if is_replaced { context.git.parents(&start)? } else { vec![tip.clone()] };
+    let fork = history::fork_of(context, record, base, &start)?;
+    let mut reservation =
+        Reservation { task: record.id, branch, tip, start, fork, parents, conflicts: Vec::new(), set_aside: None };
+
+    let is_rewritten = !context.git.contains(base, &reservation.fork)?;
+    // Unsaved work may hold the markers of an earlier merge, and is finished first.
+    let is_saved = reservation.start == reservation.tip;
+    if reservation.fork == *base || !(is_rewritten || is_saved) {
+        return Ok((reservation, None));
+    }
+    let merged = context.git.merge_since(&reservation.fork, [&reservation.start, base], base)?;
+    // An agent is given conflicts only once the queue or a human has sent the task back for that.
+    if matches!(merged, MergedTree::Conflicts(_)) && !is_rewritten && !record.work.needs_base {
+        return Ok((reservation, None));
+    }
+    let conflicts = bring_in_base(context, &mut reservation, base, merged, is_rewritten)?;
+    Ok((reservation, conflicts))
+}
+
+fn bring_in_base(
+    context: &RepoContext,
+    reservation: &mut Reservation,
+    base: &CommitId,
+    merged: MergedTree,
+    is_rewritten: bool,
+) -> Result<Option<Conflicts>> {
+    let (tree, conflicts) = match merged {
+        MergedTree::Clean(tree) => (tree, None),
+        MergedTree::Conflicts(conflicts) => (conflicts.tree.clone(), Some(conflicts)),
+    };
+    let below = reservation.parents[0].clone();
+    let has_own_commits = !context.git.contains(&reservation.fork, &below)?;
+    reservation.parents = vec![base.clone()];
+    if has_own_commits && is_rewritten {
+        // A person's commits would bring back what was dropped, so only their sum goes on.
+        context.git.set_ref(&reservation::attempt_ref(reservation.task, &below), Some(&below))?;
+    } else if has_own_commits {
+        reservation.parents.insert(0, below);
+    }
+    (reservation.fork, reservation.start) = (base.clone(), base.clone());
+    if tree != context.git.tree_of(base)? || reservation.parents.len() > 1 || conflicts.is_some() {
+        reservation.start = context.git.snapshot(&NewCommit {
+            tree: &tree,
+            parents: &reservation.parents,
+            message: "The work so far",
+        })?;
+        context.git.set_ref(&reservation::start_ref(reservation.task), Some(&reservation.start))?;
+    }
+    reservation.conflicts = conflicts.iter().flat_map(|conflicts| conflicts.files.clone()).collect();
+    Ok(conflicts)
+}

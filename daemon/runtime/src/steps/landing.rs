@@ -1,0 +1,83 @@
+//! The merge queue's work on Git: making a task's commit for the base, moving the base, and pushing it.
+
+use devrag_engine::{Candidate, Record, Refusal, Settlement};
+use devrag_git::{Advance, GitError, MergedTree, NewCommit, RepoBackend};
+use devrag_process::ProcessIdentity;
+use devrag_proto::{BranchName, CommitId, Role};
+
+use super::{history, hooks};
+use crate::context::RepoContext;
+use crate::error::Result;
+
+/// The commit that would land the queued task on `parent`.
+pub fn build(context: &RepoContext, record: &Record, parent: &CommitId) -> Result<Candidate> {
+    let (git, tip) = (&context.git, &record.delivery.queued().ok_or(Refusal::Moved(record.id))?.commit);
+    // Someone has merged it by hand.
+    if git.contains(parent, tip)? {
+        return Ok(Candidate::Commit(parent.clone()));
+    }
+    let start = history::start_of(context, record, tip)?;
+    // A rewritten base is refused at the approval, but may have come about since.
+    let keeps_commits = history::keeps_commits(context, record, &start, tip)? && git.contains(parent, &start)?;
+    let tree = match git.merge_since(&start, [parent, tip], parent)? {
+        MergedTree::Clean(tree) => tree,
+        MergedTree::Conflicts(conflicts) => return Ok(Candidate::Conflicts(conflicts.files)),
+    };
+    if !keeps_commits && tree == git.tree_of(parent)? {
+        return Ok(Candidate::Commit(parent.clone()));
+    }
+    let parents = if keeps_commits { vec![parent.clone(), tip.clone()] } else { vec![parent.clone()] };
+    let message =
+        format!("{}\n\n{}", history::headline(&context.settings.merge.message, record), history::trailer(record.id));
+    let (commit, stage) = (NewCommit { tree: &tree, parents: &parents, message: &message }, context.places.stage());
+    // While it is being merged, even a manager can only comment on it.
+    let git = hooks::git_for_task(context, record, Role::Manager).with_cancel(context.cancel.clone());
+    let _locked = context.repo.lock_checkout(&stage);
+    match hooks::with_base_hooks(context, &git, |git| git.commit_merge(&commit, &stage)) {
+        Err(refusal @ GitError::MergeRejected(_)) => Ok(Candidate::Rejected(refusal.into())),
+        made => Ok(Candidate::Commit(made?)),
+    }
+}
+
+/// Moves the branch if it is still at `from`. It is never cut short.
+pub fn land(
+    context: &RepoContext,
+    branch: &BranchName,
+    from: &CommitId,
+    to: &CommitId,
+    records: &[&Record],
+) -> Result<Settlement> {
+    // These refs keep what has landed, should the base be rewritten.
+    let set_keepers = |keep: bool| -> Result<()> {
+        for record in records {
+            if let Some(prepared) = record.delivery.queued().and_then(|entry| entry.prepared.as_ref()) {
+                let name = format!("refs/devrag/tasks/{}/{}", record.id, prepared.commit.short());
+                context.git.set_ref(&name, keep.then_some(&prepared.commit))?;
+            }
+        }
+        Ok(())
+    };
+    set_keepers(true)?;
+    let git = hooks::git_for_task(context, records[records.len() - 1], Role::Manager);
+    let moved = if from == to {
+        Ok(Advance::Done)
+    } else {
+        hooks::with_base_hooks(context, &git, |git| git.advance(branch, from, to))
+    };
+    if matches!(moved, Ok(Advance::Done)) {
+        return Ok(Settlement::Landed);
+    }
+    // A failure may have come after the move.
+    match context.git.tip(branch).and_then(|tip| context.git.contains(&tip, to)) {
+        Ok(true) => return Ok(Settlement::Landed),
+        Err(error) if moved.is_err() => return Ok(Settlement::Unclear(error.to_string())),
+        _ => set_keepers(false)?,
+    }
+    moved?;
+    Ok(Settlement::NotLanded)
+}
+
+pub fn push(context: &RepoContext, remote: &str, branch: &BranchName) -> Result<()> {
+    let git = context.git.clone().with_process_identity(ProcessIdentity::least("hook"));
+    Ok(git.with_cancel(context.cancel.clone()).push(remote, branch)?)
+}

@@ -1,0 +1,18 @@
+//! The steps that join tasks to Git, agents and tests. Each does one thing and says what came of it.
+
+pub(crate) mod acquire;
+pub(crate) mod agent;
+pub mod branch;
+pub mod claim;
+pub mod gating;
+pub mod history;
+pub mod hooks;
+pub(crate) mod landing;
+pub mod logs;
+pub(crate) mod recovery;
+mod reservation;
+pub mod review;
+pub mod salvage;
+pub mod saving;
+pub mod upgrade;
+mod wandering;

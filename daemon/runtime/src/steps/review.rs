@@ -1,0 +1,171 @@
+//! Submit and approve: the gates judge the branch's tip, and the engine decides with their evidence.
+
+use std::num::NonZeroU32;
+
+use devrag_engine::{Action, Approval, Command, Fact, Record};
+use devrag_gates::Proposal;
+use devrag_git::NewCommit;
+use devrag_jobs::Workspace;
+use devrag_proto::methods::{Diff, TestPurpose};
+use devrag_proto::{BranchName, CommitId, Evidence, Finding, Gate, LeaseId, Severity, Stage, Verdict};
+
+use super::reservation::Reservation;
+use super::{gating, history, saving};
+use crate::context::RepoContext;
+use crate::error::{Result, RuntimeError};
+
+type HeldOut = Vec<(String, Vec<u8>)>;
+
+/// The command with which a caller submits the task, with the evidence for its branch.
+pub fn submission(context: &RepoContext, record: &Record, lease: Option<LeaseId>) -> Result<Command> {
+    let held_out = match record.attempt() {
+        // An agent that is still at work could guess at them for free. They judge it at the approval.
+        Some(attempt) if record.is_held_by_run() => {
+            saving::save_now(context, attempt.slot, record, None)?;
+            Vec::new()
+        }
+        _ => gating::held_out(context, Some(record.id))?,
+    };
+    let evidence = Some(keep_if_refusable(context, record, judge_tip(context, record, held_out)?)?);
+    Ok(Command::AtVersion { id: record.id, version: record.version, action: Action::Submit { lease, evidence } })
+}
+
+/// A caller's approval of the tip of the task's branch, with the evidence for it.
+pub fn approval(
+    context: &RepoContext,
+    record: &Record,
+    reviewed: Option<CommitId>,
+    accepted: Vec<(String, String)>,
+) -> Result<Approval> {
+    if reviewed.is_none() {
+        refuse_dropped_commits(context, record)?;
+    }
+    let evidence = judge_tip(context, record, gating::held_out(context, Some(record.id))?)?;
+    let (evidence, policy) = (keep_if_refusable(context, record, evidence)?, context.policy());
+    let Record { id, version, revision, .. } = *record;
+    Ok(Approval { id, version, revision, evidence, reviewed, accepted, base: policy.base, push_to: policy.push_to })
+}
+
+/// For a run: the evidence for the task's branch, and how the base fails the same commands, if it does.
+pub(crate) fn judge_for_run(context: &RepoContext, record: &Record) -> Result<(Evidence, Option<String>)> {
+    let evidence = judge_tip(context, record, gating::held_out(context, Some(record.id))?)?;
+    let is_of_a_command =
+        |finding: &Finding| finding.severity == Severity::Fail && matches!(finding.gate, Gate::Tests | Gate::Check);
+    if evidence.stage == Stage::Red || !evidence.findings.iter().any(is_of_a_command) {
+        return Ok((evidence, None));
+    }
+    let commits = [&context.git.tip(&context.base)?, &evidence.base, &evidence.commit];
+    let red_base = gating::shared_failure(context, evidence.tests.quick, commits)?;
+    Ok((evidence, red_base))
+}
+
+/// What the gates would say of the task's files now. Held-out tests are left out, or they could be guessed at.
+pub fn dry_run(context: &RepoContext, record: &Record) -> Result<Evidence> {
+    let (workspace, parent) = if let Some(attempt) = record.attempt() {
+        let workspace = context.slot(attempt.slot);
+        let start = Reservation::of(&workspace.checkout)?
+            .filter(|reservation| reservation.task == record.id)
+            .map(|reservation| reservation.start);
+        (Some(workspace), start)
+    } else if let Some(path) = context.places.worktree_of(record) {
+        (Some(Workspace::linked(&context.jobs(), path)?), Some(context.git.at(path)?.resolve("HEAD")?))
+    } else {
+        (None, None)
+    };
+    let (Some(workspace), Some(parent)) = (workspace, parent) else {
+        return judge(context, record, context.git.tip(branch_of(record)?)?, Vec::new());
+    };
+    let files = workspace.preview(&context.git.tree_of(&history::start_of(context, record, &parent)?)?)?;
+    let merging =
+        context.places.worktree_of(record).map(|path| context.git.at(path)?.merge_head()).transpose()?.flatten();
+    let parents: Vec<_> = [parent].into_iter().chain(merging).collect();
+    let head = context.git.snapshot(&NewCommit { tree: &files.tree, parents: &parents, message: "A dry run" })?;
+    let mut evidence = judge(context, record, head, Vec::new())?;
+    for (path, why) in files.withheld {
+        evidence.findings.insert(0, Finding::fail(Gate::Change, why.to_string()).at(&path.to_string_lossy(), None));
+        evidence.verdict = Verdict::Fail;
+    }
+    Ok(evidence)
+}
+
+fn judge(context: &RepoContext, record: &Record, head: CommitId, held_out: HeldOut) -> Result<Evidence> {
+    let (base, tip) = (history::start_of(context, record, &head)?, context.git.tip(&context.base)?);
+    let proposal = Proposal {
+        red_base: record.work.red.as_ref().map(|red| history::fork_of(context, record, &tip, red)).transpose()?,
+        keeps_commits: history::keeps_commits(context, record, &base, &head)?,
+        base,
+        head,
+        stage: record.stage(),
+        scope: record.spec.scope.clone(),
+        held_out,
+        must_change: true,
+    };
+    Ok(context.repo.tests.judge(&gating::gates(context, TestPurpose::Gates, Some(record.id))?, &proposal)?)
+}
+
+/// The task's change, or that of one of its attempts, as a diff of about `max_bytes` at most.
+pub fn change(context: &RepoContext, record: &Record, attempt: Option<NonZeroU32>, max_bytes: usize) -> Result<Diff> {
+    let id = record.id;
+    let tip =
+        record.work.branch.as_ref().map(|branch| context.git.find_ref(&branch.reference())).transpose()?.flatten();
+    let (base, commit) = match (attempt, record.work.evidence.as_deref(), tip) {
+        (Some(number), ..) => {
+            let none = RuntimeError::NoSuchAttempt { id, count: record.work.attempts.len() };
+            let commit = record.work.attempts.get(number.get() as usize - 1).ok_or(none)?;
+            (history::start_of(context, record, commit)?, commit.clone())
+        }
+        (None, Some(evidence), tip) if record.delivery.merged().is_some() || tip.is_none() => {
+            (evidence.base.clone(), evidence.commit.clone())
+        }
+        (None, _, Some(tip)) => (history::start_of(context, record, &tip)?, tip),
+        (None, _, None) => return Err(RuntimeError::NothingToShow(id)),
+    };
+    Ok(Diff { attempts: record.work.attempts.clone(), ..diff(context, base, commit, max_bytes)? })
+}
+
+pub(super) fn diff(context: &RepoContext, base: CommitId, commit: CommitId, max_bytes: usize) -> Result<Diff> {
+    context.jobs().learn_included_secrets()?;
+    let mut text = context.git.diff(&base, &commit)?;
+    context.repo.secrets.mask_in_place(&mut text);
+    let cut = text
+        .match_indices('\n')
+        .map(|(at, _)| at)
+        .take_while(|at| *at <= max_bytes)
+        .last()
+        .filter(|_| text.len() > max_bytes);
+    text.truncate(cut.unwrap_or(text.len()));
+    Ok(Diff { base, commit, text, truncated: cut.is_some(), attempts: Vec::new() })
+}
+
+fn judge_tip(context: &RepoContext, record: &Record, held_out: HeldOut) -> Result<Evidence> {
+    let tip = context.git.tip(branch_of(record)?)?;
+    let evidence = judge(context, record, tip.clone(), held_out)?;
+    if evidence.stage == Stage::Red && evidence.verdict != Verdict::Fail {
+        // These tests may be frozen, and must then outlast any rewriting of the branch.
+        context.git.set_ref(&format!("refs/devrag/red/{}/{}", record.id, tip.short()), Some(&tip))?;
+    }
+    Ok(evidence)
+}
+
+/// A refusal leaves no event, and the evidence would be lost with it.
+fn keep_if_refusable(context: &RepoContext, record: &Record, evidence: Evidence) -> Result<Evidence> {
+    if evidence.verdict != Verdict::Pass {
+        context.repo.record(Fact::Judged { id: record.id, version: record.version, evidence: evidence.clone() })?;
+    }
+    Ok(evidence)
+}
+
+fn branch_of(record: &Record) -> Result<&BranchName> {
+    record.work.branch.as_ref().ok_or(RuntimeError::NothingToCheck(record.id))
+}
+
+/// Where the base was rewritten, a person's commits would bring back what was dropped.
+fn refuse_dropped_commits(context: &RepoContext, record: &Record) -> Result<()> {
+    let branch = branch_of(record)?;
+    let (base, tip) = (context.git.tip(&context.base)?, context.git.tip(branch)?);
+    let start = history::start_of(context, record, &tip)?;
+    if context.git.contains(&base, &start)? || !history::keeps_commits(context, record, &start, &tip)? {
+        return Ok(());
+    }
+    Err(RuntimeError::BaseRewritten { id: record.id, base: context.base.clone(), branch: branch.clone(), start, tip })
+}

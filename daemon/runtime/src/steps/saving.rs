@@ -1,0 +1,260 @@
+//! From the files that an agent left to one commit on the task's branch, with nothing lost.
+
+use std::fmt::Write;
+
+use devrag_engine::{Fact, Outcome, Record, Refusal, Saved};
+use devrag_gates::conflict_markers;
+use devrag_git::{GitError, HookSet, NewCommit, RepoBackend, TreeId};
+use devrag_jobs::{Captured, Withheld, Workspace};
+use devrag_proto::{CommitId, Role, TaskId};
+
+use super::reservation::{self, Reservation, SetAside};
+use super::wandering::OwnChange;
+use super::{history, hooks, wandering};
+use crate::context::RepoContext;
+use crate::error::{Result, RuntimeError};
+
+/// More paths than this are only counted in a message.
+const PATHS_NAMED: usize = 20;
+
+/// Saves what the task's agent has left in the slot.
+pub(crate) fn save_slot(context: &RepoContext, slot: u32, id: TaskId, finished: bool) -> Result<Outcome> {
+    let workspace = context.slot(slot);
+    let _locked = context.repo.lock_checkout(workspace.path());
+    // Whoever took the task over may have saved it first.
+    let is_saved =
+        reservation::idle_at(&workspace.checkout).is_some() && Reservation::of(&workspace.checkout)?.is_none();
+    let (saved, changed) =
+        if is_saved { (Saved::Committed, true) } else { save_and_free(context, &workspace, finished)? };
+    let record = context.record(id)?;
+    let tip =
+        record.work.branch.as_ref().map(|branch| context.git.find_ref(&branch.reference())).transpose()?.flatten();
+    Ok(Outcome::Saved { saved, changed, tip: tip.filter(|tip| !record.work.bases.contains(tip)) })
+}
+
+/// Saves what the checkout holds, and ends its reservation. Also says whether the files differ from those given.
+/// No process may be left in it, and the caller holds its lock.
+pub(super) fn save_and_free(context: &RepoContext, workspace: &Workspace, finished: bool) -> Result<(Saved, bool)> {
+    let Some(mut reservation) = Reservation::of(&workspace.checkout)? else { return give_up(workspace) };
+    // The same template as a merge, so that one `commit-msg` rule can pass both.
+    let note = if finished { "The worker's change." } else { "Unfinished work." };
+    let message =
+        format!("{}\n\n{note}", history::headline(&context.settings.merge.message, &context.record(reservation.task)?));
+    let (saved, worked) = save(context, workspace, &mut reservation, &message, finished)?;
+    if let (Some(SetAside { message, .. }), false) = (&reservation.set_aside, finished) {
+        context.repo.record(Fact::SetAside { id: reservation.task, message: message.clone() })?;
+    }
+    if context.git.find_ref(&reservation::start_ref(reservation.task))?.is_some() {
+        context.git.set_ref(&reservation::start_ref(reservation.task), None)?;
+    }
+    if workspace.path().exists() {
+        reservation::mark_idle(&workspace.checkout, &reservation.start)?;
+    }
+    Ok((saved, worked))
+}
+
+/// For an agent that saves or submits its task itself, and may go on working.
+pub fn save_now(context: &RepoContext, slot: u32, record: &Record, message: Option<&str>) -> Result<CommitId> {
+    let workspace = context.slot(slot);
+    let _locked = context.repo.lock_checkout(workspace.path());
+    let reservation = Reservation::of(&workspace.checkout)?.filter(|reservation| reservation.task == record.id);
+    let mut reservation = reservation.ok_or(Refusal::LeaseLost(record.id))?;
+    let (saved, _) = save(
+        context,
+        &workspace,
+        &mut reservation,
+        message.unwrap_or(&history::headline(&context.settings.merge.message, record)),
+        true,
+    )?;
+    if workspace.path().exists() {
+        // The agent is told of it here.
+        reservation.set_aside.take_if(|aside| !aside.needs_human);
+        reservation.save(&workspace.checkout)?;
+        workspace.checkout.renew_repository(&reservation.head(&context.base))?;
+    }
+    match saved {
+        Saved::Committed => Ok(reservation.tip),
+        Saved::Refused(why) | Saved::NeedsHuman(why) | Saved::Impossible(why) => Err(RuntimeError::NotCommitted(why)),
+        Saved::Lost => Err(RuntimeError::CheckoutDeleted),
+    }
+}
+
+/// What is left of a checkout that was deleted is not to be trusted, and may still be somebody's only copy.
+fn give_up(workspace: &Workspace) -> Result<(Saved, bool)> {
+    if workspace.path().exists() {
+        workspace.checkout.set_all_aside()?;
+    }
+    workspace.checkout.discard()?;
+    Ok((Saved::Lost, false))
+}
+
+fn save(
+    context: &RepoContext,
+    workspace: &Workspace,
+    reservation: &mut Reservation,
+    message: &str,
+    finished: bool,
+) -> Result<(Saved, bool)> {
+    let (given, public) = (context.git.tree_of(&reservation.start)?, context.git.tree_of(&reservation.fork)?);
+    let captured = match workspace.capture(&given, &public) {
+        Ok(Some(captured)) => captured,
+        Ok(None) => return give_up(workspace),
+        Err(error) => {
+            let shelf = workspace.checkout.set_all_aside()?;
+            let message = format!("{error}\nThe attempt's files are kept in {}.", shelf.display());
+            reservation.set_aside = Some(SetAside { message: message.clone(), needs_human: false });
+            return Ok((Saved::Refused(message), true));
+        }
+    };
+    let worked = captured.tree != given || !captured.withheld.is_empty();
+    set_aside(workspace, reservation, &captured)?;
+    let saved = match wandering::own_change(context, workspace, reservation, captured.tree)? {
+        // The next attempt brings the base in again, and so is told of any conflicts too.
+        OwnChange::Files(files) if files == given && !finished => Saved::Committed,
+        OwnChange::Files(files) => commit_or_keep(context, workspace, reservation, &files, message)?,
+        OwnChange::DoesNotFit(why) => Saved::Refused(why),
+    };
+    let saved = match (reservation.set_aside.clone(), saved) {
+        (None, saved) => saved,
+        (Some(SetAside { message, needs_human: true }), _) => Saved::NeedsHuman(message),
+        (Some(SetAside { message, .. }), Saved::Refused(why)) => Saved::Refused(format!("{message}\n{why}")),
+        (Some(SetAside { message, .. }), Saved::NeedsHuman(why)) => Saved::NeedsHuman(format!("{message}\n{why}")),
+        (Some(SetAside { message, .. }), _) => Saved::Refused(message),
+    };
+    Ok((saved, worked))
+}
+
+/// Work that does not get onto the branch is kept beside it, where the next attempt finds it.
+fn commit_or_keep(
+    context: &RepoContext,
+    workspace: &Workspace,
+    reservation: &mut Reservation,
+    files: &TreeId,
+    message: &str,
+) -> Result<Saved> {
+    let unsaved = reservation::unsaved_ref(reservation.task, &reservation.tip);
+    let saved = match unresolved(context, reservation, files)? {
+        Some(why) => Saved::Refused(why),
+        None => commit(context, workspace, reservation, files, message)?,
+    };
+    if !matches!(saved, Saved::Committed) {
+        let kept = context.git.snapshot(&NewCommit { tree: files, parents: &reservation.parents, message })?;
+        context.git.set_ref(&unsaved, Some(&kept))?;
+    } else if context.git.find_ref(&unsaved)?.is_some() {
+        context.git.set_ref(&unsaved, None)?;
+    }
+    Ok(saved)
+}
+
+fn unresolved(context: &RepoContext, reservation: &Reservation, files: &TreeId) -> Result<Option<String>> {
+    let markers =
+        conflict_markers(&context.git, &context.git.changes(&context.git.tree_of(&reservation.fork)?, files)?)?;
+    if !markers.is_empty() {
+        return Ok(Some(markers.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")));
+    }
+    // A binary file, or one that a side deleted, has no markers to go by.
+    if !reservation.conflicts.is_empty() && *files == context.git.tree_of(&reservation.start)? {
+        let files = reservation.conflicts.join(", ");
+        return Ok(Some(format!(
+            "nothing was done about the conflicts in {files}; if they are right as they are, report done again"
+        )));
+    }
+    Ok(None)
+}
+
+fn commit(
+    context: &RepoContext,
+    workspace: &Workspace,
+    reservation: &mut Reservation,
+    files: &TreeId,
+    message: &str,
+) -> Result<Saved> {
+    let (record, branch) = (context.record(reservation.task)?, &reservation.branch.clone());
+    let tip = match context.git.find_ref(&branch.reference())? {
+        Some(tip) => tip,
+        None => context.git.create_branch(branch, reservation.tip.as_str())?,
+    };
+    // The second is an earlier try of this very save, which a crash cut short.
+    let is_saved = reservation.start == tip || record.work.attempts.last() == Some(&tip) && tip != reservation.tip;
+    if is_saved && *files == context.git.tree_of(&tip)? {
+        return Ok(Saved::Committed);
+    }
+    let kept = format!("The agent's work is kept as {}.", reservation::unsaved_ref(reservation.task, &reservation.tip));
+    if tip != reservation.tip && record.work.attempts.last() != Some(&tip) {
+        return Ok(Saved::NeedsHuman(format!("{branch} was changed during the attempt. {kept}")));
+    }
+    match context.git.checkout_of(branch) {
+        Ok(None) => {}
+        Ok(Some(path)) => {
+            return Ok(Saved::NeedsHuman(format!("{branch} is checked out in {}. {kept}", path.display())));
+        }
+        Err(error) => return Ok(Saved::NeedsHuman(format!("{error}. {kept}"))),
+    }
+
+    if reservation.parents.len() == 1 && *files == context.git.tree_of(&reservation.parents[0])? {
+        context.git.replace_tip(branch, &tip, &reservation.parents[0], None)?;
+        (reservation.tip, reservation.start) = (reservation.parents[0].clone(), reservation.parents[0].clone());
+        return Ok(Saved::Committed);
+    }
+    let git = hooks::git_for_task(context, &record, Role::Worker).with_cancel(context.cancel.clone());
+    let commit =
+        match hooks::with_base_hooks(context, &git, |git| write_commit(git, workspace, reservation, files, message)) {
+            Ok(commit) => commit,
+            Err(refusal @ GitError::CommitRejected(_)) => return Ok(Saved::Refused(refusal.to_string())),
+            Err(fault @ (GitError::CannotCommit(_) | GitError::Command { .. })) => {
+                return Ok(Saved::Impossible(fault.to_string()));
+            }
+            Err(other) => return Err(other.into()),
+        };
+    context.repo.record(Fact::AttemptCommitted { id: reservation.task, commit: commit.clone() })?;
+    context.git.replace_tip(branch, &tip, &commit, Some(&reservation::attempt_ref(reservation.task, &commit)))?;
+    hooks::with_base_hooks(context, &git, |git| workspace.checkout.run_post_commit(git, &commit, branch))?;
+    (reservation.tip, reservation.start, reservation.conflicts) = (commit.clone(), commit, Vec::new());
+    Ok(Saved::Committed)
+}
+
+fn write_commit(
+    git: &devrag_git::Git,
+    workspace: &Workspace,
+    reservation: &Reservation,
+    files: &TreeId,
+    message: &str,
+) -> Result<CommitId, GitError> {
+    let commit = NewCommit { tree: files, parents: &reservation.parents, message };
+    if !git.has_hooks(HookSet::Commit)? {
+        return git.commit_tree(&commit);
+    }
+    let hooked = workspace.checkout.run_hooks(git, HookSet::Commit, &commit, Some(&reservation.branch))?;
+    let mut tree = files.clone();
+    if !hooked.restaged.is_empty() {
+        // A hook's `git add` knows nothing of set-up's files or of secrets.
+        tree = match workspace.capture_more(hooked.restaged, &git.tree_of(&reservation.fork)?) {
+            Ok(Some(tree)) => tree,
+            _ => return Err(GitError::CommitRejected("a hook has staged what cannot be committed".into())),
+        };
+    }
+    git.commit_tree(&NewCommit { tree: &tree, message: &hooked.message, ..commit })
+}
+
+/// Moves what was withheld out of the checkout, and notes that on the reservation first, so that a crash cannot hide it.
+pub(super) fn set_aside(
+    workspace: &Workspace,
+    reservation: &mut Reservation,
+    Captured { withheld, .. }: &Captured,
+) -> Result<()> {
+    if withheld.is_empty() {
+        return Ok(());
+    }
+    let (shelf, mut message) = (workspace.checkout.new_shelf()?, String::new());
+    for (path, why) in withheld.iter().take(PATHS_NAMED) {
+        _ = writeln!(message, "{}: {why}", path.display());
+    }
+    if withheld.len() > PATHS_NAMED {
+        _ = writeln!(message, "(and {} more)", withheld.len() - PATHS_NAMED);
+    }
+    _ = write!(message, "That is left out of the task's change, and kept in {}.", shelf.display());
+    let needs_human = withheld.iter().any(|(_, why)| *why == Withheld::EditedSubmodule);
+    reservation.set_aside = Some(SetAside { message, needs_human });
+    reservation.save(&workspace.checkout)?;
+    Ok(workspace.checkout.set_aside(&withheld.iter().map(|(path, _)| path.clone()).collect::<Vec<_>>(), &shelf)?)
+}

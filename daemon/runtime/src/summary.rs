@@ -1,0 +1,91 @@
+//! How things stand: what is running, what is left, and what needs a human.
+
+use std::time::SystemTime;
+
+use devrag_engine::{Facet, Record, State};
+use devrag_proto::methods::{Activity, Attention, Standing, Summary};
+use devrag_proto::{Run, RunEnd, Status, TaskId};
+
+const ATTENTION_ITEMS: usize = 50;
+
+/// As far as the log shows. The driver adds what is under way.
+pub fn of(state: &State) -> Summary {
+    let with = |status| state.having(&Facet::Status(status));
+    let end = state.run().and_then(|run| run.end.as_ref());
+    let work_is_left = state.count(&Facet::Ready) + state.count(&Facet::Status(Status::Review)) > 0;
+
+    let waiting = with(Status::Review).filter(|record| record.delivery.is_waiting());
+    let mut attention: Vec<_> = of_the_run(state, work_is_left)
+        .chain(with(Status::Devreview).chain(waiting).map(asking))
+        .take(ATTENTION_ITEMS)
+        .collect();
+    let needs_human = !attention.is_empty();
+    let stranded = with(Status::Cancelled).flat_map(|cancelled| {
+        let dependents = state.dependents(cancelled.id).map(|id| &state[id]);
+        dependents.filter(|record| record.status == Status::Todo).map(|record| stranded(record, cancelled.id))
+    });
+    attention.extend(with(Status::Blocked).map(blocked).chain(stranded).take(ATTENTION_ITEMS - attention.len()));
+
+    let activity = |record: &Record| {
+        Some(Activity {
+            task: record.id,
+            title: record.spec.title.clone(),
+            doing: String::new(),
+            usage: record.usage,
+            attempt: record.attempt()?.clone(),
+        })
+    };
+    let in_force = |run: &Run| run.limited_until.filter(|until| *until > SystemTime::now().into());
+    Summary {
+        state: match end {
+            _ if state.active_run().is_some() => Standing::Running,
+            Some(RunEnd::Paused { .. }) if work_is_left => Standing::Paused,
+            _ if needs_human => Standing::NeedsHuman,
+            _ if attention.is_empty() => Standing::Idle,
+            _ => Standing::Blocked,
+        },
+        counts: state.counts(),
+        ready: state.count(&Facet::Ready),
+        run: state.run().map(|run| Run { limited_until: in_force(run), ..run.clone() }),
+        active: state.having(&Facet::Attempted).filter_map(activity).collect(),
+        queue: Vec::new(),
+        tests: Vec::new(),
+        attention,
+        seq: state.seq(),
+    }
+}
+
+fn of_the_run(state: &State, work_is_left: bool) -> impl Iterator<Item = Attention> {
+    let halt = match state.run().and_then(|run| run.end.as_ref()) {
+        Some(RunEnd::Halted { reason }) if work_is_left => Some(reason.clone()),
+        Some(RunEnd::Failed { error }) if work_is_left => Some(error.to_string()),
+        _ => None,
+    };
+    let push =
+        state.unpushed().and_then(|owed| Some((owed.error.clone()?, format!("devrag repo push {}", owed.branch))));
+    let items = halt.map(|reason| (reason, "devrag run".to_owned())).into_iter().chain(push);
+    items.map(|(reason, command)| Attention { task: None, title: None, status: None, reason, commands: vec![command] })
+}
+
+fn about(record: &Record, commands: Vec<String>) -> Attention {
+    let (title, reason) = (Some(record.spec.title.clone()), record.reason.clone().unwrap_or_default());
+    Attention { task: Some(record.id), title, status: Some(record.status), reason, commands }
+}
+
+fn asking(record: &Record) -> Attention {
+    let id = record.id;
+    let flags = record.open_flags().map(|flag| flag.name.clone()).reduce(|names, name| names + "," + &name);
+    let accept = flags.map(|names| format!(" --accept {names} --reason TEXT")).unwrap_or_default();
+    let approve = (record.delivery.submitted().is_some()).then(|| format!("devrag task approve {id}{accept}"));
+    let answer = (!record.delivery.is_waiting()).then(|| format!("devrag task answer {id} TEXT"));
+    about(record, approve.into_iter().chain(answer).collect())
+}
+
+fn blocked(record: &Record) -> Attention {
+    about(record, vec![format!("devrag task transition {} todo", record.id)])
+}
+
+fn stranded(record: &Record, need: TaskId) -> Attention {
+    let command = format!("devrag task update {} --remove-needs {need}", record.id);
+    Attention { reason: format!("it needs {need}, which is cancelled"), ..about(record, vec![command]) }
+}

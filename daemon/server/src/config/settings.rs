@@ -1,0 +1,113 @@
+//! From the config files to what the runtime is told.
+
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use devrag_agents::Agent;
+use devrag_gates::Suite;
+use devrag_proto::{Env, Result, Role};
+use devrag_runtime::settings::{CheckSettings, MergeSettings, RunSettings, Settings, TestSettings};
+
+use super::file::ConfigFile;
+use super::schema::{Check, Config};
+use super::values::{List, Strategy, Text};
+
+pub const FILE: &str = "config.toml";
+
+pub fn user_file(env: &Env) -> Option<PathBuf> {
+    Some(env.xdg_dir("XDG_CONFIG_HOME", ".config")?.join("devrag").join(FILE))
+}
+
+/// `dir` is devrag's folder in the repository.
+pub fn load_settings(dir: &Path, env: &Env) -> Result<Settings> {
+    Ok(Config::load(dir, env)?.settings(env))
+}
+
+impl Config {
+    pub fn load(dir: &Path, env: &Env) -> Result<Self> {
+        let mut config = Self::default();
+        for path in user_file(env).into_iter().chain([dir.join(FILE)]) {
+            for (key, value) in ConfigFile::read(path)?.settings()? {
+                config.assign(&key, &value);
+            }
+        }
+        Ok(config)
+    }
+
+    pub(crate) fn settings(&self, env: &Env) -> Settings {
+        Settings {
+            base: self.base_branch.clone(),
+            remote: self.remote.to_string(),
+            branch_prefix: self.branch_prefix.0.clone(),
+            slug_max_length: self.slug_max_length.get() as usize,
+            git_timeout: seconds(self.git_timeout_secs),
+            merge: MergeSettings {
+                squashes: self.merge_strategy == Strategy::Squash,
+                message: self.merge_message.to_string(),
+                pushes: self.merge_push,
+                resolves_conflicts: self.resolve_conflicts,
+                batch_size: self.batch_size.get() as usize,
+            },
+            run: RunSettings {
+                worker: self.worker(),
+                manager: self.manager(),
+                review_by: self.review_by,
+                max_attempts: self.max_attempts.get(),
+                timeout: seconds(self.timeout_secs),
+                stall: seconds(self.stall_secs),
+                notify_command: text(&self.notify_command),
+            },
+            tests: self.test_settings(),
+            user_file: user_file(env),
+        }
+    }
+
+    fn worker(&self) -> Option<Agent> {
+        let (model, args, line) =
+            (self.worker_model.as_deref(), self.worker_args.as_deref(), self.worker_command.as_deref());
+        Some(Agent::new(Role::Worker, self.worker.as_deref()?, model, args, line))
+    }
+
+    /// One that is not named is the worker's program, with the worker's model unless it has its own.
+    fn manager(&self) -> Option<Agent> {
+        let (name, model) = match self.manager.as_deref() {
+            Some(name) => (name, self.manager_model.as_deref()),
+            None => (self.worker.as_deref()?, self.manager_model.as_deref().or(self.worker_model.as_deref())),
+        };
+        Some(Agent::new(Role::Manager, name, model, self.manager_args.as_deref(), self.manager_command.as_deref()))
+    }
+
+    fn test_settings(&self) -> TestSettings {
+        let check = |(name, check): (&String, &Check)| CheckSettings {
+            name: name.clone(),
+            command: text(&check.command),
+            format: check.format,
+            paths: items(&check.paths),
+        };
+        TestSettings {
+            suite: self.test_command.as_deref().map(|command| Suite::new(command, self.test_format)),
+            quick_suite: self.quick_command.as_deref().map(|command| Suite::new(command, self.quick_format)),
+            checks: self.checks.iter().map(check).collect(),
+            known_failures: items(&self.known_failures),
+            timeout: seconds(self.test_timeout_secs),
+            concurrency: self.test_concurrency.get() as usize,
+            writable: self.test_confine.then(|| items(&self.test_writable)),
+            held_out: text(&self.held_out),
+            setup: text(&self.worktree_setup),
+            keep: self.worktree_keep.items(),
+        }
+    }
+}
+
+fn seconds(count: NonZeroU32) -> Duration {
+    Duration::from_secs(count.get().into())
+}
+
+fn text(value: &Option<Text>) -> Option<String> {
+    value.as_deref().map(str::to_owned)
+}
+
+fn items(list: &Option<List>) -> Vec<String> {
+    list.as_ref().map(List::items).unwrap_or_default()
+}
