@@ -176,7 +176,9 @@ pub fn judged_for_approval(
         return;
     }
     if record.delivery.submitted().is_some_and(|reviewed| *reviewed != evidence.commit) {
-        return moves::fail_attempt(planner, task, "its branch has changed since it was submitted".to_owned());
+        // No agent of a run can have done that, so it costs no attempt.
+        let reason = "its branch has changed since it was submitted".to_owned();
+        return planner.apply(|draft| draft.take_because(task, Edge::Rework, reason));
     }
     if evidence.verdict == Verdict::Fail {
         return moves::follow_failure(planner, task, evidence, red_base);

@@ -3,7 +3,7 @@
 use devrag_proto::{AttemptEnd, Change, CommitId, Event, Phase, Status};
 
 use super::world::World;
-use crate::{Job, ReviewBy, State};
+use crate::{Job, Record, ReviewBy, State};
 
 /// The base is about to move.
 pub fn landing(world: &World, from: &CommitId, to: &CommitId) {
@@ -78,6 +78,8 @@ fn budgets(world: &World, state: &State, events: &[Event]) {
 
 /// What is under way after a step.
 pub fn agenda(world: &World) {
+    let is_shared = |record: &Record| record.attempt().is_some() && record.lease.is_some() && !record.is_held_by_run();
+    assert!(!world.state.records().any(is_shared), "a human holds a task that an agent still works on");
     let jobs: Vec<&Job> = world.agenda.effects().map(|effect| &effect.job).collect();
     let mut slots: Vec<u32> = jobs.iter().filter_map(|job| job.slot()).collect();
     slots.sort_unstable();

@@ -37,7 +37,8 @@ pub fn perform(world: &mut World, fake: &FakeJob, is_wanted: bool) -> Outcome {
             let changed = save(world, *slot);
             Outcome::Saved { saved: Saved::Committed, changed, tip: world.repo.branches.get(task).cloned() }
         }
-        Job::Resume { task, base, .. } => {
+        Job::Resume { task, slot, base, .. } => {
+            vacate(world, *task, *slot);
             let work = world.repo.branches.get(task).map(|tip| world.repo.work(tip));
             let tip = work.map(|work| commit(world, base, work));
             Outcome::Saved { saved: Saved::Committed, changed: false, tip }
@@ -101,7 +102,7 @@ fn work(world: &mut World, fake: &FakeJob, task: TaskId, slot: u32) -> Outcome {
     }) {
         return trouble(Owner::Machine);
     }
-    save(world, slot);
+    vacate(world, task, slot);
     let is_innocent = world.innocent.contains(&task) || world.is_calm;
     if world.is_agent_broken && !is_innocent {
         return Outcome::AgentEnded(ended(AttemptEnd::Failed));
@@ -144,6 +145,14 @@ fn provider_trouble(world: &mut World) -> Option<AgentEnd> {
 fn ended(end: AttemptEnd) -> AgentEnd {
     let cost_usd = (end != AttemptEnd::TimedOut).then_some(DOLLARS_PER_AGENT);
     AgentEnd { usage: Usage { cost_usd, ..Usage::default() }, ..AgentEnd::bare(end, "so it says".to_owned()) }
+}
+
+/// Saves what a failed save has left in this slot, or of this task in any.
+fn vacate(world: &mut World, task: TaskId, slot: u32) {
+    let of_the_task = world.checkouts.iter().filter(|(_, (_, work))| work.task == Some(task)).map(|(slot, _)| *slot);
+    for slot in of_the_task.chain([slot]).collect::<Vec<_>>() {
+        save(world, slot);
+    }
 }
 
 /// Returns whether the slot held any work.

@@ -37,7 +37,13 @@ pub fn free_after_review(context: &RepoContext, slot: u32, commit: &CommitId) ->
 
 /// The slot's checkout, with the task's work as the last attempt left it, and brought onto `base` if it fits there.
 pub fn acquire_for_work(context: &RepoContext, slot: u32, record: &Record, base: &CommitId) -> Result<Acquired> {
+    // After a failed save another slot may still hold its work, which would later replace this attempt's.
+    salvage::salvage_task(context, record.id)?;
     let mut workspace = vacate(context, slot)?;
+    // Salvaging may have added an attempt.
+    let mut record = record.clone();
+    record.work = context.record(record.id)?.work;
+    let record = &record;
     let (branch, tip) = branch::take_branch(context, record, base)?;
     let (reservation, conflicts) = plan_start(context, record, branch, tip, base)?;
     let given = context.git.tree_of(&reservation.start)?;

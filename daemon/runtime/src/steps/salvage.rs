@@ -40,7 +40,7 @@ pub fn salvage_without_a_run(context: &RepoContext) -> Result<()> {
     Ok(())
 }
 
-/// Saves the work that an agent has left of this task, for whoever takes it up outside a run.
+/// Saves the work that an agent has left of this task, for whoever takes it up next.
 pub(super) fn salvage_task(context: &RepoContext, id: TaskId) -> Result<()> {
     for workspace in used_slots(context).into_iter().map(|slot| context.slot(slot)) {
         let holds_it = || Reservation::of(&workspace.checkout).map(|found| found.is_some_and(|found| found.task == id));
