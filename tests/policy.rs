@@ -84,3 +84,24 @@ fn a_push_that_is_no_longer_wanted_is_not_recorded_as_done() {
     let pushes: Vec<_> = pushes.map(|event| json!([event["type"], event["error"].is_string()])).collect();
     assert_eq!(pushes, [json!(["push_finished", true]), json!(["push_dropped", false])]);
 }
+
+#[test]
+fn a_crash_does_not_hide_what_an_agent_has_spent() {
+    let repo = Shell::crew(r#"echo '{"cost_usd":5}'; await never"#, "true", 1);
+    repo.ok("run --budget-usd 1 --detach");
+    wait_for("its cost", || repo.events().iter().any(|event| event["type"] == "attempt_spent"));
+    repo.kill_daemon();
+    assert_eq!(repo.exits(4, "run --budget-usd 1")["run"]["usage"]["cost_usd"], 5.0);
+    assert_eq!(repo.launches().len(), 1);
+}
+
+#[test]
+fn work_that_was_begun_on_a_red_check_is_judged_again_once_that_is_fixed() {
+    let repo = Shell::crew("touch a.py; await go", "true", 1);
+    repo.set("check.lint.command", "test -e fixed").set("check.lint.paths", "*.py");
+    let mut run = repo.start("run");
+    wait_for("the agent", || !repo.launches().is_empty());
+    repo.commit(&[("fixed", "")]);
+    repo.cue("go");
+    assert_eq!((run.exit_code(), repo.launches().len()), (Some(0), 1));
+}

@@ -68,8 +68,8 @@ fn a_tree_is_tested_once_and_again_when_the_user_commits_meanwhile() {
 
 #[test]
 fn a_red_base_stops_the_run_before_any_agent() {
-    let repo = Shell::crew("touch mended", "[ -e mended ] || { echo not mended; false; }", 1);
-    assert_has(repo.exits(3, "run")["attention"][0]["reason"].to_string(), "not mended");
+    let repo = Shell::crew("touch fixed", "[ -e fixed ] || { echo not fixed; false; }", 1);
+    assert_has(repo.exits(3, "run")["attention"][0]["reason"].to_string(), "not fixed");
     assert!(repo.launches().is_empty());
     assert_eq!(repo.ok("run --allow-red-base")["counts"]["done"], 1);
 }

@@ -81,3 +81,31 @@ fn tasks_that_share_files_are_not_started_together_while_others_are_ready() {
     repo.ok("run --workers 2");
     assert_eq!(repo.launches()[2], "T-2 work 1");
 }
+
+#[test]
+fn a_file_of_the_users_holds_up_only_the_task_of_a_batch_that_it_is_in_the_way_of() {
+    let (repo, _seen) = crew("", "true", 4, 1);
+    repo.set("merge.batch_size", "4").write("T-2", "mine");
+    assert_eq!(repo.exits(3, "run")["counts"]["done"], 3);
+    assert_eq!((&repo.task("2")["status"], repo.read("T-2")), (&json!("review"), "mine".into()));
+}
+
+#[test]
+fn a_human_takes_a_task_out_of_the_queue() {
+    let (repo, _seen) = crew("", "[ ! -e T-1 ] || until [ -e $SEEN/never ]; do sleep 0.02; done", 2, 2);
+    repo.set("test.quick_command", "true").ok("run --workers 2 --detach");
+    wait_for("its entry", || {
+        repo.exits(6, "status")["queue"].as_array().unwrap().iter().any(|entry| entry["task"] == "T-1")
+    });
+    repo.ok("task transition 1 cancelled");
+    wait_for("the end of the run", || repo.call("status").code == 0);
+    assert_eq!(repo.sh("ls"), "README\nT-2");
+}
+
+#[test]
+fn a_hook_that_refuses_every_merge_halts_the_run() {
+    let (repo, _seen) = crew("", "true", 3, 1);
+    repo.script(".git/hooks/pre-merge-commit", "echo 'no linter' >&2; exit 127");
+    assert_has(repo.exits(3, "run")["attention"][0]["reason"].as_str().unwrap(), "no linter");
+    assert_eq!((repo.launches().len(), &repo.task("1")["failed_attempts"]), (1, &json!(0)));
+}

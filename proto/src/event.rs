@@ -150,6 +150,10 @@ pub enum Change {
         base: CommitId,
     },
     /// Recorded before the agent's work is committed.
+    /// What a running agent has reported so far, so that a crash cannot hide it from `--budget-usd`.
+    AttemptSpent {
+        usage: Usage,
+    },
     AttemptFinished {
         attempt: u32,
         phase: Phase,

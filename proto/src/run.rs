@@ -43,7 +43,7 @@ pub enum RunEnd {
     },
     /// A task needs a human, and the run was told to pause for that.
     Asked,
-    /// Something that a human must mend first, such as a red base.
+    /// Something that a human must fix first, such as a red base.
     Halted {
         reason: String,
     },

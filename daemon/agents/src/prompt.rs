@@ -173,7 +173,59 @@ fn quoted(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use devrag_engine::{Action, Actor, Command, State, decide};
+    use devrag_proto::{Basis, Role, Spec, TaskId, Tests, Time, Verdict};
+
     use super::*;
+
+    /// A task that a human has commented on, claimed and given back.
+    fn task() -> (State, Vec<Event>) {
+        let criteria = vec!["A wrong password is refused".to_owned()];
+        let spec = Spec {
+            body: "With a form.".into(),
+            criteria,
+            scope: vec!["src".into()],
+            ..Spec::titled("Add login".parse().unwrap())
+        };
+        let actions = vec![
+            Action::Comment("Use the session store.".into()),
+            Action::Claim { ttl_secs: None },
+            Action::take(Edge::Release, "It hashes nothing."),
+        ];
+        let (mut state, mut log) = (State::default(), Vec::new());
+        for command in [Command::Create { spec, parent: None, needs: Vec::new() }, Command::Several(TaskId(1), actions)]
+        {
+            let decision = decide(&state, &Actor::new("ada", Role::Human), command, Time::default()).unwrap();
+            state = decision.state;
+            log.extend(decision.events);
+        }
+        (state, log)
+    }
+
+    #[test]
+    fn what_agents_are_told() {
+        let (state, changelog) = task();
+        let briefing =
+            Briefing { record: &state[TaskId(1)], changelog, template: None, preset: None, instructions: Vec::new() };
+        let (base, conflicts) = ("main".parse().unwrap(), ["src/login.rs".to_owned()]);
+        let situation =
+            Situation { base: &base, conflicts: &conflicts, setup_failure: None, commands: vec!["cargo test"] };
+        insta::assert_snapshot!("worker", for_worker(&briefing, &situation));
+
+        let [base, commit] = ["a", "b"].map(|digit| digit.repeat(40).parse::<devrag_proto::CommitId>().unwrap());
+        let tests = Tests { basis: Basis::PerTest, passed: 3, ..Tests::default() };
+        let evidence = Evidence {
+            commit: commit.clone(),
+            base: base.clone(),
+            stage: Stage::Work,
+            verdict: Verdict::Pass,
+            findings: Vec::new(),
+            tests,
+            batch_head: None,
+        };
+        let change = Diff { base, commit, text: "+fn login() {}".into(), truncated: true, attempts: Vec::new() };
+        insta::assert_snapshot!("manager", for_manager(&briefing, &evidence, change));
+    }
 
     #[test]
     fn text_stays_text() {

@@ -22,8 +22,8 @@ mod tests;
 
 pub use actor::{Actor, Authority};
 pub use agenda::{
-    Agenda, AgentEnd, Candidate, Departure, Effect, Input, Job, JobId, Outcome, Owner, Purpose, Settlement, Sponsor,
-    Step, Trouble, next,
+    Agenda, AgentEnd, Candidate, Departure, Effect, Input, Job, JobId, Outcome, Owner, Purpose, RedBase, Settlement,
+    Sponsor, Step, Trouble, next,
 };
 pub use command::{Action, Approval, Command, Fact, Saved};
 pub use edges::{EDGES, Rule, Who};
@@ -33,5 +33,5 @@ pub use refusal::Refusal;
 pub use rules::{Decision, decide, edge_to, import, permit, record};
 pub use scope::may_share_a_file;
 pub use state::{
-    AgentState, BadEvent, Delivery, Facet, Holder, MovedBy, Queued, Record, Running, State, Tested, Unpushed, Work,
+    AgentState, BadEvent, Delivery, Facet, Holder, MergeCommit, MovedBy, Queued, Record, Running, State, Unpushed, Work,
 };

@@ -36,7 +36,7 @@ pub enum Refusal {
     LeaseLost(TaskId),
     #[error("{0} has moved on meanwhile")]
     Moved(TaskId),
-    #[error("{0} is being merged")]
+    #[error("{0} is in the merge queue")]
     Busy(TaskId),
     #[error("the agent of {0} is still ending, and its work is not saved yet")]
     AgentEnding(TaskId),
@@ -86,7 +86,8 @@ impl From<Refusal> for Error {
             Refusal::LeaseLost(id) | Refusal::Moved(id) => {
                 error(LeaseLostError).hint(format!("`devrag task show {id}` says what became of it"))
             }
-            Refusal::Busy(_) => error(TaskBusyError).hint("try again when the merge has ended"),
+            Refusal::Busy(_) => error(TaskBusyError)
+                .hint("try again when the merge has ended; until it lands, a human can cancel it or send it back"),
             Refusal::AgentEnding(_) => error(TaskBusyError).hint("try again in a few seconds"),
             Refusal::Revised(id) => error(GateError).hint(format!("review it against `devrag task show {id}`")),
             Refusal::GatesFailed(evidence) => {

@@ -5,8 +5,9 @@ pub fn may_share_a_file(a: &str, b: &str) -> bool {
     let [a, b] =
         [a, b].map(|glob| glob.trim_start_matches("./").split(['*', '?', '[', ']', '{', '}']).collect::<Vec<_>>());
     let (a_end, b_end) = (a[a.len() - 1], b[b.len() - 1]);
-    let is_folder =
-        |parts: &[&str]| parts.len() == 1 && !parts[0].rsplit('/').next().is_some_and(|name| name.contains('.'));
+    let is_folder = |parts: &[&str]| {
+        parts.len() == 1 && !parts[0].rsplit('/').next().is_some_and(|name| name.trim_start_matches('.').contains('.'))
+    };
     // `src/a` is no folder of `src/ab`.
     let leads_to = |outer: &[&str], inner: &[&str]| match inner[0].strip_prefix(outer[0]) {
         Some(rest) => outer.len() > 1 || rest.is_empty() || rest.starts_with('/') || outer[0].ends_with('/'),

@@ -16,11 +16,11 @@ pub fn split(text: &str) -> Result<Option<(Value, &str)>, (usize, String)> {
     let front: String = lines.clone().take_while(|line| line.trim_end() != "---").collect();
     let closing =
         lines.find(|line| line.trim_end() == "---").ok_or((skipped, "the front matter never ends".to_owned()))?;
-    let mended = |mend: fn(&str) -> Option<String>| {
-        front.split('\n').map(|it| mend(it).unwrap_or(it.into())).collect::<Vec<_>>().join("\n")
+    let repaired = |repair: fn(&str) -> Option<String>| {
+        front.split('\n').map(|it| repair(it).unwrap_or(it.into())).collect::<Vec<_>>().join("\n")
     };
-    match parse(&mended(quote_prose))
-        .or_else(|error| parse(&mended(|it| quote_prose(it).or_else(|| quote_handles(it)))).or(Err(error)))
+    match parse(&repaired(quote_prose))
+        .or_else(|error| parse(&repaired(|it| quote_prose(it).or_else(|| quote_handles(it)))).or(Err(error)))
     {
         Ok(fields) => Ok(Some((fields, &start[first.len() + front.len() + closing.len()..]))),
         Err(error) => {

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use devrag_engine::{Facet, Record, State};
+use devrag_engine::{Delivery, Facet, Record, State};
 use devrag_proto::methods::{Activity, Attention, Standing, Summary};
 use devrag_proto::{Run, RunEnd, Status, TaskId};
 
@@ -14,7 +14,11 @@ pub fn of(state: &State) -> Summary {
     let end = state.run().and_then(|run| run.end.as_ref());
     let work_is_left = state.count(&Facet::Ready) + state.count(&Facet::Status(Status::Review)) > 0;
 
-    let waiting = with(Status::Review).filter(|record| record.delivery.is_waiting());
+    // A merge that a caller approved, and that a crash cut short, is taken up only by a run or another approval.
+    let is_left_behind = |record: &Record| {
+        record.delivery.approved().is_some() && !record.was_claimed_by_run() && state.active_run().is_none()
+    };
+    let waiting = with(Status::Review).filter(|record| record.delivery.is_waiting() || is_left_behind(record));
     let mut attention: Vec<_> = of_the_run(state, work_is_left)
         .chain(with(Status::Devreview).chain(waiting).map(asking))
         .take(ATTENTION_ITEMS)
@@ -77,8 +81,13 @@ fn asking(record: &Record) -> Attention {
     let flags = record.open_flags().map(|flag| flag.name.clone()).reduce(|names, name| names + "," + &name);
     let accept = flags.map(|names| format!(" --accept {names} --reason TEXT")).unwrap_or_default();
     let approve = (record.delivery.submitted().is_some()).then(|| format!("devrag task approve {id}{accept}"));
-    let answer = (!record.delivery.is_waiting()).then(|| format!("devrag task answer {id} TEXT"));
-    about(record, approve.into_iter().chain(answer).collect())
+    let answer = (record.status == Status::Devreview && !record.delivery.is_waiting())
+        .then(|| format!("devrag task answer {id} TEXT"));
+    let mut attention = about(record, approve.into_iter().chain(answer).collect());
+    if let Delivery::Approved(_) = record.delivery {
+        attention.reason = "it is approved, and its merge was interrupted".to_owned();
+    }
+    attention
 }
 
 fn blocked(record: &Record) -> Attention {

@@ -25,7 +25,7 @@ pub struct RunStart {
     /// At a usage limit, exit 4 instead of sleeping until it resets
     #[arg(long)]
     pub no_wait: bool,
-    /// Go on although the base fails its tests; the work must mend them
+    /// Go on although the base fails its tests; the work must fix them
     #[arg(long)]
     pub allow_red_base: bool,
     /// Start nothing new once the run has cost this many dollars

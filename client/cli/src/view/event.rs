@@ -90,6 +90,7 @@ fn word(change: &Change) -> Wording<'_> {
             Phase::Green => say!(plain, "Worker {slot} started attempt {attempt}, to make the tests pass"),
             Phase::Review => say!(plain, "The manager started its review"),
         },
+        Change::AttemptSpent { usage } => say!(dim, "Has spent ${:.2} so far", usage.cost_usd.unwrap_or(0.0)),
         Change::AttemptFinished { phase, outcome, message, .. } => agent_ended(*phase, *outcome).with(message),
         Change::AttemptResumed { .. } => say!(plain, "Took up the work that the worker had finished"),
         Change::AttemptFailed { attempt, reason } => say!(bad, "Attempt {attempt} failed").with(reason),

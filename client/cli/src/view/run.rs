@@ -135,6 +135,9 @@ fn next_step(summary: &Summary) -> Option<String> {
         Standing::Running => None,
         Standing::Paused => Some("`devrag run` continues it.".into()),
         _ if summary.ready > 0 => Some(format!("Ready for `devrag run`: {}.", counted(summary.ready, "task"))),
+        _ if summary.counts[&Status::Review] > 0 && summary.queue.is_empty() => {
+            Some("`devrag run` or `devrag task approve` takes up what is in review.".into())
+        }
         _ if !any(|_| true) => Some("The backlog is empty. Add to it with `devrag task create TITLE`.".into()),
         Standing::Idle if !any(Status::is_open) => Some("Nothing is left to do.".into()),
         _ => None,

@@ -2,7 +2,7 @@
 
 use devrag_proto::{AttemptEnd, CommitId, Edge, Evidence, Phase, Role, Status, TaskId, Verdict};
 
-use super::job::{AgentEnd, Job, Purpose, Sponsor};
+use super::job::{AgentEnd, Job, Purpose, RedBase, Sponsor};
 use super::moves::OUTDATED;
 use super::planner::Planner;
 use super::{budgets, moves, reviews};
@@ -81,6 +81,10 @@ pub fn work_saved(
     match (end.end, saved) {
         // As the worker, so that what it reported is forgotten.
         (_, Saved::Lost) => moves::move_as(planner, &worker, task, Edge::Release, LOST.to_owned()),
+        // A hook that was cut short has said nothing.
+        (_, Saved::Impossible(_)) if planner.agenda.run.as_ref().is_some_and(|run| run.is_stopping()) => {
+            moves::release_if_held(planner, Some(task), "the run was stopped");
+        }
         (_, Saved::Impossible(why)) => {
             moves::release_if_held(planner, Some(task), &why);
             planner.halt(why);
@@ -144,7 +148,7 @@ pub fn start_submits(planner: &mut Planner) {
     }
 }
 
-pub fn judged_for_submit(planner: &mut Planner, task: TaskId, evidence: Evidence, red_base: Option<String>) {
+pub fn judged_for_submit(planner: &mut Planner, task: TaskId, evidence: Evidence, red_base: Option<RedBase>) {
     planner.agenda.run.iter_mut().for_each(|run| run.forget_trouble(Some(task)));
     let record = &planner.state()[task];
     if record.is_outdated() {

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use devrag_proto::methods::RunStart;
-use devrag_proto::{AttemptEnd, ErrorKind, Phase, Role, RunEnd, TaskId, Time};
+use devrag_proto::{AttemptEnd, Change, ErrorKind, Phase, Role, RunEnd, TaskId, Time, Usage};
 
-use super::job::{AgentEnd, Job};
+use super::job::{AgentEnd, Job, JobId};
 use super::memory::{ActiveRun, RunStage};
 use super::planner::Planner;
 
@@ -77,4 +77,19 @@ pub fn spent_budget(planner: &Planner) -> Option<String> {
 pub fn time_budget_end(run: &ActiveRun) -> Option<Time> {
     let left = Duration::from_secs(run.options.budget_secs?.into()).saturating_sub(run.active_before);
     Some(run.started_at.plus_secs(left.as_secs_f64().ceil() as u64))
+}
+
+/// Under a budget, the log is told whenever an agent's cost has grown by a hundredth of that.
+pub fn note_usage(planner: &mut Planner, id: JobId, usage: Usage) {
+    let Some(effect) = planner.agenda.effects.get_mut(&id) else { return };
+    effect.usage = usage;
+    let (Some(task), Some(budget)) =
+        (effect.job.task(), planner.agenda.run.as_ref().and_then(|run| run.options.budget_usd))
+    else {
+        return;
+    };
+    let logged = planner.state()[task].agent.running().and_then(|running| running.spent.cost_usd).unwrap_or(0.0);
+    if logged < budget && usage.cost_usd.is_some_and(|dollars| dollars >= budget.min(logged + budget / 100.0)) {
+        planner.apply(|draft| draft.emit(task, Change::AttemptSpent { usage }));
+    }
 }

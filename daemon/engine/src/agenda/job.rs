@@ -54,7 +54,7 @@ pub enum Job {
 
     /// Makes the commit that would land the task on `parent`. `Built`.
     Build { task: TaskId, parent: CommitId },
-    /// Runs the suite, and the checks that the changes `since` call for. `Tested`.
+    /// Runs the suite, and the checks that the changes `since` call for. `MergeCommit`.
     Test { task: TaskId, commit: CommitId, since: CommitId, with_retries: bool },
     /// Runs on `base` what `commit` has failed. `Objection`.
     Blame { task: TaskId, base: CommitId, commit: CommitId },
@@ -64,7 +64,7 @@ pub enum Job {
     Settle { task: TaskId, branch: BranchName, candidate: CommitId },
     /// Removes the branch and the worktree of a task whose `tip` has landed. `Done`.
     Tidy { task: TaskId, tip: CommitId },
-    /// `Objection`, if it fails. `landings` is how many there had been when it began.
+    /// `Done`. `landings` is how many there had been when it began.
     Push { branch: BranchName, remote: String, landings: u64 },
 }
 
@@ -134,8 +134,8 @@ pub enum Outcome {
     },
     Judged {
         evidence: Evidence,
-        /// Where the evidence is a failure: how the base fails the same commands, if it does.
-        red_base: Option<String>,
+        /// Where the evidence is a failure, and the base fails the same command.
+        red_base: Option<RedBase>,
     },
     Built(Candidate),
     Tested {
@@ -145,6 +145,14 @@ pub enum Outcome {
     },
     Settled(Settlement),
     Trouble(Trouble),
+}
+
+#[derive(Clone, Debug)]
+pub enum RedBase {
+    /// With how.
+    Now(String),
+    /// Only where the work began. It has been fixed since.
+    AtTheFork,
 }
 
 /// How an agent's process ended, and what it reported.

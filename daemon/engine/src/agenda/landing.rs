@@ -5,21 +5,21 @@ use devrag_proto::{BranchName, Change, CommitId, Error, ErrorKind, MergeFailure,
 use super::job::{Candidate, Departure, Job, Settlement, Sponsor};
 use super::memory::TestResult;
 use super::planner::Planner;
-use crate::Tested;
+use crate::{MergeCommit, Refusal};
 
 /// The log names each commit before the base moves, so that a crash can be settled from the refs.
 pub fn land(planner: &mut Planner, branch: BranchName, from: CommitId, batch: Vec<(TaskId, CommitId)>) {
     let Some((last, to)) = batch.last().cloned() else { return };
-    let verified = matches!(planner.agenda.queue.tests.get(&to), Some(TestResult::Passed { verified: true }));
+    let verified = matches!(planner.agenda.queue.tests.get(&to), Some(TestResult::Passed { verified: true, .. }));
     for (task, commit) in &batch {
         let batch_head = (*commit != to).then(|| to.clone());
-        planner.apply(|draft| draft.prepare_merge(*task, Tested { commit: commit.clone(), verified, batch_head }));
+        planner.apply(|draft| draft.prepare_merge(*task, MergeCommit { commit: commit.clone(), verified, batch_head }));
     }
     let tasks = batch.into_iter().map(|(task, _)| task).collect();
     planner.start(planner.agenda.queue.entries[&last].sponsor, Job::Land { branch, from, to, tasks });
 }
 
-pub fn moved(planner: &mut Planner, to: CommitId, tasks: &[TaskId], settlement: Settlement) {
+pub fn land_ended(planner: &mut Planner, to: CommitId, tasks: &[TaskId], settlement: Settlement) {
     match settlement {
         Settlement::Landed => {
             let (queue, slots) = (&mut planner.agenda.queue, planner.policy.test_slots);
@@ -71,11 +71,17 @@ pub fn refuse(planner: &mut Planner, task: TaskId, branch: &BranchName, candidat
 pub fn blamed(planner: &mut Planner, task: TaskId, base: CommitId, commit: &CommitId, red_base: Option<String>) {
     let (queue, record) = (&planner.agenda.queue, &planner.state()[task]);
     let (Some(entry), Some(queued)) = (queue.entries.get(&task), record.delivery.queued()) else { return };
-    let Some(TestResult::Failed(why)) = queue.tests.get(commit).filter(|_| queue.root == Some(base)) else {
+    let Some(TestResult::Failed(why)) = queue.tests.get(commit).filter(|_| queue.root.as_ref() == Some(&base)) else {
         return;
     };
     match red_base.filter(|_| !(entry.sponsor == Sponsor::Run && planner.may_fix_the_base())) {
-        Some(red) => wait(planner, task, ErrorKind::GateError.because(red)),
+        Some(red) => {
+            if entry.sponsor == Sponsor::Run {
+                planner.halt(red.clone());
+            }
+            planner.agenda.queue.red_base = Some((base, red.clone()));
+            wait(planner, task, ErrorKind::GateError.because(red));
+        }
         None => {
             let message = format!("merged with {} as it is now, it fails: {why}", queued.base);
             planner.agenda.queue.window = Some((queue.window.unwrap_or(planner.policy.test_slots) / 2).max(1));
@@ -106,6 +112,20 @@ pub fn interrupt_queue(planner: &mut Planner, is_ending: impl Fn(Sponsor) -> boo
     }
 }
 
+/// A human has cancelled or sent back these tasks.
+pub fn drop_withdrawn(planner: &mut Planner) {
+    let (queue, state) = (&mut planner.agenda.queue, &planner.draft.state);
+    let withdrawn: Vec<TaskId> =
+        queue.entries.keys().copied().filter(|task| state[*task].delivery.queued().is_none()).collect();
+    for task in withdrawn {
+        queue.entries.remove(&task);
+        queue.departures.push((task, Departure::Failed(Refusal::Moved(task).into()), 0));
+    }
+    for effect in planner.agenda.effects.values_mut().filter(|effect| effect.job.is_speculative()) {
+        effect.is_wanted &= effect.job.task().is_some_and(|task| queue.entries.contains_key(&task));
+    }
+}
+
 /// An entry of the log that the agenda does not know is from a daemon that died.
 pub fn settle_orphans(planner: &mut Planner) {
     let orphans = planner.state().queue().filter(|(task, _)| !planner.agenda.queue.entries.contains_key(task));
@@ -113,7 +133,7 @@ pub fn settle_orphans(planner: &mut Planner) {
     let Some((task, entry)) = orphans.map(|(task, entry)| (task, entry.clone())).next() else { return };
     match entry.prepared {
         Some(_) if planner.has_job_for(task) => {}
-        Some(Tested { commit, .. }) => {
+        Some(MergeCommit { commit, .. }) => {
             planner.start(Sponsor::Nobody, Job::Settle { task, branch: entry.base, candidate: commit })
         }
         None => settled(planner, task, Settlement::NotLanded),

@@ -62,9 +62,9 @@ pub(super) struct ActiveRun {
     /// The newest commit of the base that is known to pass.
     pub green_base: Option<CommitId>,
     /// That was found out in this very step, so attempts start from it even if the base has moved on.
-    pub is_base_fresh: bool,
+    pub was_base_just_tested: bool,
     /// The tasks whose foundations have been checked, and that have not started yet.
-    pub founded: BTreeSet<TaskId>,
+    pub foundations_checked: BTreeSet<TaskId>,
     /// The tasks whose work is saved and waits for a test slot, oldest first, each with its version.
     pub to_submit: Vec<(TaskId, u64)>,
     /// For each merge that has had to wait: when it was last tried, and how many attempts had started by then.
@@ -109,13 +109,15 @@ pub(super) struct Queue {
     pub tests: BTreeMap<CommitId, TestResult>,
     /// Where the base was when the queue last looked, or last moved it to.
     pub root: Option<CommitId>,
-    /// How many batches are tested at once, if fewer than there are test slots. It halves when an entry is refused,
+    /// How many batches are tested at once, if fewer than there are test slots. It halves when an entry fails its tests,
     /// and grows by one when one lands.
     pub window: Option<usize>,
+    /// A commit of the base that fails by itself, and how. It is forgotten when the queue is empty.
+    pub red_base: Option<(CommitId, String)>,
     /// A commit has failed and then passed.
     pub is_flaky: bool,
     /// With one worker: the batch will get no fuller, so the queue goes on until it is empty.
-    pub is_released: bool,
+    pub is_draining: bool,
     pub landings: u64,
     /// How many of those a push has been tried for.
     pub pushed_landings: u64,
@@ -136,7 +138,13 @@ pub(super) struct Entry {
 
 #[derive(Clone, Debug)]
 pub(super) enum TestResult {
-    Passed { verified: bool },
+    Passed {
+        verified: bool,
+        /// The checks that ran are those that the changes since this commit call for.
+        since: CommitId,
+        /// The base could not be moved to it, because of something that one of its batch touches.
+        is_blocked: bool,
+    },
     FailedOnce,
     Failed(String),
 }

@@ -22,7 +22,8 @@ mod step;
 mod trouble;
 
 pub use self::job::{
-    AgentEnd, Candidate, Departure, Effect, Input, Job, JobId, Outcome, Owner, Purpose, Settlement, Sponsor, Trouble,
+    AgentEnd, Candidate, Departure, Effect, Input, Job, JobId, Outcome, Owner, Purpose, RedBase, Settlement, Sponsor,
+    Trouble,
 };
 pub use self::memory::Agenda;
 pub use self::step::{Step, next};

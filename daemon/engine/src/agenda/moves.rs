@@ -2,6 +2,7 @@
 
 use devrag_proto::{Edge, Evidence, TaskId};
 
+use super::job::RedBase;
 use super::planner::Planner;
 use crate::Actor;
 use crate::refusal::list;
@@ -20,10 +21,20 @@ pub fn escalate(planner: &mut Planner, task: TaskId, reason: String) {
 }
 
 /// The gates refuse the work. That is not its fault where the base fails the same commands.
-pub fn follow_failure(planner: &mut Planner, task: TaskId, evidence: Evidence, red_base: Option<String>) {
-    if let Some(why) = red_base.filter(|_| !planner.may_fix_the_base()) {
-        release_if_held(planner, Some(task), "the base does not pass as it is");
-        return planner.halt(why);
+pub fn follow_failure(planner: &mut Planner, task: TaskId, evidence: Evidence, red_base: Option<RedBase>) {
+    let record = &planner.state()[task];
+    let has_newer_base =
+        matches!(planner.tips.get(&planner.policy.base), Some(Ok(tip)) if !record.work.bases.contains(tip));
+    match red_base {
+        Some(RedBase::Now(why)) if !planner.may_fix_the_base() => {
+            release_if_held(planner, Some(task), "the base does not pass as it is");
+            return planner.halt(why);
+        }
+        // Its work is finished, so it is resumed on the newer base with no agent.
+        Some(RedBase::AtTheFork) if has_newer_base && record.is_held_by_run() => {
+            return release_if_held(planner, Some(task), "it was begun on a base that has been fixed since");
+        }
+        _ => {}
     }
     let findings = list(&evidence.findings, "\n");
     planner.apply(|draft| draft.record_evidence(task, evidence));

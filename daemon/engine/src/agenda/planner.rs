@@ -112,7 +112,7 @@ impl Planner<'_> {
     pub fn is_filling_a_batch(&self) -> bool {
         let queue = &self.agenda.queue;
         let is_all_ours = queue.entries.values().all(|entry| entry.sponsor == Sponsor::Run);
-        self.is_serial() && !queue.is_released && queue.entries.len() < self.policy.batch_size && is_all_ours
+        self.is_serial() && !queue.is_draining && queue.entries.len() < self.policy.batch_size && is_all_ours
     }
 
     /// Where the move that is under way starts from, and its tasks.

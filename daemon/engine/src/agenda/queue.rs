@@ -20,9 +20,10 @@ pub fn advance_queue(planner: &mut Planner) {
     planner.agenda.queue.forget_unused_tests();
     let mut wanted = Vec::new();
     if planner.agenda.queue.entries.is_empty() {
-        (planner.agenda.queue.root, planner.agenda.queue.is_released) = (None, false);
+        let queue = &mut planner.agenda.queue;
+        (queue.root, queue.red_base, queue.is_draining) = (None, None, false);
     } else if !planner.is_filling_a_batch() {
-        planner.agenda.queue.is_released = true;
+        planner.agenda.queue.is_draining = true;
         wanted = plan_queue(planner).unwrap_or_default();
     }
     for effect in planner.agenda.effects.values_mut().filter(|effect| effect.job.is_speculative()) {
@@ -46,7 +47,9 @@ fn plan_queue(planner: &mut Planner) -> Option<Vec<Job>> {
             let mut effects = planner.agenda.effects().filter(|effect| effect.is_wanted);
             effects.any(|effect| matches!(&effect.job, Job::Test { commit: tested, .. } if tested == commit))
         };
+        let red_base = planner.agenda.queue.red_base.clone().filter(|(commit, _)| *commit == tip).map(|(_, why)| why);
         let limits = Limits {
+            is_base_red: red_base.is_some(),
             batch_size: planner.policy.batch_size,
             window: planner.agenda.queue.window.unwrap_or(planner.policy.test_slots),
             awaits_more: planner.policy.batch_size > 1 && has_submits_under_way(planner),
@@ -58,7 +61,13 @@ fn plan_queue(planner: &mut Planner) -> Option<Vec<Job>> {
             _ if planner.landing().is_some() => {}
             Head::Undecided => {}
             Head::Passed(batch) => landing::land(planner, branch, tip, batch),
-            Head::Failed(task, commit) => plan.jobs.insert(0, Job::Blame { task, base: tip, commit }),
+            Head::Failed(task, commit) => match red_base {
+                Some(why) => {
+                    landing::wait(planner, task, ErrorKind::GateError.because(why));
+                    continue;
+                }
+                None => plan.jobs.insert(0, Job::Blame { task, base: tip, commit }),
+            },
             Head::Refused(task, candidate) => {
                 landing::refuse(planner, task, &branch, candidate);
                 continue;
@@ -118,10 +127,10 @@ fn has_submits_under_way(planner: &Planner) -> bool {
     is_waiting || planner.agenda.jobs().any(|job| matches!(job, Job::Judge { purpose: Purpose::Submit, .. }))
 }
 
-/// Or when the run has nothing more to put into it.
-pub fn release_batch_if_starved(planner: &mut Planner) {
+/// With one worker, a batch that is not full is tested once the run has nothing more to put into it.
+pub fn drain_if_no_more_will_come(planner: &mut Planner) {
     if planner.agenda.effects.is_empty() && !planner.agenda.queue.entries.is_empty() {
-        planner.agenda.queue.is_released = true;
+        planner.agenda.queue.is_draining = true;
     }
 }
 
@@ -133,11 +142,17 @@ pub fn built(planner: &mut Planner, task: TaskId, parent: CommitId, candidate: C
     entry.candidates.push((parent, candidate));
 }
 
-pub fn tested(planner: &mut Planner, commit: CommitId, with_retries: bool, failure: Option<String>, verified: bool) {
+pub fn tested(
+    planner: &mut Planner,
+    [since, commit]: [CommitId; 2],
+    with_retries: bool,
+    failure: Option<String>,
+    verified: bool,
+) {
     let queue = &mut planner.agenda.queue;
     queue.is_flaky |= with_retries && failure.is_none();
     let result = match failure {
-        None => TestResult::Passed { verified },
+        None => TestResult::Passed { verified, since, is_blocked: false },
         Some(why) if with_retries => TestResult::Failed(why),
         Some(_) => TestResult::FailedOnce,
     };

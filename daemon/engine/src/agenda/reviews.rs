@@ -2,7 +2,7 @@
 
 use devrag_proto::{AttemptEnd, Basis, Edge, Evidence, Phase, Role, Status, TaskId, Verdict};
 
-use super::job::{AgentEnd, Job, Purpose, Sponsor};
+use super::job::{AgentEnd, Job, Purpose, RedBase, Sponsor};
 use super::memory::Entry;
 use super::moves::OUTDATED;
 use super::planner::{Planner, agent_actor};
@@ -45,6 +45,9 @@ fn review_step(planner: &Planner, record: &Record) -> ReviewStep {
         ReviewBy::Gates if record.is_outdated() => {
             ask_human("it was changed after the work on it began, and the gates cannot judge that")
         }
+        ReviewBy::Gates if record.has_outdated_tests() => ask_human(
+            "it was changed after its tests were frozen; approve it, or start again at red with `task update --tdd false` and `--tdd true`",
+        ),
         ReviewBy::Gates if record.open_flags().next().is_some() => ReviewStep::AskHuman(flags_of(record)),
         ReviewBy::Gates => ReviewStep::Approve,
         ReviewBy::Agent if record.agent.has_reported(AttemptEnd::Approve) => ReviewStep::Approve,
@@ -167,7 +170,7 @@ pub fn judged_for_approval(
     task: TaskId,
     revision: u64,
     evidence: Evidence,
-    red_base: Option<String>,
+    red_base: Option<RedBase>,
 ) {
     let record = &planner.state()[task];
     let is_still_due =

@@ -16,6 +16,8 @@ pub(super) struct Limits<'a> {
     pub window: usize,
     /// More entries are about to come, so a batch that is not full waits for them.
     pub awaits_more: bool,
+    /// The base is known to fail, so a failure on it needs no retry.
+    pub is_base_red: bool,
     pub is_being_tested: &'a dyn Fn(&CommitId) -> bool,
 }
 
@@ -91,16 +93,25 @@ impl Walk<'_> {
                 return false;
             }
         };
-        let has_company = !self.batch.is_empty();
+        let is_in_a_batch = !self.batch.is_empty();
         match self.queue.tests.get(&commit) {
-            Some(TestResult::FailedOnce | TestResult::Failed(_)) if has_company => {
+            Some(TestResult::FailedOnce | TestResult::Failed(_) | TestResult::Passed { is_blocked: true, .. })
+                if is_in_a_batch =>
+            {
                 self.batch.truncate(self.batch.len().div_ceil(2));
                 self.test_batch(false);
                 return false;
             }
             Some(TestResult::Failed(_)) => self.pass_over(task, Head::Failed(task, commit)),
+            Some(TestResult::FailedOnce) if self.limits.is_base_red => self.pass_over(task, Head::Failed(task, commit)),
             Some(TestResult::FailedOnce) => self.retry(task, commit),
-            Some(TestResult::Passed { .. }) => {
+            Some(TestResult::Passed { since, .. }) => {
+                // That run left out the checks which the entries up to `since` call for, so they need one of their own.
+                if let Some(last_uncovered) = self.batch.iter().position(|(_, earlier)| earlier == since) {
+                    let covered = self.batch.split_off(last_uncovered + 1);
+                    self.test_batch(false);
+                    self.batch = covered;
+                }
                 self.batch.push((task, commit));
                 if self.is_at_head {
                     self.plan.head = Head::Passed(self.batch.clone());

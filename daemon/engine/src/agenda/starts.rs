@@ -27,7 +27,7 @@ pub fn start_attempts(planner: &mut Planner) {
         }
     }
     if let Some(run) = &mut planner.agenda.run {
-        run.is_base_fresh = false;
+        run.was_base_just_tested = false;
     }
     if let Some(until) = planner.limited_until().filter(|_| planner.working_run().is_some()) {
         planner.wake_at(until);
@@ -63,7 +63,7 @@ fn pick(planner: &Planner, run: &ActiveRun) -> Option<TaskId> {
 }
 
 fn must_check_foundations(planner: &Planner, task: TaskId) -> bool {
-    let is_checked = planner.agenda.run.as_ref().is_some_and(|run| run.founded.contains(&task));
+    let is_checked = planner.agenda.run.as_ref().is_some_and(|run| run.foundations_checked.contains(&task));
     !is_checked && planner.state().foundations(task).any(|record| record.delivery.merged().is_some())
 }
 
@@ -73,7 +73,7 @@ pub fn foundations_checked(planner: &mut Planner, task: TaskId, lost: Option<Str
     match lost.filter(|why| record.overruled.as_deref() != Some(why)) {
         Some(why) if record.is_ready() => planner.apply(|draft| draft.take_because(task, Edge::Block, why)),
         Some(_) => {}
-        None => planner.agenda.run.iter_mut().for_each(|run| _ = run.founded.insert(task)),
+        None => planner.agenda.run.iter_mut().for_each(|run| _ = run.foundations_checked.insert(task)),
     }
 }
 
@@ -84,7 +84,7 @@ fn usable_base(planner: &mut Planner) -> Option<CommitId> {
     if run.options.allow_red_base || run.green_base.as_ref() == Some(&tip) || planner.agenda.queue.has_passed(&tip) {
         return Some(tip);
     }
-    if run.is_base_fresh {
+    if run.was_base_just_tested {
         return run.green_base.clone();
     }
     if planner.has_free_test_slot() && !planner.agenda.jobs().any(|job| matches!(job, Job::CheckBase { .. })) {
@@ -98,7 +98,7 @@ pub fn base_checked(planner: &mut Planner, commit: CommitId, objection: Option<S
     match (objection, &mut planner.agenda.run) {
         (Some(why), _) if is_still_the_base => planner.halt(why),
         (None, Some(run)) => {
-            (run.green_base, run.is_base_fresh) = (Some(commit), true);
+            (run.green_base, run.was_base_just_tested) = (Some(commit), true);
             run.forget_trouble(None);
         }
         _ => {}
@@ -130,7 +130,7 @@ fn claim(planner: &mut Planner, task: TaskId, slot: u32, base: CommitId) -> bool
         if is_finished { Job::Resume { task, slot, base, version } } else { Job::Agent { task, slot, phase } },
     );
     if let Some(run) = &mut planner.agenda.run {
-        run.founded.remove(&task);
+        run.foundations_checked.remove(&task);
         run.attempts_started += 1;
     }
     true

@@ -5,7 +5,7 @@ use devrag_proto::{TaskId, Time};
 use super::job::{Departure, Effect, Input, Job, Outcome, Purpose, Sponsor};
 use super::memory::Agenda;
 use super::planner::Planner;
-use super::{attempts, landing, queue, reviews, run, starts, trouble};
+use super::{attempts, budgets, landing, queue, reviews, run, starts, trouble};
 use crate::rules::{Draft, Ruling};
 use crate::{Actor, Decision, Policy, Refusal, State, Tips};
 
@@ -34,6 +34,7 @@ pub fn next(
     let mut planner = Planner { draft, agenda: agenda.clone(), policy, tips, now };
     run::end_crashed_run(&mut planner);
     run::cancel_void_jobs(&mut planner);
+    landing::drop_withdrawn(&mut planner);
     if let Some(input) = input {
         take_in(&mut planner, input)?;
     }
@@ -56,11 +57,7 @@ fn take_in(planner: &mut Planner, input: Input) -> Ruling {
             reviews::approve(planner, &actor, Sponsor::Approver(approval.id), *approval)?
         }
         Input::Interrupt => landing::interrupt_queue(planner, |_| true),
-        Input::Usage(id, usage) => {
-            if let Some(effect) = planner.agenda.effects.get_mut(&id) {
-                effect.usage = usage;
-            }
-        }
+        Input::Usage(id, usage) => budgets::note_usage(planner, id, usage),
         Input::Outcome(id, outcome) => {
             if let Some(effect) = planner.agenda.effects.remove(&id) {
                 follow(planner, effect, *outcome);
@@ -93,16 +90,20 @@ fn follow(planner: &mut Planner, effect: Effect, outcome: Outcome) {
             Purpose::Submit => attempts::judged_for_submit(planner, task, evidence, red_base),
             Purpose::Approve => reviews::judged_for_approval(planner, task, revision, evidence, red_base),
         },
+        // The task may have left the queue and come back with other work.
+        (Job::Build { .. }, Outcome::Built(_)) if !is_wanted => {}
         (Job::Build { task, parent }, Outcome::Built(candidate)) => queue::built(planner, task, parent, candidate),
-        (Job::Test { commit, with_retries, .. }, Outcome::Tested { failure, verified }) => {
-            queue::tested(planner, commit, with_retries, failure, verified);
+        (Job::Test { since, commit, with_retries, .. }, Outcome::Tested { failure, verified }) => {
+            queue::tested(planner, [since, commit], with_retries, failure, verified);
         }
         (Job::Blame { task, base, commit }, Outcome::Objection(why)) => {
             landing::blamed(planner, task, base, &commit, why)
         }
-        (Job::Land { to, tasks, .. }, Outcome::Settled(settlement)) => landing::moved(planner, to, &tasks, settlement),
+        (Job::Land { to, tasks, .. }, Outcome::Settled(settlement)) => {
+            landing::land_ended(planner, to, &tasks, settlement)
+        }
         (Job::Settle { task, .. }, Outcome::Settled(settlement)) => landing::settled(planner, task, settlement),
-        (Job::Push { landings, .. }, Outcome::Objection(error)) => landing::pushed(planner, landings, error),
+        (Job::Push { landings, .. }, Outcome::Done) => landing::pushed(planner, landings, None),
         (Job::Tidy { .. } | Job::Discard { .. }, _) => {}
         (job, Outcome::Trouble(trouble)) => trouble::troubled(planner, job, is_wanted, usage, trouble),
         (job, outcome) => unreachable!("{job:?} cannot end in {outcome:?}"),
@@ -123,10 +124,10 @@ fn round(planner: &mut Planner) {
     attempts::start_submits(planner);
     reviews::start_reviews(planner);
     starts::start_attempts(planner);
-    queue::release_batch_if_starved(planner);
+    queue::drain_if_no_more_will_come(planner);
     run::end_run_if_over(planner);
 }
 
 fn progress(planner: &Planner) -> (u64, u64, bool) {
-    (planner.state().seq(), planner.agenda.jobs_started, planner.agenda.queue.is_released)
+    (planner.state().seq(), planner.agenda.jobs_started, planner.agenda.queue.is_draining)
 }

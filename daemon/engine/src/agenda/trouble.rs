@@ -3,7 +3,7 @@
 use devrag_proto::{AttemptEnd, RunEnd, Status, TaskId, Usage};
 
 use super::job::{Job, Owner, Settlement, Sponsor, Trouble};
-use super::memory::MAX_RETRIES;
+use super::memory::{MAX_RETRIES, TestResult};
 use super::planner::Planner;
 use super::{landing, moves};
 
@@ -13,9 +13,13 @@ pub fn troubled(planner: &mut Planner, job: Job, is_wanted: bool, usage: Usage, 
             queue_troubled(planner, task, trouble);
         }
         Job::Build { .. } | Job::Test { .. } | Job::Blame { .. } => {}
-        Job::Land { tasks, .. } => {
-            tasks.into_iter().for_each(|task| landing::wait(planner, task, trouble.error.clone()))
-        }
+        Job::Land { to, tasks, .. } => match planner.agenda.queue.tests.get_mut(&to) {
+            // It may be in the way of only one of them, which bisecting will find.
+            Some(TestResult::Passed { is_blocked, .. }) if tasks.len() > 1 && trouble.owner == Owner::Task => {
+                *is_blocked = true
+            }
+            _ => tasks.into_iter().for_each(|task| landing::wait(planner, task, trouble.error.clone())),
+        },
         Job::Settle { task, .. } => landing::settled(planner, task, Settlement::Unclear(trouble.error.message)),
         Job::Push { landings, .. } => landing::pushed(planner, landings, Some(trouble.error.message)),
         job => run_troubled(planner, job, is_wanted, usage, trouble),

@@ -96,7 +96,8 @@ impl Draft {
 
     pub(crate) fn free_attempts(&mut self, reason: &str) -> Ruling {
         for id in self.ids(&Facet::Attempted) {
-            self.finish_attempt(id, AttemptEnd::Interrupted, None, Usage::default())?;
+            let spent = self.state[id].agent.running().map(|running| running.spent).unwrap_or_default();
+            self.finish_attempt(id, AttemptEnd::Interrupted, None, spent)?;
         }
         for id in self.ids(&Facet::Status(Status::InProgress)) {
             if self.state[id].is_held_by_run() {

@@ -4,7 +4,7 @@ use devrag_proto::{Basis, Change, Edge, Evidence, MergeFailure, Role, Stage, Sta
 
 use super::moves::along;
 use super::{Draft, Ruling, bounds, permit};
-use crate::{Actor, Approval, Policy, Refusal, Tested};
+use crate::{Actor, Approval, MergeCommit, Policy, Refusal};
 
 impl Draft {
     pub(crate) fn record_evidence(&mut self, id: TaskId, evidence: Evidence) -> Ruling {
@@ -64,12 +64,20 @@ impl Draft {
         if open.is_empty() { Ok(()) } else { Err(Refusal::Flagged(id, open)) }
     }
 
-    pub(crate) fn prepare_merge(&mut self, id: TaskId, Tested { commit, verified, batch_head }: Tested) -> Ruling {
+    pub(crate) fn prepare_merge(
+        &mut self,
+        id: TaskId,
+        MergeCommit { commit, verified, batch_head }: MergeCommit,
+    ) -> Ruling {
         self.ensure_queued(id)?;
         self.emit(id, Change::MergePrepared { candidate: commit, verified, batch_head })
     }
 
-    pub(crate) fn finish_merge(&mut self, id: TaskId, Tested { commit, verified, batch_head }: Tested) -> Ruling {
+    pub(crate) fn finish_merge(
+        &mut self,
+        id: TaskId,
+        MergeCommit { commit, verified, batch_head }: MergeCommit,
+    ) -> Ruling {
         self.ensure_queued(id)?;
         self.emit(id, Change::MergeFinished { commit, verified, batch_head })?;
         // Permission was given at the start, and the task could not change since.
@@ -92,6 +100,19 @@ impl Draft {
             }
             MergeFailure::Conflict | MergeFailure::Unsettled => self.take(id, Edge::Escalate, Some(reason), None),
         }
+    }
+
+    /// A human may stop a task until the base is being moved for it.
+    pub(super) fn withdraw_from_queue(&mut self, id: TaskId, edge: Edge) -> Ruling {
+        let is_a_stop =
+            self.actor.role() == Some(Role::Human) && matches!(edge, Edge::Cancel | Edge::Block | Edge::Rework);
+        if !is_a_stop || self.state[id].delivery.queued().is_none_or(|entry| entry.prepared.is_some()) {
+            return Ok(());
+        }
+        self.emit(
+            id,
+            Change::MergeFailed { cause: MergeFailure::Interrupted, reason: "it was taken out of the queue".into() },
+        )
     }
 
     fn ensure_queued(&self, id: TaskId) -> Ruling {

@@ -99,7 +99,10 @@ impl Draft {
             Action::Claim { ttl_secs } => self.claim(id, ttl_secs),
             Action::Renew { lease, ttl_secs } => self.renew(id, lease, ttl_secs),
             Action::Submit { lease, evidence } => self.submit(id, lease, evidence),
-            Action::Take { edge, reason, lease } => self.take(id, edge, reason, lease),
+            Action::Take { edge, reason, lease } => {
+                self.withdraw_from_queue(id, edge)?;
+                self.take(id, edge, reason, lease)
+            }
         }
     }
 

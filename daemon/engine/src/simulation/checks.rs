@@ -7,7 +7,8 @@ use crate::{Job, Record, ReviewBy, State};
 
 /// The base is about to move.
 pub fn landing(world: &World, from: &CommitId, to: &CommitId) {
-    assert!(world.passed.contains(to) && world.repo.passes(to), "the base moves to a commit that has not passed");
+    let has_passed = world.passed.iter().any(|(commit, since)| commit == to && world.repo.contains(from, since));
+    assert!(has_passed && world.repo.passes(to), "the base moves to a commit that has not passed");
     let commits: Vec<_> = std::iter::successors(Some(to), |child| world.repo.parent(child))
         .take_while(|commit| *commit != from)
         .collect();

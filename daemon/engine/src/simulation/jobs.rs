@@ -9,7 +9,7 @@ use devrag_proto::{
 use super::checks;
 use super::repo::{Quality, Work};
 use super::world::{FakeJob, World};
-use crate::{AgentEnd, Candidate, Fact, Job, Outcome, Owner, Saved, Settlement, Trouble};
+use crate::{AgentEnd, Candidate, Fact, Job, Outcome, Owner, RedBase, Saved, Settlement, Trouble};
 
 pub const DOLLARS_PER_AGENT: f64 = 1.0;
 
@@ -45,7 +45,8 @@ pub fn perform(world: &mut World, fake: &FakeJob, is_wanted: bool) -> Outcome {
         }
         Job::Judge { task, .. } => {
             let evidence = judge(world, *task);
-            let red_base = objection(world, &world.repo.base).filter(|_| evidence.verdict == Verdict::Fail);
+            let red_base =
+                objection(world, &world.repo.base).filter(|_| evidence.verdict == Verdict::Fail).map(RedBase::Now);
             Outcome::Judged { evidence, red_base }
         }
 
@@ -58,11 +59,11 @@ pub fn perform(world: &mut World, fake: &FakeJob, is_wanted: bool) -> Outcome {
                 _ => Candidate::Commit(world.repo.commit(parent, work)),
             })
         }
-        Job::Test { commit, with_retries, .. } => {
+        Job::Test { commit, since, with_retries, .. } => {
             let is_flake = !with_retries && world.mishap(15);
             let failure = objection(world, commit).or(is_flake.then(|| "a flake".to_owned()));
             if failure.is_none() {
-                world.passed.insert(commit.clone());
+                world.passed.insert((commit.clone(), since.clone()));
             }
             Outcome::Tested { failure, verified: true }
         }
@@ -77,10 +78,10 @@ pub fn perform(world: &mut World, fake: &FakeJob, is_wanted: bool) -> Outcome {
         }
         Job::Settle { .. } => Outcome::Settled(Settlement::NotLanded),
         Job::Tidy { .. } | Job::Discard { .. } => Outcome::Done,
-        Job::Push { .. } if world.mishap(20) => Outcome::Objection(Some("no network".into())),
+        Job::Push { .. } if world.mishap(20) => trouble(Owner::Task),
         Job::Push { .. } => {
             world.repo.remote = world.repo.base.clone();
-            Outcome::Objection(None)
+            Outcome::Done
         }
     }
 }

@@ -35,8 +35,8 @@ pub struct World {
     pub edits: BTreeMap<TaskId, u32>,
     /// Each commit that somebody has approved, with how often its task had been edited when they read it.
     pub approvals: BTreeSet<(CommitId, u32)>,
-    /// The commits that the full suite has passed on.
-    pub passed: BTreeSet<CommitId>,
+    /// The commits that the full suite has passed on, each with the commit since which changes called for checks.
+    pub passed: BTreeSet<(CommitId, CommitId)>,
     /// The dollars that each running agent has told the engine of.
     pub streamed: BTreeMap<JobId, f64>,
 }

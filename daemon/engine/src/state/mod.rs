@@ -21,7 +21,7 @@ pub use self::index::Facet;
 use self::index::Index;
 use self::links::Links;
 pub use self::record::Record;
-pub use self::substates::{AgentState, Delivery, Holder, MovedBy, Queued, Running, Tested, Work};
+pub use self::substates::{AgentState, Delivery, Holder, MergeCommit, MovedBy, Queued, Running, Work};
 use crate::Refusal;
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -7,7 +7,7 @@ use devrag_proto::{
     Status, TaskId, Time, Transition, Usage,
 };
 
-use super::substates::{AgentState, Delivery, Holder, MovedBy, Queued, Running, Tested, Work};
+use super::substates::{AgentState, Delivery, Holder, MergeCommit, MovedBy, Queued, Running, Work};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
@@ -131,6 +131,11 @@ impl Record {
         self.holder.as_ref().is_some_and(|holder| holder.since < self.revision)
     }
 
+    /// Whether it asks for something else than when its tests were frozen.
+    pub fn has_outdated_tests(&self) -> bool {
+        self.work.red.is_some() && self.work.frozen_at < self.revision
+    }
+
     pub fn attempt(&self) -> Option<&Attempt> {
         self.agent.running().map(|running| &running.attempt)
     }
@@ -181,12 +186,16 @@ impl Record {
             }
             Change::MergePrepared { candidate, verified, batch_head } => {
                 if let Delivery::Queued(entry) = &mut self.delivery {
-                    entry.prepared =
-                        Some(Tested { commit: candidate.clone(), verified: *verified, batch_head: batch_head.clone() });
+                    entry.prepared = Some(MergeCommit {
+                        commit: candidate.clone(),
+                        verified: *verified,
+                        batch_head: batch_head.clone(),
+                    });
                 }
             }
             Change::MergeFinished { commit, verified, batch_head } => {
-                let merged = Tested { commit: commit.clone(), verified: *verified, batch_head: batch_head.clone() };
+                let merged =
+                    MergeCommit { commit: commit.clone(), verified: *verified, batch_head: batch_head.clone() };
                 self.delivery = Delivery::Merged(Box::new(merged));
             }
             Change::MergeFailed { cause, reason } => self.fail_merge(*cause, reason),
@@ -195,13 +204,23 @@ impl Record {
                 self.hand_to_run();
                 self.work.add_base(base);
                 let attempt = Attempt { number, phase, slot, seq: event.seq, started_at: event.time };
-                let running =
-                    Running { attempt, base: base.clone(), actor: event.actor.clone(), moved_by: MovedBy::Nobody };
+                let running = Running {
+                    attempt,
+                    base: base.clone(),
+                    actor: event.actor.clone(),
+                    moved_by: MovedBy::Nobody,
+                    spent: Usage::default(),
+                };
                 self.agent = AgentState::Running(Box::new(running));
             }
             Change::AttemptResumed { base } => {
                 self.hand_to_run();
                 base.iter().for_each(|base| self.work.add_base(base));
+            }
+            Change::AttemptSpent { usage } => {
+                if let AgentState::Running(running) = &mut self.agent {
+                    running.spent = *usage;
+                }
             }
             Change::AttemptFinished { usage, outcome, .. } => {
                 self.finish_attempt(*outcome);
@@ -281,8 +300,10 @@ impl Record {
                 self.work.needs_base = false;
             }
             Edge::Validate => {
-                (self.work.red, self.delivery, self.reason) = (commit.clone(), Delivery::NotSubmitted, None)
+                (self.work.red, self.delivery, self.reason) = (commit.clone(), Delivery::NotSubmitted, None);
+                self.work.frozen_at = event.seq;
             }
+
             Edge::Answer => (self.failures, self.conflicts) = (0, 0),
             // The daemon unblocks only to give one attempt back.
             Edge::Unblock if event.role.is_none() => self.reason = None,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use devrag_proto::{Attempt, AttemptEnd, BranchName, CommitId, Evidence};
+use devrag_proto::{Attempt, AttemptEnd, BranchName, CommitId, Evidence, Usage};
 
 /// Who claimed the task last.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,6 +27,8 @@ pub struct Work {
     pub bases: Vec<CommitId>,
     /// The commit with its frozen tests.
     pub red: Option<CommitId>,
+    /// The `seq` of their approval.
+    pub(super) frozen_at: u64,
     /// Its merge failed, so the next attempt starts by merging the base, conflicts and all.
     pub needs_base: bool,
     pub evidence: Option<Arc<Evidence>>,
@@ -53,7 +55,7 @@ pub enum Delivery {
     /// Approved too, but something is in the way that only a human can clear.
     Waiting(CommitId),
     Queued(Box<Queued>),
-    Merged(Box<Tested>),
+    Merged(Box<MergeCommit>),
 }
 
 /// An entry of the merge queue.
@@ -65,12 +67,12 @@ pub struct Queued {
     pub base: BranchName,
     pub push_to: Option<String>,
     /// What the base may have been moved to.
-    pub prepared: Option<Tested>,
+    pub prepared: Option<MergeCommit>,
 }
 
 /// A commit for the base, and what is known of it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Tested {
+pub struct MergeCommit {
     pub commit: CommitId,
     /// There were tests, and they passed.
     pub verified: bool,
@@ -100,7 +102,7 @@ impl Delivery {
         if let Self::Queued(entry) = self { Some(entry) } else { None }
     }
 
-    pub fn merged(&self) -> Option<&Tested> {
+    pub fn merged(&self) -> Option<&MergeCommit> {
         if let Self::Merged(merged) = self { Some(merged) } else { None }
     }
 
@@ -130,6 +132,8 @@ pub struct Running {
     pub actor: String,
     /// Who has moved the task since the attempt began.
     pub moved_by: MovedBy,
+    /// As far as the log knows.
+    pub spent: Usage,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -53,6 +53,10 @@ fn no_phase_of_a_tdd_task_can_be_skipped() {
     world.approve(&manager(), id, red.clone()).unwrap();
     assert_eq!((world.status(id), world.state[id].work.red.clone()), (Status::Todo, Some(commit('a'))));
 
+    assert!(!world.state[id].has_outdated_tests());
+    world.act(&human(), id, update(json!({"body": "The opposite"}))).unwrap();
+    assert!(world.state[id].has_outdated_tests());
+
     world.take(&worker(), id, Edge::Claim).unwrap();
     assert_eq!(world.act(&worker(), id, submit(red)), Err(ErrorKind::GateError));
     world.act(&worker(), id, submit(green.clone())).unwrap();

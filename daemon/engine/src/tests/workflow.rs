@@ -2,7 +2,7 @@ use devrag_proto::ErrorKind::*;
 use devrag_proto::{LeaseId, MergeFailure, Phase, RunEnd};
 
 use super::*;
-use crate::{Agenda, Tested, Tips, next};
+use crate::{Agenda, MergeCommit, Tips, next};
 
 fn fail_merge(world: &mut World, id: TaskId, cause: MergeFailure) {
     let policy = Policy { resolve_conflicts: true, ..Policy::default() };
@@ -51,9 +51,11 @@ fn an_approval_is_for_the_commit_that_was_reviewed() {
     assert_eq!(world.approve(&submitter, id, evidence('a', Verdict::Pass)), Err(RoleError));
     let naming_it = Approval { reviewed: Some(commit('b')), ..world.approval(id, evidence('b', Verdict::Pass)) };
     world.apply(&manager(), |draft| draft.approve(naming_it)).unwrap();
-    assert_eq!(world.take(&human(), id, Edge::Cancel), Err(TaskBusyError));
+    assert_eq!(world.take(&manager(), id, Edge::Rework), Err(TaskBusyError));
     assert_eq!(world.act(&human(), id, Action::Comment("Nearly there".into())), Ok(()));
-    let merged = Tested { commit: commit('c'), verified: true, batch_head: None };
+    let merged = MergeCommit { commit: commit('c'), verified: true, batch_head: None };
+    world.apply(&Actor::daemon(), |draft| draft.prepare_merge(id, merged.clone())).unwrap();
+    assert_eq!(world.take(&human(), id, Edge::Cancel), Err(TaskBusyError));
     world.apply(&Actor::daemon(), |draft| draft.finish_merge(id, merged)).unwrap();
     assert_eq!((world.status(id), world.state.task(id).unwrap().verified), (Status::Done, true));
 }

@@ -21,7 +21,7 @@ use crate::{Result, Settings, Suite};
 const FIRST_SLOT: usize = 100;
 /// A result also depends on what no digest covers, such as the system's libraries and the date.
 const RESULT_LIFETIME: Duration = Duration::from_secs(24 * 3600);
-/// How often a command with only an exit code may fail before that counts; and once it has been seen to be flaky.
+/// How often a test must fail for that to count; and once its suite has been seen to be flaky.
 const TRIES: u32 = 3;
 const TRIES_WHEN_FLAKY: u32 = 7;
 /// From this exit code on, a shell means that the command could not start, or that a signal ended it.
@@ -95,7 +95,11 @@ impl Run {
         let Some(cases) = &mut second.cases else { return self };
         for (name, first) in self.cases() {
             match cases.get_mut(name) {
-                Some(case) if first.failed() && case.passed() || first.passed() && case.failed() => {
+                Some(case)
+                    if first.outcome == Outcome::Flaky
+                        || first.failed() && case.passed()
+                        || first.passed() && case.failed() =>
+                {
                     case.outcome = Outcome::Flaky
                 }
                 Some(_) => {}
@@ -147,15 +151,8 @@ impl TestRunner {
 
         let once = || run_once(settings, suite, commit, variant, seat.number);
         let mut run = once()?;
-        let may_be_flaky = |(name, case): (&String, &Case)| {
-            case.outcome == Outcome::Failed && !settings.is_known_failure(name, &case.leaf)
-        };
-        if settings.with_retries && !variant.should_fail && run.exit.is_some() {
-            if run.cases().any(may_be_flaky) {
-                run = run.with_retry(once()?);
-            } else if !suite.reports_tests() && run.exit != Some(0) {
-                run = retry_by_exit_code(settings, suite, run, once)?;
-            }
+        if settings.with_retries && !variant.should_fail {
+            run = retry(settings, suite, run, once)?;
         }
         if is_lasting(&run) {
             // What it printed is of no more use.
@@ -179,22 +176,24 @@ impl TestRunner {
     }
 }
 
-/// An exit code does not say which test failed, so a flake shows only in a whole run that passes.
-fn retry_by_exit_code(
-    settings: &Settings,
-    suite: &Suite,
-    mut run: Run,
-    again: impl Fn() -> Result<Run>,
-) -> Result<Run> {
+/// Runs the suite again for as long as a failure may be a flake.
+fn retry(settings: &Settings, suite: &Suite, mut run: Run, again: impl Fn() -> Result<Run>) -> Result<Run> {
+    let is_unexpected = |(name, case): (&String, &Case)| {
+        case.outcome == Outcome::Failed && !settings.is_known_failure(name, &case.leaf)
+    };
+    let may_be_flaky = |run: &Run| match run.exit {
+        None => false,
+        Some(_) if suite.reports_tests() => run.cases().any(is_unexpected),
+        Some(code) => code != 0,
+    };
     let seen_flaky = settings.home.join(format!("results/flaky-{:x}", Sha256::digest(&suite.command)));
-    for _ in 1..if has_expired(&seen_flaky) { TRIES } else { TRIES_WHEN_FLAKY } {
-        run = again()?;
-        if run.exit == Some(0) {
+    let mut tries_left = if has_expired(&seen_flaky) { TRIES } else { TRIES_WHEN_FLAKY } - 1;
+    while tries_left > 0 && may_be_flaky(&run) {
+        tries_left -= 1;
+        let next = again()?;
+        run = if suite.reports_tests() { run.with_retry(next) } else { Run { is_flaky: next.exit == Some(0), ..next } };
+        if run.is_sound(settings, suite) {
             remember(&seen_flaky, "seen");
-            return Ok(Run { is_flaky: true, ..run });
-        }
-        if run.exit.is_none() {
-            break;
         }
     }
     Ok(run)

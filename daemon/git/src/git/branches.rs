@@ -12,7 +12,7 @@ use crate::{GitError, Result, Selection};
 
 pub(super) fn create(git: &Git, name: &BranchName, from: &str) -> Result<CommitId> {
     let commit = git.resolve(from).map_err(|_| GitError::BranchNotFound(from.to_owned()))?;
-    let _turn = git.take_turn()?;
+    let _locked = git.lock_refs()?;
     if git.find_ref(&name.reference())?.is_some() {
         return Err(GitError::BranchExists(name.clone()));
     }
@@ -26,7 +26,7 @@ pub(super) fn create(git: &Git, name: &BranchName, from: &str) -> Result<CommitI
 
 pub(super) fn checkout(git: &Git, name: &BranchName) -> Result<()> {
     git.tip(name)?;
-    let _turn = git.take_turn()?;
+    let _locked = git.lock_refs()?;
     let ran = git.attempt(["switch", "--quiet", "--no-guess", "--no-overwrite-ignore", "--", name.as_str()])?;
     // A failing post-checkout hook sets the exit code, but undoes nothing.
     if git.current_branch()?.as_ref() == Some(name) { Ok(()) } else { Err(GitError::InTheWay(ran.complaint())) }
@@ -88,7 +88,7 @@ pub(super) fn push(git: &Git, remote: &str, branch: &BranchName) -> Result<()> {
 }
 
 pub(super) fn delete(git: &Git, name: &BranchName, keeper: Option<&BranchName>) -> Result<()> {
-    let _turn = git.take_turn()?;
+    let _locked = git.lock_refs()?;
     let tip = git.tip(name)?;
     if let Some(keeper) = keeper {
         let keepers =
@@ -130,7 +130,7 @@ impl Git {
             Some(commit) => git.run(["update-ref", name, commit.as_str()]),
             None => {
                 // Deleting rewrites `packed-refs`, which all refs share.
-                let _turn = self.take_turn()?;
+                let _locked = self.lock_refs()?;
                 git.run(["update-ref", "-d", name])
             }
         }

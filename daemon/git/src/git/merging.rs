@@ -18,7 +18,7 @@ const MAX_OVERTAKES: usize = 10;
 const BUILT_IN_DRIVERS: [&str; 3] = ["merge=text", "merge=binary", "merge=union"];
 
 pub(super) fn merge(git: &Git, branch: &BranchName, into: &BranchName, stage: &Path) -> Result<Merge> {
-    let _turn = git.take_turn()?;
+    let _locked = git.lock_refs()?;
     for _ in 0..MAX_OVERTAKES {
         let (theirs, ours) = (git.tip(branch)?, git.tip(into)?);
         if git.contains(&ours, &theirs)? {

@@ -48,14 +48,14 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 #[derive(Debug)]
 pub struct Shared {
     /// Branches and the list of worktrees change one command at a time, or they fight over Git's own locks.
-    turn: ReentrantMutex<()>,
+    refs: ReentrantMutex<()>,
     /// An existing file, on which each `git` that writes holds a shared lock for as long as it lives.
     lock_file: PathBuf,
 }
 
 impl Shared {
     pub fn new(lock_file: PathBuf) -> Arc<Self> {
-        Arc::new(Self { turn: ReentrantMutex::new(()), lock_file })
+        Arc::new(Self { refs: ReentrantMutex::new(()), lock_file })
     }
 
     fn hold_lock(&self) -> Option<File> {
@@ -152,9 +152,9 @@ impl Git {
         Ok(self.text(["version"])?.trim_start_matches("git version ").to_owned())
     }
 
-    fn take_turn(&self) -> Result<ReentrantMutexGuard<'_, ()>> {
+    fn lock_refs(&self) -> Result<ReentrantMutexGuard<'_, ()>> {
         // Bounded, because a hook that calls `devrag repo` waits here for the command that ran it.
-        self.shared.turn.try_lock_for(self.timeout).ok_or_else(|| GitError::Command {
+        self.shared.refs.try_lock_for(self.timeout).ok_or_else(|| GitError::Command {
             command: "…".into(),
             output: "another Git command in this repository has not ended".into(),
         })

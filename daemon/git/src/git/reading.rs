@@ -111,6 +111,15 @@ impl Git {
         optional(self.open()?.refname_to_id(name))?.map(commit_id).transpose()
     }
 
+    pub fn branches_starting(&self, prefix: &str) -> Result<Vec<String>> {
+        let repository = self.open()?;
+        let mut names = Vec::new();
+        for reference in repository.references_glob(&format!("refs/heads/{prefix}*"))? {
+            names.push(String::from_utf8_lossy(reference?.shorthand_bytes()).into_owned());
+        }
+        Ok(names)
+    }
+
     pub fn tip(&self, branch: &BranchName) -> Result<CommitId> {
         self.find_ref(&branch.reference())?.ok_or_else(|| GitError::BranchNotFound(branch.to_string()))
     }

@@ -27,7 +27,7 @@ fn belongs_to_another(git: &Git, path: &Path) -> bool {
 }
 
 fn listed_by_git(git: &Git) -> Result<Vec<Worktree>> {
-    let _turn = git.take_turn()?;
+    let _locked = git.lock_refs()?;
     let mut found: Vec<Worktree> = Vec::new();
     for field in git.attempt(["worktree", "list", "--porcelain", "-z"])?.checked()?.fields() {
         if let Some(path) = field.strip_prefix(b"worktree ") {
@@ -44,7 +44,7 @@ pub(super) fn add(git: &Git, path: &Path, branch: &BranchName) -> Result<()> {
     // It would inherit a sparse checkout, and tests must see the whole tree.
     git.settings.push("core.sparseCheckout=false");
     {
-        let _turn = git.take_turn()?;
+        let _locked = git.lock_refs()?;
         // `--force` takes over the entry of a worktree whose folder was deleted.
         let args = ["worktree", "add", "--quiet", "--force", "--no-checkout", "--"].map(OsStr::new);
         git.run(args.into_iter().chain([path.as_os_str(), branch.as_str().as_ref()]))?;
@@ -68,7 +68,7 @@ pub(super) fn remove(git: &Git, path: &Path) -> Result<()> {
 impl Git {
     /// Removes a worktree with whatever it holds.
     pub fn discard_worktree(&self, path: &Path) -> Result<()> {
-        let _turn = self.take_turn()?;
+        let _locked = self.lock_refs()?;
         self.run(["worktree", "remove", "--force", "--"].map(OsStr::new).into_iter().chain([path.as_os_str()]))
     }
 

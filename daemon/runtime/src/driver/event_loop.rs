@@ -123,6 +123,8 @@ impl EventLoop {
             }
             Message::Approve { context, actor, approval, reply } => {
                 let task = approval.id;
+                // So that an earlier approver of this task has its answer first.
+                _ = self.step(None);
                 match self.decide(Some(Input::Approve { actor, approval }), Some(&context)) {
                     Err(error) => _ = reply.send(Err(error)),
                     Ok((step, state)) => {

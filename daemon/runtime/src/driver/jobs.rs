@@ -16,7 +16,8 @@ use crate::context::RepoContext;
 use crate::error::{Result, RuntimeError, panicked};
 use crate::repository::Repository;
 use crate::steps::agent::Observers;
-use crate::steps::{acquire, agent, branch, claim, gating, history, landing, recovery, review, salvage, saving};
+use crate::steps::gating::Failure;
+use crate::steps::{acquire, agent, branch, claim, gating, history, merging, recovery, review, salvage, saving};
 
 pub struct Jobs {
     shared: Arc<Shared>,
@@ -85,6 +86,7 @@ fn perform(context: &RepoContext, state: &State, (id, job): (JobId, &Job), share
         Job::Prepare { workers } => {
             salvage::prepare_slots(context, *workers)?;
             claim::remove_stale_claims(context);
+            branch::tidy_merged(context, state)?;
             context.repo.tests.prune_results(&gating::gates(context, TestPurpose::Base, None)?);
             Outcome::Done
         }
@@ -111,19 +113,21 @@ fn perform(context: &RepoContext, state: &State, (id, job): (JobId, &Job), share
             Outcome::Judged { evidence, red_base }
         }
 
-        Job::Build { task, parent } => Outcome::Built(landing::build(context, &state[*task], parent)?),
+        Job::Build { task, parent } => Outcome::Built(merging::build(context, &state[*task], parent)?),
         Job::Test { task, commit, since, with_retries } => {
             let mut settings = gating::gates(context, TestPurpose::Queue, Some(*task))?;
             settings.with_retries = *with_retries;
             let failure = context.repo.tests.test_candidate(&settings, commit, since)?;
             Outcome::Tested { failure, verified: settings.suite.is_some() }
         }
-        Job::Blame { base, commit, .. } => {
-            Outcome::Objection(gating::shared_failure(context, false, [base, base, commit])?)
-        }
+        Job::Blame { base, commit, .. } => Outcome::Objection(gating::shared_failure(
+            context,
+            base,
+            &Failure { commit, since: base, was_quick: false },
+        )?),
         Job::Land { branch, from, to, tasks } => {
             let records: Vec<_> = tasks.iter().map(|task| &state[*task]).collect();
-            Outcome::Settled(landing::land(context, branch, from, to, &records)?)
+            Outcome::Settled(merging::move_base(context, branch, from, to, &records)?)
         }
         Job::Settle { .. } => unreachable!("recovery has no context"),
         Job::Tidy { task, tip } => {
@@ -133,8 +137,8 @@ fn perform(context: &RepoContext, state: &State, (id, job): (JobId, &Job), share
             Outcome::Done
         }
         Job::Push { branch, remote, .. } => {
-            landing::push(context, remote, branch)?;
-            Outcome::Objection(None)
+            merging::push(context, remote, branch)?;
+            Outcome::Done
         }
     })
 }

@@ -1,8 +1,8 @@
 //! A task's branch: its name, its start and its end.
 
-use devrag_engine::{Fact, Record};
+use devrag_engine::{Fact, Record, State};
 use devrag_git::{GitError, RepoBackend};
-use devrag_proto::{BranchName, CommitId};
+use devrag_proto::{BranchName, CommitId, TaskId};
 
 use crate::context::RepoContext;
 use crate::error::{Result, RuntimeError};
@@ -66,6 +66,21 @@ pub(crate) fn tidy(context: &RepoContext, record: &Record, tip: &CommitId) -> Re
         && context.git.tip(branch)? == *tip
     {
         context.git.delete_branch(branch, None)?;
+    }
+    Ok(())
+}
+
+/// For the tasks that a crash left between their merge and its tidying.
+pub(crate) fn tidy_merged(context: &RepoContext, state: &State) -> Result<()> {
+    let prefix = format!("{}t-", context.settings.branch_prefix);
+    for name in context.git.branches_starting(&prefix)? {
+        let number = name[prefix.len()..].split('-').next().and_then(|digits| digits.parse().ok());
+        if let Some(record) = number.and_then(|number| state.get(TaskId(number)).ok())
+            && let (Some(_), Some(evidence)) = (record.delivery.merged(), &record.work.evidence)
+        {
+            // One that holds more than what landed stays.
+            _ = tidy(context, record, &evidence.commit);
+        }
     }
     Ok(())
 }

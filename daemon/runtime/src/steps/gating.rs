@@ -47,14 +47,20 @@ pub(crate) fn test_base(context: &RepoContext, commit: &CommitId) -> Result<Opti
     Ok(objection.map(|why| red_base(context, &why)))
 }
 
-/// How `base` fails what `commit` fails, if it does. No task can be blamed for that.
-pub(crate) fn shared_failure(
-    context: &RepoContext,
-    is_quick: bool,
-    [base, since, commit]: [&CommitId; 3],
-) -> Result<Option<String>> {
+/// A commit that has failed a test command or a check.
+pub(crate) struct Failure<'a> {
+    pub commit: &'a CommitId,
+    /// Where its change begins.
+    pub since: &'a CommitId,
+    /// The quick command ran in place of the suite.
+    pub was_quick: bool,
+}
+
+/// How `base` fails the same command, if it does. No task can be blamed for that.
+pub(crate) fn shared_failure(context: &RepoContext, base: &CommitId, failure: &Failure) -> Result<Option<String>> {
+    let Failure { commit, since, was_quick } = *failure;
     let mut settings = gates(context, TestPurpose::Base, None)?;
-    if is_quick {
+    if was_quick {
         settings.suite = settings.quick_suite.take();
     }
     Ok(context.repo.tests.shared_failure(&settings, base, since, commit)?.map(|why| red_base(context, &why)))

@@ -1,6 +1,6 @@
 //! Where a task's change begins, how it lands, and whether it is still in the base.
 
-use devrag_engine::{Record, State, Tested};
+use devrag_engine::{MergeCommit, Record, State};
 use devrag_git::MergedTree;
 use devrag_proto::{CommitId, Status, TaskId};
 
@@ -56,7 +56,7 @@ pub(super) fn keeps_commits(context: &RepoContext, record: &Record, start: &Comm
 /// Says so if the task builds on a `done` one whose change is no longer in the base.
 pub fn lost_foundation(context: &RepoContext, state: &State, id: TaskId) -> Result<Option<String>> {
     for Record { id: need, delivery, .. } in state.foundations(id) {
-        if let Some(Tested { commit, .. }) = delivery.merged()
+        if let Some(MergeCommit { commit, .. }) = delivery.merged()
             && has_left_the_base(context, *need, commit)?
         {
             return Ok(Some(format!(

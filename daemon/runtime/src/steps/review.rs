@@ -2,13 +2,14 @@
 
 use std::num::NonZeroU32;
 
-use devrag_engine::{Action, Approval, Command, Fact, Record};
+use devrag_engine::{Action, Approval, Command, Fact, Record, RedBase};
 use devrag_gates::Proposal;
 use devrag_git::NewCommit;
 use devrag_jobs::Workspace;
 use devrag_proto::methods::{Diff, TestPurpose};
 use devrag_proto::{BranchName, CommitId, Evidence, Finding, Gate, LeaseId, Severity, Stage, Verdict};
 
+use super::gating::Failure;
 use super::reservation::Reservation;
 use super::{gating, history, saving};
 use crate::context::RepoContext;
@@ -47,15 +48,19 @@ pub fn approval(
 }
 
 /// For a run: the evidence for the task's branch, and how the base fails the same commands, if it does.
-pub(crate) fn judge_for_run(context: &RepoContext, record: &Record) -> Result<(Evidence, Option<String>)> {
+pub(crate) fn judge_for_run(context: &RepoContext, record: &Record) -> Result<(Evidence, Option<RedBase>)> {
     let evidence = judge_tip(context, record, gating::held_out(context, Some(record.id))?)?;
     let is_of_a_command =
         |finding: &Finding| finding.severity == Severity::Fail && matches!(finding.gate, Gate::Tests | Gate::Check);
     if evidence.stage == Stage::Red || !evidence.findings.iter().any(is_of_a_command) {
         return Ok((evidence, None));
     }
-    let commits = [&context.git.tip(&context.base)?, &evidence.base, &evidence.commit];
-    let red_base = gating::shared_failure(context, evidence.tests.quick, commits)?;
+    let tip = context.git.tip(&context.base)?;
+    let failure = Failure { commit: &evidence.commit, since: &evidence.base, was_quick: evidence.tests.quick };
+    let mut red_base = gating::shared_failure(context, &tip, &failure)?.map(RedBase::Now);
+    if red_base.is_none() && evidence.base != tip {
+        red_base = gating::shared_failure(context, &evidence.base, &failure)?.map(|_| RedBase::AtTheFork);
+    }
     Ok((evidence, red_base))
 }
 

@@ -27,7 +27,7 @@ impl Git {
     /// Moves `branch` from `old` to its descendant `new`. Where it is checked out, ref, index and files move
     /// together, or nothing does.
     pub fn advance(&self, branch: &BranchName, old: &CommitId, new: &CommitId) -> Result<Advance> {
-        let _turn = self.take_turn()?;
+        let _locked = self.lock_refs()?;
         self.finish_interrupted_moves()?;
         let wanted = Move { branch: branch.clone(), old: old.clone(), new: new.clone() };
         for _ in 0..MAX_SWITCHES {

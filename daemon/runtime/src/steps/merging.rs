@@ -33,14 +33,23 @@ pub fn build(context: &RepoContext, record: &Record, parent: &CommitId) -> Resul
     // While it is being merged, even a manager can only comment on it.
     let git = hooks::git_for_task(context, record, Role::Manager).with_cancel(context.cancel.clone());
     let _locked = context.repo.lock_checkout(&stage);
-    match hooks::with_base_hooks(context, &git, |git| git.commit_merge(&commit, &stage)) {
-        Err(refusal @ GitError::MergeRejected(_)) => Ok(Candidate::Rejected(refusal.into())),
-        made => Ok(Candidate::Commit(made?)),
+    let make = |commit: &NewCommit| hooks::with_base_hooks(context, &git, |git| git.commit_merge(commit, &stage));
+    let refusal = match make(&commit) {
+        Err(refusal @ GitError::MergeRejected(_)) => refusal,
+        made => return Ok(Candidate::Commit(made?)),
+    };
+    // A hook that also refuses the merge without the task's change is none of the task's doing.
+    match make(&NewCommit { tree: &git.tree_of(parent)?, ..commit }) {
+        Err(GitError::MergeRejected(why)) => Err(GitError::CommitRejected(format!(
+            "{why}\nA hook refuses the merge even with no change in it. Fix the hook, or merge.message."
+        ))
+        .into()),
+        made => made.map(|_| Candidate::Rejected(refusal.into())).map_err(Into::into),
     }
 }
 
 /// Moves the branch if it is still at `from`. It is never cut short.
-pub fn land(
+pub fn move_base(
     context: &RepoContext,
     branch: &BranchName,
     from: &CommitId,
