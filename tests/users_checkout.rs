@@ -44,8 +44,10 @@ fn a_filter_that_fails_halfway_leaves_the_checkout_as_it_was() {
 #[test]
 fn a_move_that_is_killed_with_the_daemon_is_undone_and_made_again() {
     let repo = Shell::crew("echo new | tee README work", "true", 1);
-    let kill =
-        format!("$git \"$@\"; mkdir $NOTES/once 2>/dev/null && kill -9 {} $PPID; exit 0", repo.daemon_pid().unwrap());
+    let kill = format!(
+        "$git \"$@\"; code=$?; mkdir $NOTES/once 2>/dev/null && kill -9 {} $PPID; exit $code",
+        repo.daemon_pid().unwrap()
+    );
     before_git(&repo, "*read-tree\\ -m*", &kill);
     repo.ok("run");
     assert!(repo.outside("notes/once").exists());
@@ -100,4 +102,12 @@ fn a_task_waits_for_a_human_if_what_it_needs_has_left_the_base() {
         }
         assert_eq!(repo.ok("run")["counts"]["done"], 2, "{rewrite}");
     }
+}
+
+#[test]
+fn a_file_that_the_user_only_touched_is_not_in_the_way() {
+    let repo = Shell::crew("echo more >> README", "true", 1);
+    repo.sh("touch -d tomorrow README");
+    repo.ok("run");
+    assert_has(repo.read("README"), "more");
 }

@@ -90,17 +90,13 @@ fn backlog(count: usize) -> Shell {
     repo
 }
 
-/// A number from the daemon's `/proc/PID/status`.
-fn daemon_figure(repo: &Shell, file: &str, name: &str) -> f64 {
-    let sum = format!(
-        "cat /proc/{}/{file} | awk '/{name}:/ {{ sum += $2 }} END {{ print sum }}'",
-        repo.daemon_pid().unwrap()
-    );
-    repo.sh(&sum).parse().unwrap()
+/// The sum of a number in these files under `/proc/PID`.
+fn process_figure(repo: &Shell, pid: i32, files: &str, name: &str) -> f64 {
+    repo.sh(&format!("cat /proc/{pid}/{files} | awk '/{name}:/ {{ sum += $2 }} END {{ print sum }}'")).parse().unwrap()
 }
 
 fn resident_mib(repo: &Shell) -> f64 {
-    daemon_figure(repo, "status", "VmRSS") / 1024.0
+    process_figure(repo, repo.daemon_pid().unwrap(), "status", "VmRSS") / 1024.0
 }
 
 /// One append of about an event's size, and its `fdatasync`.

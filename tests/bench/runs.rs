@@ -48,10 +48,11 @@ pub fn asleep() {
     let repo = backlog(100_000);
     repo.agent("worker", "report limit").ok("run --detach");
     wait_for("the limit", || repo.exits(6, "status")["run"]["limited_until"].is_string());
-    // By then the work is saved, and the store has settled.
-    std::thread::sleep(std::time::Duration::from_secs(3));
-    let switches = || daemon_figure(&repo, "task/*/status", "ctxt_switches");
+    let pid = repo.daemon_pid().unwrap();
+    let switches = || process_figure(&repo, pid, "task/*/status", "ctxt_switches");
+    // By then the store has settled, and the spare threads have ended.
+    std::thread::sleep(std::time::Duration::from_secs(12));
     let before = switches();
     std::thread::sleep(std::time::Duration::from_secs(5));
-    report("wake-ups in 5 s of a usage limit, at 100,000 tasks", (switches() - before).max(0.0), ..=0.0, "");
+    report("wake-ups in 5 s of a usage limit, at 100,000 tasks", switches() - before, ..=0.0, "");
 }

@@ -64,7 +64,9 @@ impl Repository {
 
     /// For recovery, which has no caller whose environment it could use.
     pub(crate) fn plain_git(&self) -> Result<Git> {
-        Ok(Git::new(Location::discover(&self.dir)?, self.dir.clone(), &Env::default(), Arc::clone(&self.git)))
+        // Our own folder may be a mount point, which Git does not look beyond.
+        let git_dir = self.dir.parent().unwrap_or(&self.dir);
+        Ok(Git::new(Location::discover(git_dir)?, git_dir.to_owned(), &Env::default(), Arc::clone(&self.git)))
     }
 }
 

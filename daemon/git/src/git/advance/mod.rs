@@ -104,7 +104,14 @@ impl Git {
 
     /// Takes the index and the files from one commit to another, and keeps the user's edits as `git switch` does.
     fn switch_files(&self, from: &CommitId, to: &CommitId) -> Result<super::Ran> {
+        let switch = || self.attempt(["read-tree", "-m", "-u", "--no-recurse-submodules", from.as_str(), to.as_str()]);
+        let ran = switch()?;
+        // Git says this before it changes anything, and also of a file that was only touched. A refresh tells the two
+        // apart, but looks at every file.
+        if ran.succeeded() || !ran.complains_of("not uptodate") {
+            return Ok(ran);
+        }
         self.attempt(["update-index", "-q", "--ignore-submodules", "--refresh"])?;
-        self.attempt(["read-tree", "-m", "-u", "--no-recurse-submodules", from.as_str(), to.as_str()])
+        switch()
     }
 }
