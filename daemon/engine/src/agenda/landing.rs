@@ -34,6 +34,7 @@ pub fn land_ended(planner: &mut Planner, to: CommitId, tasks: &[TaskId], settlem
                 first.overtakes += 1;
             }
             planner.agenda.queue.root = None;
+            planner.agenda.queue.narrow_window(planner.policy.test_slots);
         }
         Settlement::Unclear(why) => {
             for task in tasks {
@@ -84,7 +85,7 @@ pub fn blamed(planner: &mut Planner, task: TaskId, base: CommitId, commit: &Comm
         }
         None => {
             let message = format!("merged with {} as it is now, it fails: {why}", queued.base);
-            planner.agenda.queue.window = Some((queue.window.unwrap_or(planner.policy.test_slots) / 2).max(1));
+            planner.agenda.queue.narrow_window(planner.policy.test_slots);
             fail_merge(planner, task, MergeFailure::Rejected, ErrorKind::GateError.because(message));
         }
     }

@@ -109,8 +109,8 @@ pub(super) struct Queue {
     pub tests: BTreeMap<CommitId, TestResult>,
     /// Where the base was when the queue last looked, or last moved it to.
     pub root: Option<CommitId>,
-    /// How many batches are tested at once, if fewer than there are test slots. It halves when an entry fails its tests,
-    /// and grows by one when one lands.
+    /// How many batches are tested at once, if fewer than there are test slots. It halves when an entry fails its
+    /// tests or someone else moves the base, and grows by one with each landing.
     pub window: Option<usize>,
     /// A commit of the base that fails by itself, and how. It is forgotten when the queue is empty.
     pub red_base: Option<(CommitId, String)>,
@@ -162,6 +162,11 @@ impl Entry {
 impl Queue {
     pub fn is_idle(&self) -> bool {
         self.entries.is_empty() && self.departures.is_empty()
+    }
+
+    /// Work on the entries behind the first has just been wasted, so less of it is risked.
+    pub fn narrow_window(&mut self, test_slots: usize) {
+        self.window = Some((self.window.unwrap_or(test_slots) / 2).max(1));
     }
 
     pub fn has_passed(&self, commit: &CommitId) -> bool {

@@ -101,8 +101,12 @@ fn queue_root(planner: &mut Planner, branch: &BranchName, first: TaskId) -> Opti
         }
     };
     let queue = &mut planner.agenda.queue;
+    let is_overtaken = queue.root.replace(tip.clone()).is_some_and(|root| root != tip);
+    if is_overtaken {
+        queue.narrow_window(planner.policy.test_slots);
+    }
     let entry = queue.entries.get_mut(&first)?;
-    entry.overtakes += u32::from(queue.root.replace(tip.clone()).is_some_and(|root| root != tip));
+    entry.overtakes += u32::from(is_overtaken);
     if entry.overtakes > MAX_OVERTAKES {
         landing::wait(planner, first, ErrorKind::MergeError.because(format!("{branch} keeps moving")));
         return None;
