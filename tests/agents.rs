@@ -53,6 +53,21 @@ fn presets_mix_and_report_through_mcp() {
 }
 
 #[test]
+fn an_agents_tools_act_on_its_own_task_whatever_id_it_gives() {
+    let (show, comment) = (json!({"id": "T-2"}), json!({"id": "T-2", "text": "From the agent"}));
+    let repo = Shell::crew(
+        &format!("{}; {}; touch a", calling("task_show", show), calling("task_comment", comment)),
+        "true",
+        1,
+    );
+    repo.ok("task create Another --needs 1");
+    repo.exits(4, "run --budget-attempts 1");
+    assert!(repo.note("replies").contains("Task 1") && !repo.note("replies").contains("Another"));
+    let commented: Vec<Value> = repo.events().into_iter().filter(|event| event["text"] == "From the agent").collect();
+    assert_eq!((commented.len(), &commented[0]["task"]), (1, &json!("T-1")));
+}
+
+#[test]
 fn a_question_a_limit_and_a_bad_key_each_have_their_effect() {
     let repo = Shell::crew("", "true", 2);
     fake(&repo, "gemini", "", "key");

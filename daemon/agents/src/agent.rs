@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use devrag_process::find_program;
 use devrag_proto::{Env, Role};
 
 use crate::presets::Preset;
@@ -35,10 +36,6 @@ impl Agent {
         let name = self.preset?.name;
         (self.command.split(' ').next() == Some(name) && find_program(env, name).is_none()).then_some(name)
     }
-}
-
-pub fn find_program(env: &Env, name: &str) -> Option<PathBuf> {
-    std::env::split_paths(env.get("PATH")?).map(|dir| dir.join(name)).find(|path| path.is_file())
 }
 
 /// The one that was installed with this daemon.

@@ -12,6 +12,6 @@ pub mod prompt;
 mod shell;
 mod stream;
 
-pub use agent::{Agent, find_program, mcp_program};
+pub use agent::{Agent, mcp_program};
 pub use launch::{Launch, Live};
 pub use presets::{Hookup, PRESETS, Preset};

@@ -4,10 +4,11 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use devrag_engine::State;
+use devrag_proto::Event;
 use devrag_proto::methods::BackupHeader;
-use devrag_proto::{ErrorKind, Event, Result};
 
 use super::input::{Input, json_fault};
+use crate::error::{ExchangeError, Result};
 
 pub struct Backup {
     pub events: Vec<Event>,
@@ -25,7 +26,7 @@ impl Backup {
 /// The state that a backup, or plain `events` output, adds up to.
 pub fn read_events(path: &Path, input: &Input, until: Option<u64>, mut keep: impl FnMut(Event)) -> Result<State> {
     let (mut state, mut promised) = (State::default(), None);
-    let bad = |line: usize, why: String| ErrorKind::ImportError.because(format!("{}:{line}: {why}", path.display()));
+    let bad = |line: usize, why: String| ExchangeError::Malformed(format!("{}:{line}: {why}", path.display()));
     let mut last = 0;
     input.lines(path, |number, line| {
         last = number;

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use devrag_engine::{Item, Plan, schedule};
-use devrag_proto::{Error, ErrorKind, Result, Status, limits};
-use serde_json::json;
+use devrag_proto::{Status, limits};
 use sha2::{Digest, Sha256};
 
+use crate::error::{ExchangeError, Result};
+
 pub const NO_TITLE: &str = "(no title)";
-const FAULTS_SHOWN: usize = 100;
 const CYCLE_KEYS_SHOWN: usize = 20;
 
 /// An item whose links are still names.
@@ -52,7 +52,7 @@ pub struct Intake {
     /// It lists all of this source.
     pub whole_of: Option<String>,
     pub warnings: Vec<String>,
-    faults: Vec<Error>,
+    faults: Vec<ExchangeError>,
 }
 
 pub struct Compiled {
@@ -68,19 +68,16 @@ impl Intake {
         self.entries.push(entry);
     }
 
-    pub fn fault(&mut self, fault: Error) {
+    pub fn fault(&mut self, fault: ExchangeError) {
         self.faults.push(fault);
     }
 
     pub fn compile(mut self) -> Result<Compiled> {
         if self.entries.len() > limits::IMPORT_TASKS {
-            return Err(ErrorKind::LimitError.because(format!("an import may have {} tasks", limits::IMPORT_TASKS)));
+            return Err(ExchangeError::TooManyTasks);
         } else if self.faults.is_empty() && self.entries.iter().all(|entry| entry.item.spec.title.as_str() == NO_TITLE)
         {
-            let why: String = self.warnings.iter().take(3).map(|warning| format!("; {warning}")).collect();
-            return Err(ErrorKind::ImportError
-                .because(format!("there is no task in it{why}"))
-                .hint("`devrag import --help` lists the formats"));
+            return Err(ExchangeError::NoTasks(self.warnings.into_iter().take(3).collect()));
         }
         let positions = self.index();
         let statuses: Vec<_> = self.entries.iter().map(|entry| entry.item.status).collect();
@@ -105,10 +102,10 @@ impl Intake {
         for cycle in schedule.cycles.iter().filter(|_| !self.is_foreign) {
             let keys: Vec<_> = cycle.iter().take(CYCLE_KEYS_SHOWN).map(|at| items[*at].origin.key.as_str()).collect();
             let message = items[cycle[0]].says(format_args!("it would wait for itself: {}", keys.join(" → ")));
-            self.faults.push(ErrorKind::DependencyCycleError.because(message));
+            self.faults.push(ExchangeError::Cycle(message));
         }
         if !self.faults.is_empty() {
-            return Err(all_at_once(self.faults));
+            return Err(ExchangeError::Several(self.faults));
         }
         for &at in &schedule.order {
             if let Some(parent) = items[at].parent.filter(|parent| shelved[*parent] && items[at].status == Status::Todo)
@@ -133,7 +130,7 @@ impl Intake {
             };
             let clash = entry.item.says(format_args!("this key is also at {}", first.item.place));
             if !self.is_foreign {
-                self.faults.push(ErrorKind::ImportError.because(clash));
+                self.faults.push(ExchangeError::Malformed(clash));
             } else if first.item.spec.title != entry.item.spec.title {
                 entry.item.origin.key += &format!("~{:.6x}", Sha256::digest(entry.item.spec.title.as_str()));
                 self.warnings.push(format!("{clash}, so it becomes {}", entry.item.origin.key));
@@ -155,24 +152,12 @@ impl Intake {
         let place = link.place.as_ref().unwrap_or(&item.place);
         let lost = || format!("{place}: {}: {role} {:?} is not among these tasks", item.origin.key, link.name);
         match found {
-            None if self.whole_of.is_some() => self.faults.push(ErrorKind::ImportError.because(lost())),
+            None if self.whole_of.is_some() => self.faults.push(ExchangeError::Malformed(lost())),
             None => self.warnings.push(lost() + ", so the link is dropped"),
             Some(_) => {}
         }
         found
     }
-}
-
-/// It has the faults' type where they agree on one.
-fn all_at_once(faults: Vec<Error>) -> Error {
-    let kind = Some(faults[0].kind).filter(|kind| faults.iter().all(|fault| fault.kind == *kind));
-    let shown = &faults[..faults.len().min(FAULTS_SHOWN)];
-    let mut lines: Vec<_> = shown.iter().map(|fault| fault.message.clone()).collect();
-    lines.extend((faults.len() > shown.len()).then(|| format!("and {} more", faults.len() - shown.len())));
-    kind.unwrap_or(ErrorKind::ImportError)
-        .because(lines.join("\n"))
-        .data(json!({"findings": shown}))
-        .hint("nothing was imported")
 }
 
 /// Gives each item its digest, and returns that of them all.

@@ -42,19 +42,23 @@ const SAMPLES: [(&str, &str); 6] = [
 fn take_in(state: &State, name: &str, text: &str) -> Option<State> {
     let dir = tempfile::tempdir().unwrap();
     fs::write(dir.path().join(name), text).unwrap();
-    let taken = read(&dir.path().join(name), name, &Input::default()).and_then(|source| match source {
-        Source::Backup(backup) => Ok(backup.state),
-        Source::Plan(compiled) => {
-            preview(&compiled);
-            let (decision, _) = import(state, &Actor::new("ada", Role::Human), &compiled.plan, Time::from_millis(5))?;
-            for event in &decision.events {
-                let stored = serde_json::to_string(event).unwrap();
-                assert_eq!(serde_json::from_str(&stored).as_ref().ok(), Some(event), "the log must read back");
+    let taken =
+        read(&dir.path().join(name), name, &Input::default()).map_err(devrag_proto::Error::from).and_then(|source| {
+            match source {
+                Source::Backup(backup) => Ok(backup.state),
+                Source::Plan(compiled) => {
+                    preview(&compiled);
+                    let (decision, _) =
+                        import(state, &Actor::new("ada", Role::Human), &compiled.plan, Time::from_millis(5))?;
+                    for event in &decision.events {
+                        let stored = serde_json::to_string(event).unwrap();
+                        assert_eq!(serde_json::from_str(&stored).as_ref().ok(), Some(event), "the log must read back");
+                    }
+                    Ok(decision.state)
+                }
             }
-            Ok(decision.state)
-        }
-    });
-    taken.inspect_err(|error| assert_ne!(error.kind, ErrorKind::UnexpectedError)).ok()
+        });
+    taken.inspect_err(|error| assert_ne!(error.kind, devrag_proto::ErrorKind::UnexpectedError)).ok()
 }
 
 /// What the daemon does unasked must not fail, and no task may be its own ancestor.
@@ -67,7 +71,7 @@ fn assert_workable(state: &State) {
         let file = render(record, None).unwrap();
         edits(record, &file, &file)
             .map(drop)
-            .unwrap_or_else(|error| assert_ne!(error.kind, ErrorKind::UnexpectedError));
+            .unwrap_or_else(|error| assert!(!matches!(error, crate::ExchangeError::Render(_))));
     }
 }
 

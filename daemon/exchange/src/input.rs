@@ -6,9 +6,11 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use devrag_process::files;
+use devrag_proto::limits;
 use devrag_proto::methods::Progress;
-use devrag_proto::{ErrorKind, Result, limits};
 use parking_lot::Mutex;
+
+use crate::error::{ExchangeError, Result};
 
 #[derive(Default)]
 pub struct Input {
@@ -18,7 +20,7 @@ pub struct Input {
 impl Input {
     pub fn expect(&self, bytes: u64) -> Result<()> {
         if bytes > limits::IMPORT_BYTES {
-            return Err(ErrorKind::LimitError.because(format!("an import may have {} bytes", limits::IMPORT_BYTES)));
+            return Err(ExchangeError::TooLarge);
         }
         self.step("Reading", bytes);
         Ok(())
@@ -35,9 +37,7 @@ impl Input {
     /// Visits each line with its number, from 1. A line keeps its end, and loses any byte-order mark.
     pub fn lines(&self, path: &Path, mut visit: impl FnMut(usize, &str) -> Result<ControlFlow<()>>) -> Result<()> {
         if !path.metadata().map_err(files::failure(path))?.is_file() {
-            return Err(
-                ErrorKind::FileError.because(format!("{} is no ordinary file; save it to one first", path.display()))
-            );
+            return Err(ExchangeError::NotAFile(path.to_owned()));
         }
         let (mut reader, mut line) = (BufReader::new(File::open(path).map_err(files::failure(path))?), Vec::new());
         for number in 1.. {
@@ -46,8 +46,7 @@ impl Input {
                 (&mut reader).take(limits::IMPORT_BYTES).read_until(b'\n', &mut line).map_err(files::failure(path))?;
             self.advance(length);
             let not_text = |_| {
-                ErrorKind::ImportError
-                    .because(format!("{}:{number}: this is not UTF-8; save it as that", path.display()))
+                ExchangeError::Malformed(format!("{}:{number}: this is not UTF-8; save it as that", path.display()))
             };
             if length == 0
                 || visit(number, str::from_utf8(&line).map_err(not_text)?.trim_start_matches('\u{feff}'))?.is_break()

@@ -2,6 +2,7 @@
 
 mod backup;
 mod compile;
+mod error;
 mod fields;
 mod front_matter;
 #[cfg(test)]
@@ -22,12 +23,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use devrag_process::files;
-use devrag_proto::{ErrorKind, Result, Status};
+use devrag_proto::Status;
 use serde_json::Value;
 
 pub use self::backup::{Backup, read_events};
 pub use self::compile::Compiled;
 use self::compile::Intake;
+pub use self::error::ExchangeError;
+use self::error::Result;
 pub use self::input::Input;
 pub use self::plan_file::plan_schema;
 pub use self::preview::preview;
@@ -88,7 +91,7 @@ fn read_markdown(text: &str, path: &Path, file: &str, source: &str, intake: &mut
         },
         Ok(Some((front, body))) => trackers::backlog_md::read(front, body, path, file, source, intake),
         Ok(None) => intake.warnings.push(format!("{file}: it has no front matter, so it is no task and is left out")),
-        Err((line, why)) => intake.fault(ErrorKind::ImportError.because(format!("{file}:{line}: {why}"))),
+        Err((line, why)) => intake.fault(ExchangeError::Malformed(format!("{file}:{line}: {why}"))),
     }
 }
 

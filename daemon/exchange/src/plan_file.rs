@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use devrag_engine::Item;
-use devrag_proto::{Error, ErrorKind, Kind, Origin, Priority, Spec, Title};
+use devrag_proto::{Error, Kind, Origin, Priority, Spec, Title};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use toml_edit::{Document, TableLike};
 
 use super::compile::{Entry, Intake, Link};
+use crate::error::ExchangeError;
 use crate::toml::toml_to_json;
 
 /// A devrag plan
@@ -139,7 +140,7 @@ impl Reader<'_> {
     }
 
     fn fault(&mut self, span: Option<Range<usize>>, why: &str) {
-        self.intake.fault(ErrorKind::ImportError.because(format!("{}: {why}", self.place(span))));
+        self.intake.fault(ExchangeError::Malformed(format!("{}: {why}", self.place(span))));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use devrag_engine::{Action, Command, Item, Record, Remark, edge_to};
 use devrag_proto::methods::TaskUpdate;
-use devrag_proto::{Change, Error, ErrorKind, Event, Kind, Origin, Patch, Priority, Result, Spec, Status, TaskId};
+use devrag_proto::{Change, Error, Event, Kind, Origin, Patch, Priority, Spec, Status, TaskId};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -10,6 +10,7 @@ use super::compile::Entry;
 use super::fields::{Fields, as_time};
 use super::front_matter::split;
 use super::input::unix_lines;
+use crate::error::{ExchangeError, Result};
 
 const VERSION: u32 = 1;
 /// The body is all that stands between the front matter and the last of these.
@@ -67,8 +68,7 @@ pub fn render(record: &Record, changelog: Option<&[Event]>) -> Result<String> {
         tdd,
         criteria,
     };
-    let front =
-        serde_saphyr::to_string(&front).map_err(|error| ErrorKind::UnexpectedError.because(error.to_string()))?;
+    let front = serde_saphyr::to_string(&front).map_err(|error| ExchangeError::Render(error.to_string()))?;
     let past = changelog
         .map(|events| format!("{CHANGELOG}\n## Changelog\n\n{}", events.iter().map(entry).collect::<String>()));
     Ok(format!("---\n{front}---\n\n{body}\n{}", past.unwrap_or_default()))
@@ -93,15 +93,16 @@ pub fn is_ours(front: &Value) -> bool {
 }
 
 pub fn read(front: Value, rest: &str, file: &str, source: &str) -> Result<Entry> {
-    let located = |error: Error| Error { message: format!("{file}: {error}"), ..error };
-    let front = typed(front).map_err(located)?;
+    let located = |refusal: Error| ExchangeError::BadValue { file: file.to_owned(), refusal };
+    let malformed = |why: String| ExchangeError::Malformed(format!("{file}: {why}"));
+    let front = typed(front).map_err(malformed)?;
     let id = front.id.as_deref().map(str::parse::<TaskId>).transpose().map_err(located)?;
     let name = |text: String| text.parse::<TaskId>().map_or(text, |id| id.to_string());
     let (body, changelog) = rest
         .rsplit_once(CHANGELOG)
         .map_or((rest.trim_end(), ""), |(body, log)| (body.strip_suffix('\n').unwrap_or(body), log));
     let Front { kind, priority, labels, scope, tdd, criteria, created_at, .. } = front;
-    devrag_gates::diff::check_scope(&scope).map_err(|why| located(ErrorKind::ImportError.because(why)))?;
+    devrag_gates::diff::check_scope(&scope).map_err(malformed)?;
     let (title, body) = (front.title.parse().map_err(located)?, body.strip_prefix('\n').unwrap_or(body).to_owned());
 
     let own = id.map_or_else(|| file.rsplit_once('.').map_or(file, |(stem, _)| stem).to_owned(), |id| id.to_string());
@@ -128,7 +129,7 @@ pub fn read(front: Value, rest: &str, file: &str, source: &str) -> Result<Entry>
 }
 
 /// In YAML as people type it, a list of one may lack its dash, and an empty one is null.
-fn typed(front: Value) -> Result<Front> {
+fn typed(front: Value) -> std::result::Result<Front, String> {
     let text = |value: Value| if value.is_boolean() { value.to_string().into() } else { value };
     let normal = |(name, value): (String, Value)| {
         let name = name.to_lowercase();
@@ -144,10 +145,8 @@ fn typed(front: Value) -> Result<Front> {
         Some((name, value))
     };
     let front = Front::deserialize(Fields::of(front).rest().filter_map(normal).collect::<Value>());
-    match front.map_err(|error| ErrorKind::ImportError.because(Error::from_serde(&error).message))? {
-        front if front.devrag > VERSION => {
-            Err(ErrorKind::ImportError.because("it comes from a newer version of devrag"))
-        }
+    match front.map_err(|error| Error::from_serde(&error).message)? {
+        front if front.devrag > VERSION => Err("it comes from a newer version of devrag".to_owned()),
         front => Ok(front),
     }
 }
@@ -172,17 +171,17 @@ pub fn edits(record: &Record, original: &str, edited: &str) -> Result<Command> {
     let (id, file) = (record.id, format!("{}.md", record.id));
     let parse = |text: &str| {
         let text = unix_lines(text.trim_start_matches('\u{feff}').to_owned());
-        let broken = |(line, why)| ErrorKind::UsageError.because(format!("{file}:{line}: {why}"));
+        let broken = |(line, why)| ExchangeError::BadEdit(format!("{file}:{line}: {why}"));
         let (front, rest) =
             split(&text).and_then(|found| found.ok_or((1, "the front matter is gone".into()))).map_err(broken)?;
-        let usage = |error: Error| {
-            if error.kind == ErrorKind::ImportError { Error { kind: ErrorKind::UsageError, ..error } } else { error }
-        };
-        read(front, rest, &file, "").map_err(usage)
+        read(front, rest, &file, "").map_err(|error| match error {
+            ExchangeError::Malformed(why) => ExchangeError::BadEdit(why),
+            other => other,
+        })
     };
     let (old, new) = (parse(original)?, parse(edited)?);
     if new.item.own_id != Some(id) {
-        return Err(ErrorKind::InvalidTaskIdError.because(format!("the id must stay {id}")));
+        return Err(ExchangeError::IdChanged(id));
     }
     let (patch, meanwhile) = (
         json!(Patch::between(&old.item.spec, new.item.spec)),
@@ -190,7 +189,7 @@ pub fn edits(record: &Record, original: &str, edited: &str) -> Result<Command> {
     );
     let mut update = patch.as_object().cloned().unwrap_or_default();
     if let Some(field) = update.keys().find(|field| meanwhile.get(field).is_some_and(|value| *value != patch[field])) {
-        return Err(ErrorKind::TaskBusyError.because(format!("someone has changed the {field} of {id} meanwhile")));
+        return Err(ExchangeError::ChangedMeanwhile { id, field: field.clone() });
     }
     let missing = |from: &Entry, to: &[_]| {
         json!(from.needs.iter().filter(|it| !to.contains(*it)).map(|it| &it.name).collect::<Vec<_>>())
@@ -207,7 +206,8 @@ pub fn edits(record: &Record, original: &str, edited: &str) -> Result<Command> {
             ("parent".into(), json!(new.parent.map(|it| it.name))),
         ]);
     }
-    let update = TaskUpdate::deserialize(Value::Object(update)).map_err(|error| Error::from_serde(&error))?;
+    let update = TaskUpdate::deserialize(Value::Object(update))
+        .map_err(|error| ExchangeError::BadValue { file, refusal: Error::from_serde(&error) })?;
     let mut actions = vec![Action::Update(Box::new(update))];
     if new.item.assignee != old.item.assignee {
         actions.push(Action::Assign(new.item.assignee));

@@ -1,7 +1,7 @@
 //! Readers into the engine, with no daemon: round trips, and files as they really are.
 
 use devrag_engine::{Action, Actor, Command, State, Tally, decide, import};
-use devrag_proto::{Change, Edge, Error, Event, Kind, Role, Spec, Status, TaskId, Time};
+use devrag_proto::{Change, Edge, Error, ErrorKind, Event, Kind, Result, Role, Spec, Status, TaskId, Time};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use devrag_git::{FileChange, Git};
+use devrag_git::{FileChange, History};
 use devrag_proto::{CommitId, Evidence, Finding, Gate, Severity, Stage, Tests, Verdict};
 
 use crate::diff::{self, Change};
@@ -44,7 +44,7 @@ struct Range<'a> {
 }
 
 impl<'a> Range<'a> {
-    fn new(git: &'a Git, base: &'a CommitId, head: &'a CommitId) -> Result<Self> {
+    fn new(git: &'a dyn History, base: &'a CommitId, head: &'a CommitId) -> Result<Self> {
         Ok(Self {
             base,
             head,
@@ -70,7 +70,7 @@ impl<'a> Range<'a> {
     }
 }
 
-pub(crate) fn changed(git: &Git, base: &CommitId, head: &CommitId) -> Result<Vec<String>> {
+pub(crate) fn changed(git: &dyn History, base: &CommitId, head: &CommitId) -> Result<Vec<String>> {
     let mut paths: Vec<_> =
         git.changes(&git.tree_of(base)?, &git.tree_of(head)?)?.into_iter().map(|it| it.path).collect();
     paths.sort_unstable();
@@ -80,7 +80,7 @@ pub(crate) fn changed(git: &Git, base: &CommitId, head: &CommitId) -> Result<Vec
 
 impl TestRunner {
     pub fn judge(&self, settings: &Settings, proposal: &Proposal) -> Result<Evidence> {
-        let (git, Proposal { base, head, stage, .. }) = (&settings.jobs.git, proposal);
+        let (git, Proposal { base, head, stage, .. }) = (&*settings.jobs.git, proposal);
         let range = Range::new(git, base, head)?;
         // The base may have been merged in since the tests were written.
         let red = match (stage, &proposal.red_base) {
@@ -147,7 +147,7 @@ impl TestRunner {
         if let Some(red) = red {
             let (before, at_red) = self.check_red(settings, suite, red, false, findings)?;
             if run.cases.is_some() {
-                let work = Range::new(&settings.jobs.git, red.head, range.head)?;
+                let work = Range::new(&*settings.jobs.git, red.head, range.head)?;
                 findings.extend(red::must_pass(&before, &at_red, &run, &red.sources(), &work.sources()));
                 work.ensure_readable()?;
             }
@@ -223,7 +223,7 @@ fn find_secrets(settings: &Settings, proposal: &Proposal, changes: &[FileChange]
     Ok(findings)
 }
 
-fn inspect(git: &Git, proposal: &Proposal, range: &Range, red: Option<&Range>) -> Result<Vec<Finding>> {
+fn inspect(git: &dyn History, proposal: &Proposal, range: &Range, red: Option<&Range>) -> Result<Vec<Finding>> {
     let (scope, tests_only) = (&proposal.scope[..], proposal.stage == Stage::Red);
     let whole =
         Change { base: &range.before, red: None, head: &range.after, changed: &range.changed, scope, tests_only };

@@ -1,6 +1,6 @@
 //! What no commit may bring: conflict markers, secrets, and links to repositories that exist nowhere else.
 
-use devrag_git::{BlobId, FileChange, Git, TreeId};
+use devrag_git::{BlobId, FileChange, History, TreeId};
 use devrag_jobs::JobSettings;
 use devrag_proto::{Finding, Gate};
 
@@ -10,7 +10,7 @@ use crate::Result;
 const MARKER_LENGTH: usize = 7;
 
 /// A file may well hold markers already, as a test fixture or in a manual; only further ones count.
-pub fn conflict_markers(git: &Git, changes: &[FileChange]) -> Result<Vec<Finding>> {
+pub fn conflict_markers(git: &dyn History, changes: &[FileChange]) -> Result<Vec<Finding>> {
     let lines =
         |blob: Option<BlobId>| -> Result<_> { Ok(marker_lines(&blob.map_or(Ok(Vec::new()), |it| git.read(it))?)) };
     let moved: Vec<_> = changes.iter().filter(|change| change.new.is_none()).map(|change| change.old).collect();
@@ -26,7 +26,7 @@ pub fn conflict_markers(git: &Git, changes: &[FileChange]) -> Result<Vec<Finding
 }
 
 /// Git commits a folder with a `.git` of its own as a link, without its files.
-pub(crate) fn nested_repositories(git: &Git, changes: &[FileChange], new: &TreeId) -> Result<Vec<Finding>> {
+pub(crate) fn nested_repositories(git: &dyn History, changes: &[FileChange], new: &TreeId) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
     let declared = String::from_utf8_lossy(&git.read_file(new, ".gitmodules")?.unwrap_or_default()).into_owned();
     for change in changes.iter().filter(|change| change.old.is_none() && change.new.is_none()) {

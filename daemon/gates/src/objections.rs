@@ -12,7 +12,7 @@ use crate::{Result, Settings, Suite, TestRunner};
 impl TestRunner {
     /// Why `commit` may not follow `base`, if there is a reason.
     pub fn test_candidate(&self, settings: &Settings, commit: &CommitId, base: &CommitId) -> Result<Option<String>> {
-        let changed = changed(&settings.jobs.git, base, commit)?;
+        let changed = changed(&*settings.jobs.git, base, commit)?;
         for suite in settings.suite.iter().chain(settings.checks_for(&changed)) {
             if let Some(why) = self.objection(settings, suite, commit, Some(base))? {
                 return Ok(Some(why));
@@ -40,7 +40,7 @@ impl TestRunner {
         since: &CommitId,
         commit: &CommitId,
     ) -> Result<Option<String>> {
-        let changed = changed(&settings.jobs.git, since, commit)?;
+        let changed = changed(&*settings.jobs.git, since, commit)?;
         for suite in settings.suite.iter().chain(settings.checks_for(&changed)) {
             if let Some(why) = self.objection(settings, suite, base, None)?
                 && self.objection(settings, suite, commit, None)?.is_some()

@@ -1,9 +1,9 @@
 //! Globs of files, as a task's scope and `check.NAME.paths` give them.
 
+use devrag_proto::path_patterns;
 use globset::{GlobBuilder, GlobSet};
 
-/// `*` stays within one folder, `**` does not, and a folder's name matches all below it. As in `.gitignore`, a
-/// wildcard with no slash, such as `*.py`, matches at any depth.
+/// See [`path_patterns`] for what each means.
 #[derive(Clone, Debug, Default)]
 pub struct PathGlobs(GlobSet);
 
@@ -19,20 +19,10 @@ impl PathGlobs {
     pub fn new(globs: &[String]) -> Result<Self, BadGlob> {
         let mut set = GlobSet::builder();
         for glob in globs {
-            let path = glob.trim_start_matches("./").trim_matches('/');
-            if glob.is_empty() || path.split('/').any(|part| part == "..") {
+            if glob.is_empty() || glob.split('/').any(|part| part == "..") {
                 return Err(BadGlob::Outside(glob.clone()));
             }
-            let mut patterns = match path {
-                "" | "." | "**" => vec!["**".to_owned()],
-                _ if path.contains('*') && !glob.contains('/') => vec![format!("**/{path}")],
-                _ => vec![path.to_owned()],
-            };
-            // Only a plain path also means a folder: `src/*` must not reach into `src/a/`.
-            if !path.contains('*') || glob.ends_with('/') {
-                patterns.push(format!("{}/**", patterns[0]));
-            }
-            for pattern in patterns {
+            for pattern in path_patterns(glob) {
                 let built = GlobBuilder::new(&pattern).literal_separator(true).build();
                 set.add(built.map_err(|error| BadGlob::Malformed(glob.clone(), error))?);
             }

@@ -2,14 +2,14 @@
 
 use std::cell::{OnceCell, RefCell};
 
-use devrag_git::{BlobId, Git, GitError, TreeId};
+use devrag_git::{BlobId, GitError, History, TreeId};
 use devrag_proto::CommitId;
 
 use crate::Result;
 use crate::diff::{self, Snapshot, TestCase};
 
 pub(crate) struct Tree<'a> {
-    git: &'a Git,
+    git: &'a dyn History,
     id: TreeId,
     /// Most changes are judged without it, and in a large repository it would be most of the work.
     listing: OnceCell<(Vec<String>, Vec<BlobId>)>,
@@ -18,7 +18,7 @@ pub(crate) struct Tree<'a> {
 }
 
 impl<'a> Tree<'a> {
-    pub fn of(git: &'a Git, commit: &CommitId) -> Result<Self> {
+    pub fn of(git: &'a dyn History, commit: &CommitId) -> Result<Self> {
         Ok(Self { git, id: git.tree_of(commit)?, listing: OnceCell::new(), failure: RefCell::new(None) })
     }
 

@@ -1,4 +1,4 @@
-//! [`RepoBackend`], and [`Git`], which implements it.
+//! [`RepoBackend`], and its implementation with Git, which [`open`] gives.
 //!
 //! Reads happen in this process, through git2. Every write goes through the `git` program, because git2 silently
 //! skips hooks, signing, filters and merge drivers, and damages sparse and shallow checkouts.
@@ -8,11 +8,14 @@ pub mod disk;
 mod error;
 mod git;
 mod location;
+mod values;
 
-pub use backend::{Advance, Conflicts, MergedTree, NewCommit, RepoBackend, Selection, TreeId, Worktree};
+pub use backend::{Branches, History, Hooks, Merges, Repo, RepoBackend, Worktrees};
 pub use error::{GitError, Result};
 pub use git::{
-    BlobId, Changes, Checkout, FileChange, Git, Head, HookSet, Identity, Keep, Shared, Visit, declares_submodule,
-    folders_of, move_helper,
+    Changes, Checkout, Head, Keep, Shared, Visit, declares_submodule, folders_of, move_helper, neutral_env, open,
 };
 pub use location::{Location, Locator};
+pub use values::{
+    Advance, BlobId, Conflicts, FileChange, HookResult, HookSet, MergedTree, NewCommit, Selection, TreeId, Worktree,
+};

@@ -38,6 +38,11 @@ impl Location {
             root: repository.workdir().unwrap_or(repository.path()).canonicalize()?,
         })
     }
+
+    /// The worktree that is no linked one.
+    pub fn first_worktree(common_dir: &Path) -> Result<Self> {
+        Self::discover(common_dir)
+    }
 }
 
 /// Remembers locations, because opening a repository costs ten times as much as a read.

@@ -3,13 +3,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use devrag_git::Git;
+use devrag_git::Repo;
 use devrag_proto::Env;
 
 use crate::Result;
 
 /// Relative to the user's checkout.
-pub(crate) fn included_files(git: &Git) -> Result<Vec<PathBuf>> {
+pub(crate) fn included_files(git: &Repo) -> Result<Vec<PathBuf>> {
     let root = &git.location().root;
     let list = root.join(".worktreeinclude");
     let mut files = if list.is_file() { git.ignored_matching(&list)? } else { Vec::new() };

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use devrag_git::Git;
+use devrag_git::Repo;
 use devrag_process::{Cancel, Ending, Limits, ProcessIdentity, Program, Watcher};
 use devrag_proto::Env;
 use sha2::{Digest, Sha256};
@@ -20,7 +20,7 @@ const SESSION_VARIABLES: &str = "PWD OLDPWD SHLVL COLUMNS LINES WINDOWID STY TMU
 
 #[derive(Clone, Debug)]
 pub struct JobSettings {
-    pub git: Git,
+    pub git: Repo,
     /// The caller's environment.
     pub env: Env,
     /// What tests and set-up may write to, beside the usual; `None` leaves them unconfined.

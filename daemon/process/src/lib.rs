@@ -20,6 +20,7 @@ mod tool;
 mod tree;
 
 use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -71,8 +72,17 @@ impl Program {
 
     #[expect(clippy::disallowed_methods, reason = "this is the door")]
     fn command(&self) -> Command {
-        let mut command = Command::new(&self.argv[0]);
-        command.args(&self.argv[1..]).current_dir(&self.dir).env_clear().envs(&self.env.0);
+        // Given a bare name, the standard library would fork, and so copy the page tables of a large daemon.
+        let found =
+            self.argv[0].to_str().filter(|name| !name.contains('/')).and_then(|name| find_program(&self.env, name));
+        let mut command = Command::new(found.map_or(self.argv[0].clone(), Into::into));
+        command.arg0(&self.argv[0]).args(&self.argv[1..]).current_dir(&self.dir).env_clear().envs(&self.env.0);
         command
     }
+}
+
+/// The first file of this name that can be run, among the absolute folders of the `PATH`.
+pub fn find_program(env: &Env, name: &str) -> Option<PathBuf> {
+    let mut paths = std::env::split_paths(env.get("PATH")?).filter(|dir| dir.is_absolute()).map(|dir| dir.join(name));
+    paths.find(|path| path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok())
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use devrag_engine::{Policy, Record, State};
-use devrag_git::Git;
+use devrag_git::Repo;
 use devrag_jobs::{JobSettings, Workspace};
 use devrag_process::Cancel;
 use devrag_proto::{BranchName, Env, TaskId};
@@ -18,7 +18,7 @@ use crate::settings::Settings;
 pub struct RepoContext {
     pub repo: Arc<Repository>,
     /// In the repository's first worktree: the caller's own may be gone before the work is done.
-    pub git: Git,
+    pub git: Repo,
     pub env: Env,
     pub settings: Settings,
     pub base: BranchName,
@@ -27,7 +27,7 @@ pub struct RepoContext {
 }
 
 impl RepoContext {
-    pub fn new(repo: Arc<Repository>, git: &Git, env: Env, cancel: Cancel) -> Result<Self> {
+    pub fn new(repo: Arc<Repository>, git: &Repo, env: Env, cancel: Cancel) -> Result<Self> {
         let settings = (repo.load_settings)(&repo.dir, &env).map_err(RuntimeError::Config)?;
         let git = git.at_home()?.with_timeout(settings.git_timeout);
         let (base, places) = (base_branch(&git, &settings)?, Places::new(&env, &repo.dir, &repo.store_id)?);
@@ -41,7 +41,7 @@ impl RepoContext {
         if let Ok(settings) = (self.repo.load_settings)(&self.repo.dir, &self.env)
             && let Ok(base) = base_branch(&self.git, &settings)
         {
-            self.git = self.git.clone().with_timeout(settings.git_timeout);
+            self.git = self.git.with_timeout(settings.git_timeout);
             (self.settings, self.base) = (settings, base);
         }
     }
@@ -98,7 +98,7 @@ impl RepoContext {
 }
 
 /// The configured one; else the remote's default, a usual name, or the branch that is checked out.
-pub fn base_branch(git: &Git, settings: &Settings) -> Result<BranchName> {
+pub fn base_branch(git: &Repo, settings: &Settings) -> Result<BranchName> {
     if let Some(base) = &settings.base {
         return Ok(base.clone());
     }

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use devrag_engine::{Decision, Fact, Refusal, State};
 use devrag_gates::TestRunner;
-use devrag_git::{Git, Location, Shared};
+use devrag_git::{Location, Repo, Shared};
 use devrag_jobs::Secrets;
 use devrag_proto::{Env, Error, Event, TaskId, Time};
 
@@ -63,10 +63,10 @@ impl Repository {
     }
 
     /// For recovery, which has no caller whose environment it could use.
-    pub(crate) fn plain_git(&self) -> Result<Git> {
+    pub(crate) fn plain_git(&self) -> Result<Repo> {
         // Our own folder may be a mount point, which Git does not look beyond.
         let git_dir = self.dir.parent().unwrap_or(&self.dir);
-        Ok(Git::new(Location::discover(git_dir)?, git_dir.to_owned(), &Env::default(), Arc::clone(&self.git)))
+        Ok(devrag_git::open(Location::discover(git_dir)?, git_dir.to_owned(), &Env::default(), Arc::clone(&self.git)))
     }
 }
 

@@ -52,6 +52,7 @@ struct Walk<'a> {
     batch_base: CommitId,
     /// How many batches so far have not passed yet.
     in_doubt: usize,
+    passed: usize,
     /// No entry so far has been passed over or put in a batch that is closed.
     is_at_head: bool,
 }
@@ -64,10 +65,13 @@ pub(super) fn plan(queue: &Queue, order: &[TaskId], tip: &CommitId, limits: &Lim
         batch: Vec::new(),
         batch_base: tip.clone(),
         in_doubt: 0,
+        passed: 0,
         is_at_head: true,
     };
     for &task in order {
-        if walk.in_doubt >= limits.window || !walk.visit(task) {
+        // After a setback even a batch that has passed may be wasted, and the first needs the machine to land.
+        let at_risk = walk.in_doubt + if queue.window.is_some() { walk.passed } else { 0 };
+        if at_risk >= limits.window || !walk.visit(task) {
             return walk.plan;
         }
     }
@@ -116,6 +120,7 @@ impl Walk<'_> {
                 if self.is_at_head {
                     self.plan.head = Head::Passed(self.batch.clone());
                 }
+                self.passed += 1;
                 self.close_batch(QueueState::Passed);
             }
             None => {

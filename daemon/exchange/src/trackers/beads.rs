@@ -5,12 +5,12 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use devrag_engine::Remark;
-use devrag_proto::{ErrorKind, Result};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::{Record, criteria_in};
 use crate::compile::Intake;
+use crate::error::{ExchangeError, Result};
 use crate::fields::{Fields, as_text, folded};
 use crate::input::{Input, json_fault};
 
@@ -20,7 +20,7 @@ pub fn read_lines(path: &Path, file: &str, input: &Input, intake: &mut Intake) -
         match line.trim_end().parse::<Value>() {
             _ if line.trim().is_empty() => {}
             Ok(record) => read(record, place, intake),
-            Err(error) => intake.fault(ErrorKind::ImportError.because(format!("{place}: {}", json_fault(&error)))),
+            Err(error) => intake.fault(ExchangeError::Malformed(format!("{place}: {}", json_fault(&error)))),
         }
         Ok(ControlFlow::Continue(()))
     })
@@ -28,7 +28,7 @@ pub fn read_lines(path: &Path, file: &str, input: &Input, intake: &mut Intake) -
 
 pub fn read(value: Value, place: String, intake: &mut Intake) {
     if !value.is_object() {
-        return intake.fault(ErrorKind::ImportError.because(format!("{place}: a record is a JSON object")));
+        return intake.fault(ExchangeError::Malformed(format!("{place}: a record is a JSON object")));
     }
     let unnamed =
         value.get("id").is_none().then(|| format!("{:x}", Sha256::digest(value.to_string()))[..12].to_owned());

@@ -6,19 +6,19 @@ mod rauf;
 mod task_master;
 
 use devrag_engine::Item;
-use devrag_proto::{ErrorKind, Kind, Origin, Priority, Result, Spec, Status, limits};
+use devrag_proto::{Kind, Origin, Priority, Spec, Status, limits};
 use serde_json::Value;
 
 use super::compile::{Entry, Intake, NO_TITLE};
 use super::fields::{Fields, as_text, folded};
 use super::input::json_fault;
+use crate::error::{ExchangeError, Result};
 
 const SHORTENED_TITLE_CHARS: usize = 200;
 
 pub fn read_json(text: &str, file: &str, source: &str, intake: &mut Intake) -> Result<()> {
-    let broken = |error: serde_json::Error| {
-        ErrorKind::ImportError.because(format!("{file}:{}: {}", error.line(), json_fault(&error)))
-    };
+    let broken =
+        |error: serde_json::Error| ExchangeError::Malformed(format!("{file}:{}: {}", error.line(), json_fault(&error)));
     match text.parse().map_err(broken)? {
         Value::Array(tasks) if tasks.iter().any(|task| task["subtasks"].is_array()) => {
             task_master::read(serde_json::json!({"tasks": tasks}), file, source, intake)

@@ -1,9 +1,10 @@
 //! rauf: the `items` of a `backlog.json`.
 
-use devrag_proto::{ErrorKind, Status};
+use devrag_proto::Status;
 
 use super::Record;
 use crate::compile::Intake;
+use crate::error::ExchangeError;
 use crate::fields::Fields;
 
 pub fn read(mut backlog: Fields, file: &str, source: &str, intake: &mut Intake) {
@@ -11,7 +12,7 @@ pub fn read(mut backlog: Fields, file: &str, source: &str, intake: &mut Intake) 
     for (number, item) in (1..).zip(backlog.list("items")) {
         let (mut fields, place) = (Fields::of(item), format!("{file} #{number}"));
         let Some(id) = fields.word("id") else {
-            intake.fault(ErrorKind::ImportError.because(format!("{place}: this item has no id")));
+            intake.fault(ExchangeError::Malformed(format!("{place}: this item has no id")));
             continue;
         };
         let mut record = Record::new(fields, source.clone(), id.clone(), place, intake);

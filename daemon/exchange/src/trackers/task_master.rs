@@ -1,10 +1,10 @@
 //! Task Master: a `tasks.json` with a list of tasks for each tag, or in older files just one list.
 
-use devrag_proto::ErrorKind;
 use serde_json::{Value, json};
 
 use super::{Record, has_list};
 use crate::compile::Intake;
+use crate::error::ExchangeError;
 use crate::fields::{Fields, as_text};
 
 struct Reader<'a> {
@@ -34,9 +34,7 @@ impl Reader<'_> {
         let mut fields = Fields::of(task);
         let Some(own) = fields.word("id") else {
             let title = fields.word("title").unwrap_or_default();
-            return self
-                .intake
-                .fault(ErrorKind::ImportError.because(format!("{}: the task {title:?} has no id", self.file)));
+            return self.intake.fault(ExchangeError::Malformed(format!("{}: the task {title:?} has no id", self.file)));
         };
         let within =
             |id: &str| parent.filter(|_| !id.contains('.')).map_or(id.to_owned(), |parent| format!("{parent}.{id}"));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::code::{self, text};
-use super::language::{self, Claim, Language, Outline, TestDef};
+use super::language::{self, Claim, Language, Neighbour, Outline, Source, TestDef};
 use super::tree::{Node, Tree};
 use super::{Snapshot, paths};
 
@@ -67,7 +67,8 @@ impl File {
         // Python ends a line, and so a comment, at a lone carriage return.
         self.text = self.text.replace('\r', "\n");
         self.tree = Tree::parse(language.grammar(&self.path), &self.text).ok_or("nests too deeply")?;
-        self.outline = language.outline(self);
+        self.outline =
+            language.outline(&Source { path: &self.path, text: &self.text, tree: &self.tree, is_test: self.is_test });
         self.language = Some(language);
         Ok(())
     }
@@ -192,6 +193,11 @@ impl<'a> Test<'a> {
         self.marks().chain([self.body()]).collect()
     }
 
+    pub fn as_neighbour(self) -> Neighbour<'a> {
+        let (tree, imports) = (&self.file.tree, &self.file.outline.imports);
+        Neighbour { node: self.node(), body: self.body(), marks: self.marks().collect(), tree, imports }
+    }
+
     pub fn fingerprint(self) -> u64 {
         code::hash(self.parts().into_iter().map(Node::code).chain(self.parameters()))
     }
@@ -202,7 +208,7 @@ pub struct Files(BTreeMap<String, File>);
 impl Files {
     pub fn load(snapshot: &dyn Snapshot, paths: &[String]) -> Self {
         let load = |path: &String| {
-            let is_test = paths::is_test_file(path) || language::is_test_module(path, snapshot);
+            let is_test = paths::is_test_file(path) || is_test_module(path, snapshot);
             Some((path.clone(), File::with_role(path, &snapshot.read(path)?, is_test)))
         };
         Self(paths.iter().filter_map(load).collect())
@@ -230,4 +236,23 @@ impl Files {
     pub fn functions(&self) -> HashMap<&str, Node<'_>> {
         self.iter().flat_map(File::functions).map(|function| (function.function_name(), function)).collect()
     }
+}
+
+/// Whether the module above declares this Rust file only as `#[cfg(test)] mod NAME;`.
+fn is_test_module(path: &str, snapshot: &dyn Snapshot) -> bool {
+    let module = path.strip_suffix("/mod.rs").or(path.strip_suffix(".rs"));
+    let Some((folder, name)) = module.and_then(|it| it.rsplit_once('/')) else { return false };
+    [".rs", "/mod.rs", "/lib.rs", "/main.rs"].map(|end| format!("{folder}{end}")).iter().any(|above| {
+        // Most have no such line, and need not be parsed.
+        let may_declare =
+            |bytes: &Vec<u8>| text!(r"cfg\(test\)\]\s*(pub\S* )?mod \w+;").is_in(&String::from_utf8_lossy(bytes));
+        let Some(above) = snapshot.read(above).filter(may_declare).map(|bytes| File::new(above, &bytes)) else {
+            return false;
+        };
+        let declares = |it: &Node| it.kind() == "mod_item" && it.text("name") == name;
+        let mut declarations = above.tree.nodes().filter(declares).peekable();
+        declarations.peek().is_some()
+            && declarations.all(|it| !above.is_production(it.span().start))
+            && !above.text.contains(&format!("{name}.rs\""))
+    })
 }

@@ -119,7 +119,8 @@ pub fn plant_failing_test(path: &str, source: &[u8], name: &str) -> Option<Vec<u
         let first = test.marks().map(|mark| mark.offset()).chain([test.node().offset()]).min()?;
         let start = file.text[..first].rfind('\n').map_or(0, |newline| newline + 1);
         let indent = Some(&file.text[start..first]).filter(|indent| indent.trim().is_empty())?;
-        let planted: String = language.plant(test, name)?.lines().map(|line| format!("{indent}{line}\n")).collect();
+        let planted: String =
+            language.plant(&test.as_neighbour(), name)?.lines().map(|line| format!("{indent}{line}\n")).collect();
         Some(format!("{}{planted}\n{}", &file.text[..start], &file.text[start..]).into_bytes())
     })
 }

@@ -8,44 +8,103 @@ use tempfile::NamedTempFile;
 
 use super::folder::nul_separated;
 use super::{Git, Ran};
-use crate::{GitError, Result, Selection};
+use crate::{Branches, GitError, History, Result, Selection};
 
-pub(super) fn create(git: &Git, name: &BranchName, from: &str) -> Result<CommitId> {
-    let commit = git.resolve(from).map_err(|_| GitError::BranchNotFound(from.to_owned()))?;
-    let _locked = git.lock_refs()?;
-    if git.find_ref(&name.reference())?.is_some() {
-        return Err(GitError::BranchExists(name.clone()));
+impl Branches for Git {
+    fn create_branch(&self, name: &BranchName, from: &str) -> Result<CommitId> {
+        let commit = self.resolve(from).map_err(|_| GitError::BranchNotFound(from.to_owned()))?;
+        let _locked = self.lock_refs()?;
+        if self.find_ref(&name.reference())?.is_some() {
+            return Err(GitError::BranchExists(name.clone()));
+        }
+        let ran = self.attempt(["branch", "--no-track", "--", name.as_str(), commit.as_str()])?;
+        // `a` and `a/b` cannot both exist.
+        if ran.complaint().contains("exists; cannot create") {
+            return Err(GitError::BranchClash(name.clone(), ran.complaint()));
+        }
+        ran.checked().map(|_| commit)
     }
-    let ran = git.attempt(["branch", "--no-track", "--", name.as_str(), commit.as_str()])?;
-    // `a` and `a/b` cannot both exist.
-    if ran.complaint().contains("exists; cannot create") {
-        return Err(GitError::BranchClash(name.clone(), ran.complaint()));
-    }
-    ran.checked().map(|_| commit)
-}
 
-pub(super) fn checkout(git: &Git, name: &BranchName) -> Result<()> {
-    git.tip(name)?;
-    let _locked = git.lock_refs()?;
-    let ran = git.attempt(["switch", "--quiet", "--no-guess", "--no-overwrite-ignore", "--", name.as_str()])?;
-    // A failing post-checkout hook sets the exit code, but undoes nothing.
-    if git.current_branch()?.as_ref() == Some(name) { Ok(()) } else { Err(GitError::InTheWay(ran.complaint())) }
-}
+    fn checkout(&self, name: &BranchName) -> Result<()> {
+        self.tip(name)?;
+        let _locked = self.lock_refs()?;
+        let ran = self.attempt(["switch", "--quiet", "--no-guess", "--no-overwrite-ignore", "--", name.as_str()])?;
+        // A failing post-checkout hook sets the exit code, but undoes nothing.
+        if self.current_branch()?.as_ref() == Some(name) { Ok(()) } else { Err(GitError::InTheWay(ran.complaint())) }
+    }
 
-pub(super) fn commit(git: &Git, message: &str, selection: Selection) -> Result<CommitId> {
-    git.refuse_unmerged()?;
-    let paths: Vec<PathBuf> = match selection {
-        Selection::Paths(paths) => paths.iter().map(PathBuf::from).collect(),
-        Selection::Staged | Selection::All => Vec::new(),
-    };
-    if !matches!(selection, Selection::Staged) {
-        with_paths(git, &["add", "--all"], &paths)?.or_fail(GitError::CommitRejected)?;
+    fn commit(&self, message: &str, selection: Selection) -> Result<CommitId> {
+        self.refuse_unmerged()?;
+        let paths: Vec<PathBuf> = match selection {
+            Selection::Paths(paths) => paths.iter().map(PathBuf::from).collect(),
+            Selection::Staged | Selection::All => Vec::new(),
+        };
+        if !matches!(selection, Selection::Staged) {
+            with_paths(self, &["add", "--all"], &paths)?.or_fail(GitError::CommitRejected)?;
+        }
+        // It exits with 1 where there is nothing to commit, and runs no hook.
+        if with_paths(self, &["commit", "--dry-run", "--untracked-files=no"], &paths)?.output.code == Some(1) {
+            return Err(GitError::NothingToCommit);
+        }
+        commit_paths(self, message, &paths)
     }
-    // It exits with 1 where there is nothing to commit, and runs no hook.
-    if with_paths(git, &["commit", "--dry-run", "--untracked-files=no"], &paths)?.output.code == Some(1) {
-        return Err(GitError::NothingToCommit);
+
+    fn push(&self, remote: &str, branch: &BranchName) -> Result<()> {
+        self.tip(branch)?;
+        let refspec = format!("{0}:{0}", branch.reference());
+        let ran = self
+            .attempt(["push", "--porcelain", "--", remote, &refspec])
+            .map_err(|it| GitError::Push(it.to_string()))?;
+        // Git exits with 1 when the remote or a pre-push hook says no, and with 128 when it cannot get through.
+        let refused = ran.output.code == Some(1);
+        ran.or_fail(if refused { GitError::PushRejected } else { GitError::Push }).map(drop)
     }
-    commit_paths(git, message, &paths)
+
+    fn delete_branch(&self, name: &BranchName, keeper: Option<&BranchName>) -> Result<()> {
+        let _locked = self.lock_refs()?;
+        let tip = self.tip(name)?;
+        if let Some(keeper) = keeper {
+            let keepers = [
+                self.tip(keeper).ok().filter(|_| keeper != name),
+                self.resolve("HEAD").ok().filter(|_| keeper != name),
+            ];
+            if !keepers.iter().flatten().any(|keeper| self.contains(keeper, &tip).unwrap_or(false)) {
+                return Err(GitError::NotMerged(name.clone()));
+            }
+        }
+        if self.is_listed_only_by_a_copy(name)? {
+            return self.set_ref(&name.reference(), None);
+        }
+        self.attempt(["branch", "--quiet", "-D", "--", name.as_str()])?.or_fail(GitError::InTheWay).map(drop)
+    }
+
+    fn refuse_unmerged(&self) -> Result<()> {
+        let unmerged =
+            self.attempt(["diff", "--name-only", "--diff-filter=U", "-z"])?.or_fail(GitError::CommitRejected)?;
+        if unmerged.fields().next().is_some() {
+            return Err(GitError::CommitRejected(format!("resolve and stage first: {}", unmerged.names().join(", "))));
+        }
+        Ok(())
+    }
+
+    fn replace_tip(&self, branch: &BranchName, old: &CommitId, new: &CommitId, keeper: Option<&str>) -> Result<()> {
+        let mut updates = format!("update {} {new} {old}\n", branch.reference());
+        updates.extend(keeper.map(|keeper| format!("update {keeper} {new}\n")));
+        let args = ["update-ref", "-m", "devrag: attempt", "--stdin"];
+        self.without_hooks().attempt_with(args, Some(updates.into()))?.checked().map(drop)
+    }
+
+    fn set_ref(&self, name: &str, commit: Option<&CommitId>) -> Result<()> {
+        let git = self.without_hooks();
+        match commit {
+            Some(commit) => git.run(["update-ref", name, commit.as_str()]),
+            None => {
+                // Deleting rewrites `packed-refs`, which all refs share.
+                let _locked = self.lock_refs()?;
+                git.run(["update-ref", "-d", name])
+            }
+        }
+    }
 }
 
 fn with_paths(git: &Git, args: &[&str], paths: &[PathBuf]) -> Result<Ran> {
@@ -75,64 +134,4 @@ pub(super) fn message_file(message: &str) -> Result<NamedTempFile> {
     let message: String = message.trim_end().chars().filter(|c| !devrag_proto::steers_a_terminal(*c)).collect();
     writeln!(file, "{message}")?;
     Ok(file)
-}
-
-pub(super) fn push(git: &Git, remote: &str, branch: &BranchName) -> Result<()> {
-    git.tip(branch)?;
-    let refspec = format!("{0}:{0}", branch.reference());
-    let ran =
-        git.attempt(["push", "--porcelain", "--", remote, &refspec]).map_err(|it| GitError::Push(it.to_string()))?;
-    // Git exits with 1 when the remote or a pre-push hook says no, and with 128 when it cannot get through.
-    let refused = ran.output.code == Some(1);
-    ran.or_fail(if refused { GitError::PushRejected } else { GitError::Push }).map(drop)
-}
-
-pub(super) fn delete(git: &Git, name: &BranchName, keeper: Option<&BranchName>) -> Result<()> {
-    let _locked = git.lock_refs()?;
-    let tip = git.tip(name)?;
-    if let Some(keeper) = keeper {
-        let keepers =
-            [git.tip(keeper).ok().filter(|_| keeper != name), git.resolve("HEAD").ok().filter(|_| keeper != name)];
-        if !keepers.iter().flatten().any(|keeper| git.contains(keeper, &tip).unwrap_or(false)) {
-            return Err(GitError::NotMerged(name.clone()));
-        }
-    }
-    if git.is_listed_only_by_a_copy(name)? {
-        return git.set_ref(&name.reference(), None);
-    }
-    git.attempt(["branch", "--quiet", "-D", "--", name.as_str()])?.or_fail(GitError::InTheWay).map(drop)
-}
-
-impl Git {
-    /// Staging files with conflicts unseen would commit their markers.
-    pub fn refuse_unmerged(&self) -> Result<()> {
-        let unmerged =
-            self.attempt(["diff", "--name-only", "--diff-filter=U", "-z"])?.or_fail(GitError::CommitRejected)?;
-        if unmerged.fields().next().is_some() {
-            return Err(GitError::CommitRejected(format!("resolve and stage first: {}", unmerged.names().join(", "))));
-        }
-        Ok(())
-    }
-
-    /// Moves `branch` from `old` to any commit, and has the ref `keeper` keep that whatever becomes of the branch.
-    /// The branch must be checked out nowhere.
-    pub fn replace_tip(&self, branch: &BranchName, old: &CommitId, new: &CommitId, keeper: Option<&str>) -> Result<()> {
-        let mut updates = format!("update {} {new} {old}\n", branch.reference());
-        updates.extend(keeper.map(|keeper| format!("update {keeper} {new}\n")));
-        let args = ["update-ref", "-m", "devrag: attempt", "--stdin"];
-        self.without_hooks().attempt_with(args, Some(updates.into()))?.checked().map(drop)
-    }
-
-    /// Sets a ref of devrag's own, or with `None` deletes it.
-    pub fn set_ref(&self, name: &str, commit: Option<&CommitId>) -> Result<()> {
-        let git = self.without_hooks();
-        match commit {
-            Some(commit) => git.run(["update-ref", name, commit.as_str()]),
-            None => {
-                // Deleting rewrites `packed-refs`, which all refs share.
-                let _locked = self.lock_refs()?;
-                git.run(["update-ref", "-d", name])
-            }
-        }
-    }
 }

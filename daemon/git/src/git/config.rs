@@ -1,10 +1,14 @@
 //! Git's config, as `git config --list` gives it.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
 
 /// In the order that Git reads them.
+#[derive(Debug)]
 pub(super) struct Config(Vec<Entry>);
 
+#[derive(Debug)]
 struct Entry {
     scope: String,
     file: Option<PathBuf>,
@@ -36,8 +40,18 @@ impl Config {
         self.0.iter().filter_map(|entry| entry.key.strip_prefix("remote.")?.strip_suffix(".url"))
     }
 
-    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
-        self.0.iter().filter_map(|entry| entry.file.as_ref())
+    /// Those that were read, and those that would be if they existed.
+    pub fn files(&self, home: &Path) -> impl Iterator<Item = PathBuf> {
+        let includes = self.0.iter().filter(|entry| entry.key.starts_with("include") && entry.key.ends_with(".path"));
+        let included = includes.map(move |entry| match entry.value.strip_prefix("~/") {
+            Some(rest) => home.join(rest),
+            None => entry.file.clone().unwrap_or_default().with_file_name("").join(&entry.value),
+        });
+        self.0.iter().filter_map(|entry| entry.file.clone()).chain(included)
+    }
+
+    pub fn depends_on_the_branch(&self) -> bool {
+        self.0.iter().any(|entry| entry.key.starts_with("includeif.onbranch:"))
     }
 
     /// The files that another repository of this user would not read: this one's own, and those that a condition such
@@ -55,4 +69,16 @@ impl Config {
         }
         files
     }
+}
+
+/// The inode, the size and the time of a file.
+pub(super) type Stamp = (u64, u64, SystemTime);
+
+/// A config, with all that it was worked out from.
+#[derive(Debug)]
+pub(super) struct KnownConfig {
+    pub config: Arc<Config>,
+    pub git_dir: PathBuf,
+    pub variables: Vec<(String, String)>,
+    pub files: Vec<(PathBuf, Option<Stamp>)>,
 }

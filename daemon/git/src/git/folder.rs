@@ -184,16 +184,6 @@ impl Git {
         let ran = if ran.output.code == Some(1) { ran } else { ran.checked()? };
         Ok(ran.fields().map(|path| relative_path(path.strip_prefix(b"./").unwrap_or(path))).collect())
     }
-
-    /// The ignored files of this worktree that match the patterns in `file`, which has the form of a `.gitignore`.
-    pub fn ignored_matching(&self, file: &Path) -> Result<Vec<PathBuf>> {
-        let args = ["ls-files", "-z", "--others", "--ignored", "--exclude-from"].map(OsStr::new);
-        let ran = self.attempt(args.into_iter().chain([file.as_os_str()]))?.checked()?;
-        let mut matching: Vec<PathBuf> = ran.fields().map(relative_path).collect();
-        let ignored = self.ignored_among(&matching)?;
-        matching.retain(|path| ignored.contains(path));
-        Ok(matching)
-    }
 }
 
 impl Ran {

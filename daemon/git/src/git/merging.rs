@@ -10,47 +10,110 @@ use devrag_proto::{BranchName, CommitId};
 use super::branches::message_file;
 use super::folder::Folder;
 use super::reading::commit_id;
-use super::{Checkout, Git, Head, HookSet, Keep};
-use crate::{Advance, Conflicts, GitError, MergedTree, NewCommit, Result, TreeId};
+use super::{Git, Head, Keep};
+use crate::{
+    Advance, Conflicts, GitError, History, HookSet, Hooks, MergedTree, Merges, NewCommit, RepoBackend, Result, TreeId,
+};
 
 const MAX_OVERTAKES: usize = 10;
 /// The merge drivers that need no program.
 const BUILT_IN_DRIVERS: [&str; 3] = ["merge=text", "merge=binary", "merge=union"];
 
-pub(super) fn merge(git: &Git, branch: &BranchName, into: &BranchName, stage: &Path) -> Result<Merge> {
-    let _locked = git.lock_refs()?;
-    for _ in 0..MAX_OVERTAKES {
-        let (theirs, ours) = (git.tip(branch)?, git.tip(into)?);
-        if git.contains(&ours, &theirs)? {
-            return Ok(Merge::landed(ours));
-        }
-        let policy = git.setting("merge.ff", "bool-or-str")?;
-        let commit = if git.contains(&theirs, &ours)? && policy.as_deref() != Some("false") {
-            theirs
-        } else if policy.as_deref() == Some("only") {
-            return Err(GitError::Merge(format!("{branch} is no fast-forward of {into}, and merge.ff is `only`")));
-        } else {
-            let tree = match git.merge_trees(&ours, &theirs, &ours)? {
-                MergedTree::Clean(tree) => tree,
-                MergedTree::Conflicts(conflicts) => return Ok(Merge::conflicted(conflicts.files)),
+impl Merges for Git {
+    fn merge(&self, branch: &BranchName, into: &BranchName, stage: &Path) -> Result<Merge> {
+        let _locked = self.lock_refs()?;
+        for _ in 0..MAX_OVERTAKES {
+            let (theirs, ours) = (self.tip(branch)?, self.tip(into)?);
+            if self.contains(&ours, &theirs)? {
+                return Ok(Merge::landed(ours));
+            }
+            let policy = self.typed_setting("merge.ff", "bool-or-str")?;
+            let commit = if self.contains(&theirs, &ours)? && policy.as_deref() != Some("false") {
+                theirs
+            } else if policy.as_deref() == Some("only") {
+                return Err(GitError::Merge(format!("{branch} is no fast-forward of {into}, and merge.ff is `only`")));
+            } else {
+                let tree = match self.merge_trees(&ours, &theirs, &ours)? {
+                    MergedTree::Clean(tree) => tree,
+                    MergedTree::Conflicts(conflicts) => return Ok(Merge::conflicted(conflicts.files)),
+                };
+                let message = format!("Merge branch '{branch}' into {into}");
+                let merge = NewCommit { tree: &tree, parents: &[ours.clone(), theirs], message: &message };
+                self.commit_merge(&merge, stage).map_err(|error| match error {
+                    GitError::CannotCommit(output) => GitError::Merge(output),
+                    other => other,
+                })?
             };
-            let message = format!("Merge branch '{branch}' into {into}");
-            let merge = NewCommit { tree: &tree, parents: &[ours.clone(), theirs], message: &message };
-            git.commit_merge(&merge, stage).map_err(|error| match error {
-                GitError::CannotCommit(output) => GitError::Merge(output),
-                other => other,
-            })?
-        };
-        if git.advance(into, &ours, &commit)? == Advance::Done {
-            return Ok(Merge::landed(commit));
+            if self.advance(into, &ours, &commit)? == Advance::Done {
+                return Ok(Merge::landed(commit));
+            }
+        }
+        Err(GitError::Merge(format!("{into} keeps moving")))
+    }
+
+    fn merge_since(
+        &self,
+        since: &CommitId,
+        [ours, theirs]: [&CommitId; 2],
+        attributes: &CommitId,
+    ) -> Result<MergedTree> {
+        let (before, our_tree, their_tree) = (self.tree_of(since)?, self.tree_of(ours)?, self.tree_of(theirs)?);
+        if our_tree == before {
+            return Ok(MergedTree::Clean(their_tree));
+        }
+        if their_tree == before {
+            return Ok(MergedTree::Clean(our_tree));
+        }
+        if self.merge_base(ours, theirs)?.as_ref() == Some(since) {
+            return self.merge_trees(ours, theirs, attributes);
+        }
+        // `merge-tree --merge-base` came only with Git 2.40.
+        let side = |tree| self.snapshot(&NewCommit { tree, parents: std::slice::from_ref(since), message: "One side" });
+        self.merge_trees(&side(&our_tree)?, &side(&their_tree)?, attributes)
+    }
+
+    fn commit_merge(&self, merge: &NewCommit, stage: &Path) -> Result<CommitId> {
+        if !self.has_hooks(HookSet::Merge)? {
+            return self.commit_tree(merge);
+        }
+        let stage = self.at_home()?.private_checkout(stage);
+        stage.reset(merge.tree, &Head::detached(&merge.parents[0]), &Keep::default())?;
+        let message = self.run_hooks(&stage, HookSet::Merge, merge, None)?.message;
+        self.commit_tree(&NewCommit { message: &message, ..*merge })
+    }
+
+    fn commit_tree(&self, commit: &NewCommit) -> Result<CommitId> {
+        let signs = self.typed_setting("commit.gpgsign", "bool")?.as_deref() == Some("true");
+        self.write_commit(commit, if signs { "--gpg-sign" } else { "--no-gpg-sign" })
+    }
+
+    fn snapshot(&self, commit: &NewCommit) -> Result<CommitId> {
+        let mut git = self.clone();
+        for who in ["GIT_AUTHOR", "GIT_COMMITTER"] {
+            git.env = git.env.with(&format!("{who}_NAME"), "devrag").with(&format!("{who}_EMAIL"), "devrag@localhost");
+        }
+        git.write_commit(commit, "--no-gpg-sign")
+    }
+
+    fn merge_head(&self) -> Result<Option<CommitId>> {
+        match fs::read_to_string(self.location.git_dir.join("MERGE_HEAD")) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
+            text => text?.lines().next().map(commit_id).transpose(),
         }
     }
-    Err(GitError::Merge(format!("{into} keeps moving")))
+
+    fn advance(&self, branch: &BranchName, old: &CommitId, new: &CommitId) -> Result<Advance> {
+        self.move_branch(branch, old, new)
+    }
+
+    fn finish_interrupted_moves(&self) -> Result<()> {
+        self.end_journals()
+    }
 }
 
 impl Git {
     /// The `.gitattributes` files of `attributes` decide how, whatever is checked out.
-    pub fn merge_trees(&self, ours: &CommitId, theirs: &CommitId, attributes: &CommitId) -> Result<MergedTree> {
+    fn merge_trees(&self, ours: &CommitId, theirs: &CommitId, attributes: &CommitId) -> Result<MergedTree> {
         // Git reads attributes from the work tree, and only from 2.41 on from anywhere else.
         let scratch = tempfile::tempdir()?;
         let folder = Folder::new(self, &scratch.path().join("files"), scratch.path().join("index"));
@@ -99,54 +162,6 @@ impl Git {
         Ok(())
     }
 
-    /// As `merge_trees`, but takes from each side only how it differs from `since`, whatever their histories are.
-    pub fn merge_since(
-        &self,
-        since: &CommitId,
-        [ours, theirs]: [&CommitId; 2],
-        attributes: &CommitId,
-    ) -> Result<MergedTree> {
-        let (before, our_tree, their_tree) = (self.tree_of(since)?, self.tree_of(ours)?, self.tree_of(theirs)?);
-        if our_tree == before {
-            return Ok(MergedTree::Clean(their_tree));
-        }
-        if their_tree == before {
-            return Ok(MergedTree::Clean(our_tree));
-        }
-        if self.merge_base(ours, theirs)?.as_ref() == Some(since) {
-            return self.merge_trees(ours, theirs, attributes);
-        }
-        // `merge-tree --merge-base` came only with Git 2.40.
-        let side = |tree| self.snapshot(&NewCommit { tree, parents: std::slice::from_ref(since), message: "One side" });
-        self.merge_trees(&side(&our_tree)?, &side(&their_tree)?, attributes)
-    }
-
-    /// Makes the commit as `git merge` would. Its hooks are shown the merged files in a private checkout at `stage`.
-    pub fn commit_merge(&self, merge: &NewCommit, stage: &Path) -> Result<CommitId> {
-        if !self.has_hooks(HookSet::Merge)? {
-            return self.commit_tree(merge);
-        }
-        let stage = Checkout::at(&self.at_home()?, stage);
-        stage.reset(merge.tree, &Head::detached(&merge.parents[0]), &Keep::default())?;
-        let message = stage.run_hooks(self, HookSet::Merge, merge, None)?.message;
-        self.commit_tree(&NewCommit { message: &message, ..*merge })
-    }
-
-    /// With the user's identity, and signed if config says so. It runs no hook, and moves no ref.
-    pub fn commit_tree(&self, commit: &NewCommit) -> Result<CommitId> {
-        let signs = self.setting("commit.gpgsign", "bool")?.as_deref() == Some("true");
-        self.write_commit(commit, if signs { "--gpg-sign" } else { "--no-gpg-sign" })
-    }
-
-    /// A commit for devrag's own use, which needs no signer or identity.
-    pub fn snapshot(&self, commit: &NewCommit) -> Result<CommitId> {
-        let mut git = self.clone();
-        for who in ["GIT_AUTHOR", "GIT_COMMITTER"] {
-            git.env = git.env.with(&format!("{who}_NAME"), "devrag").with(&format!("{who}_EMAIL"), "devrag@localhost");
-        }
-        git.write_commit(commit, "--no-gpg-sign")
-    }
-
     fn write_commit(&self, commit: &NewCommit, signing: &str) -> Result<CommitId> {
         let file = message_file(commit.message)?;
         let path = file.path().to_string_lossy();
@@ -154,13 +169,5 @@ impl Git {
         args.extend(commit.parents.iter().flat_map(|parent| ["-p", parent.as_str()]));
         let ran = self.attempt(args).map_err(|error| GitError::CannotCommit(error.to_string()))?;
         commit_id(ran.or_fail(GitError::CannotCommit)?.text())
-    }
-
-    /// The commit that is being merged in this worktree.
-    pub fn merge_head(&self) -> Result<Option<CommitId>> {
-        match fs::read_to_string(self.location.git_dir.join("MERGE_HEAD")) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
-            text => text?.lines().next().map(commit_id).transpose(),
-        }
     }
 }

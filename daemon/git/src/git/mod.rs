@@ -5,7 +5,7 @@ mod branches;
 mod checkout;
 mod config;
 mod folder;
-mod identity;
+mod handle;
 mod merging;
 mod reading;
 mod settings;
@@ -18,16 +18,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use devrag_process::{Cancel, Excerpt, Output, ProcessIdentity, Program};
-use devrag_proto::methods::Merge;
-use devrag_proto::{BranchName, CommitId, Env};
-use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
+use devrag_proto::Env;
+use parking_lot::{Mutex, ReentrantMutex, ReentrantMutexGuard};
 
 pub use self::advance::helper as move_helper;
-pub use self::checkout::{Changes, Checkout, Head, HookSet, Keep, Visit, declares_submodule, folders_of};
-use self::config::Config;
-pub use self::identity::Identity;
-pub use self::reading::{BlobId, FileChange};
-use crate::{GitError, Location, RepoBackend, Result, Selection, Worktree};
+pub use self::checkout::{Changes, Checkout, Head, Keep, Visit, declares_submodule, folders_of};
+use self::config::KnownConfig;
+pub use self::handle::open;
+use crate::{GitError, Location, Result};
 
 /// A caller inside a hook has these set, and they would point our commands at its repository and index.
 const REDIRECTING: [&str; 7] = [
@@ -51,11 +49,13 @@ pub struct Shared {
     refs: ReentrantMutex<()>,
     /// An existing file, on which each `git` that writes holds a shared lock for as long as it lives.
     lock_file: PathBuf,
+    /// The newest first.
+    configs: Mutex<Vec<Arc<KnownConfig>>>,
 }
 
 impl Shared {
     pub fn new(lock_file: PathBuf) -> Arc<Self> {
-        Arc::new(Self { refs: ReentrantMutex::new(()), lock_file })
+        Arc::new(Self { refs: ReentrantMutex::new(()), lock_file, configs: Mutex::default() })
     }
 
     fn hold_lock(&self) -> Option<File> {
@@ -65,7 +65,7 @@ impl Shared {
 
 /// One directory of a repository, seen with one caller's environment.
 #[derive(Clone, Debug)]
-pub struct Git {
+struct Git {
     location: Location,
     dir: PathBuf,
     env: Env,
@@ -78,12 +78,19 @@ pub struct Git {
     cancel: Cancel,
 }
 
+/// `env` without what ties Git to one repository.
+pub fn neutral_env(env: &Env) -> Env {
+    let mut env = env.clone();
+    env.0.retain(|name, _| !REDIRECTING.contains(&name.as_str()));
+    env
+}
+
 impl Git {
-    pub fn new(location: Location, dir: PathBuf, env: &Env, shared: Arc<Shared>) -> Self {
+    fn new(location: Location, dir: PathBuf, env: &Env, shared: Arc<Shared>) -> Self {
         Self {
             location,
             dir,
-            env: Self::neutral(env),
+            env: neutral_env(env),
             shared,
             timeout: DEFAULT_TIMEOUT,
             settings: SETTINGS.into(),
@@ -93,63 +100,12 @@ impl Git {
         }
     }
 
-    /// `env` without what ties Git to one repository.
-    pub fn neutral(env: &Env) -> Env {
-        let mut env = env.clone();
-        env.0.retain(|name, _| !REDIRECTING.contains(&name.as_str()));
-        env
-    }
-
-    /// How long one command may take, hooks and signer included.
-    pub fn with_timeout(self, timeout: Duration) -> Self {
-        Self { timeout, ..self }
-    }
-
-    /// Takes hooks from this folder, whatever `core.hooksPath` says.
-    pub fn with_hooks(self, hooks: PathBuf) -> Self {
-        Self { hooks: Some(hooks), ..self }
-    }
-
-    /// What its hooks count as when they call the daemon.
-    pub fn with_process_identity(self, process_identity: ProcessIdentity) -> Self {
-        Self { process_identity: Some(process_identity), ..self }
-    }
-
-    /// For commands that may safely be cut short, a few seconds after this is cancelled.
-    pub fn with_cancel(self, cancel: Cancel) -> Self {
-        Self { cancel, ..self }
-    }
-
-    /// The same caller in another worktree of this repository.
-    pub fn at(&self, dir: &Path) -> Result<Self> {
+    fn in_worktree(&self, dir: &Path) -> Result<Self> {
         let location = Location::discover(dir)?;
         if location.common_dir != self.location.common_dir || location.root != dir.canonicalize()? {
             return Err(GitError::NotARepository { dir: dir.to_owned(), why: "it is no worktree of this one".into() });
         }
         Ok(Self { dir: location.root.clone(), location, ..self.clone() })
-    }
-
-    /// The same caller at `dir`, in the repository of the private checkout at `path`.
-    pub fn in_checkout(&self, path: &Path, dir: &Path) -> Result<Self> {
-        let location = Location::discover(dir)?;
-        if location.root != path {
-            return Err(GitError::NotARepository { dir: dir.to_owned(), why: "its .git has been removed".into() });
-        }
-        Ok(Self { dir: dir.to_owned(), location, ..self.clone() })
-    }
-
-    /// The same caller in the repository's first worktree, which outlasts any linked one.
-    pub fn at_home(&self) -> Result<Self> {
-        let location = Location::discover(&self.location.common_dir)?;
-        Ok(Self { dir: location.root.clone(), location, ..self.clone() })
-    }
-
-    pub fn location(&self) -> &Location {
-        &self.location
-    }
-
-    pub fn version(&self) -> Result<String> {
-        Ok(self.text(["version"])?.trim_start_matches("git version ").to_owned())
     }
 
     fn lock_refs(&self) -> Result<ReentrantMutexGuard<'_, ()>> {
@@ -238,43 +194,5 @@ impl Ran {
 
     fn names(&self) -> Vec<String> {
         self.fields().map(|field| String::from_utf8_lossy(field).into_owned()).collect()
-    }
-}
-
-impl RepoBackend for Git {
-    fn create_branch(&self, name: &BranchName, from: &str) -> Result<CommitId> {
-        branches::create(self, name, from)
-    }
-
-    fn checkout(&self, name: &BranchName) -> Result<()> {
-        branches::checkout(self, name)
-    }
-
-    fn commit(&self, message: &str, selection: Selection) -> Result<CommitId> {
-        branches::commit(self, message, selection)
-    }
-
-    fn push(&self, remote: &str, branch: &BranchName) -> Result<()> {
-        branches::push(self, remote, branch)
-    }
-
-    fn merge(&self, branch: &BranchName, into: &BranchName, stage: &Path) -> Result<Merge> {
-        merging::merge(self, branch, into, stage)
-    }
-
-    fn delete_branch(&self, name: &BranchName, keeper: Option<&BranchName>) -> Result<()> {
-        branches::delete(self, name, keeper)
-    }
-
-    fn worktrees(&self) -> Result<Vec<Worktree>> {
-        worktrees::list(self)
-    }
-
-    fn add_worktree(&self, path: &Path, branch: &BranchName) -> Result<()> {
-        worktrees::add(self, path, branch)
-    }
-
-    fn remove_worktree(&self, path: &Path) -> Result<()> {
-        worktrees::remove(self, path)
     }
 }

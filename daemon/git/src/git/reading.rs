@@ -1,27 +1,179 @@
 //! Refs, ancestry, trees and blobs, read in this process.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use devrag_proto::{BranchName, CommitId};
 use git2::{Commit, ErrorClass, ErrorCode, Oid, Repository, Tree};
 
 use super::Git;
-use crate::{GitError, Result, TreeId};
+use crate::{BlobId, FileChange, GitError, History, Result, TreeId};
 
 const FOLDER: i32 = 0o040000;
 const LINK: i32 = 0o120000;
 const SUBMODULE: i32 = 0o160000;
+const KEPT_OPEN: Duration = Duration::from_millis(250);
 
-/// A file that differs between two trees. A side is `None` where the file is absent.
-#[derive(Clone, Debug, PartialEq)]
-pub struct FileChange {
-    pub path: String,
-    pub old: Option<BlobId>,
-    pub new: Option<BlobId>,
+thread_local! {
+    static LAST_OPENED: Cell<Option<(PathBuf, Instant, Rc<Repository>)>> = const { Cell::new(None) };
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct BlobId(Oid);
+impl History for Git {
+    fn resolve(&self, rev: &str) -> Result<CommitId> {
+        resolve(&*self.open()?, rev)
+    }
+
+    fn has_commit(&self, commit: &CommitId) -> Result<bool> {
+        Ok(optional(self.open()?.revparse_single(commit.as_str()).map(drop))?.is_some())
+    }
+
+    fn message_of(&self, commit: &CommitId) -> Result<String> {
+        Ok(String::from_utf8_lossy(find_commit(&*self.open()?, commit.as_str())?.message_bytes()).into_owned())
+    }
+
+    fn find_ref(&self, name: &str) -> Result<Option<CommitId>> {
+        optional(self.open()?.refname_to_id(name))?.map(commit_id).transpose()
+    }
+
+    fn branches_starting(&self, prefix: &str) -> Result<Vec<String>> {
+        let repository = self.open()?;
+        let mut names = Vec::new();
+        for reference in repository.references_glob(&format!("refs/heads/{prefix}*"))? {
+            names.push(String::from_utf8_lossy(reference?.shorthand_bytes()).into_owned());
+        }
+        Ok(names)
+    }
+
+    fn tip(&self, branch: &BranchName) -> Result<CommitId> {
+        self.find_ref(&branch.reference())?.ok_or_else(|| GitError::BranchNotFound(branch.to_string()))
+    }
+
+    fn symbolic_ref(&self, name: &str) -> Result<Option<String>> {
+        let repository = self.open()?;
+        let reference = optional(repository.find_reference(name))?;
+        Ok(reference.and_then(|it| it.symbolic_target_bytes().map(|name| String::from_utf8_lossy(name).into_owned())))
+    }
+
+    fn current_branch(&self) -> Result<Option<BranchName>> {
+        Ok(self.symbolic_ref("HEAD")?.and_then(|name| name.strip_prefix("refs/heads/")?.parse().ok()))
+    }
+
+    fn tree_of(&self, commit: &CommitId) -> Result<TreeId> {
+        Ok(TreeId(find_commit(&*self.open()?, commit.as_str())?.tree_id().to_string()))
+    }
+
+    fn find_tree(&self, id: &str) -> Result<TreeId> {
+        Ok(TreeId(self.open()?.revparse_single(id)?.peel_to_tree()?.id().to_string()))
+    }
+
+    fn parents(&self, commit: &CommitId) -> Result<Vec<CommitId>> {
+        find_commit(&*self.open()?, commit.as_str())?.parent_ids().map(commit_id).collect()
+    }
+
+    fn merge_base(&self, a: &CommitId, b: &CommitId) -> Result<Option<CommitId>> {
+        let repository = self.open()?;
+        let (a, b) = (find_commit(&repository, a.as_str())?.id(), find_commit(&repository, b.as_str())?.id());
+        match repository.merge_base(a, b) {
+            Ok(base) => commit_id(base).map(Some),
+            // The same code stands for a commit that cannot be read, but with another class.
+            Err(error) if error.code() == ErrorCode::NotFound && error.class() == ErrorClass::Merge => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    fn fork_point(&self, base: &CommitId, head: &CommitId) -> Result<CommitId> {
+        let unrelated = || GitError::Merge(format!("{} shares no history with {}", head.short(), base.short()));
+        self.merge_base(base, head)?.ok_or_else(unrelated)
+    }
+
+    fn contains(&self, tip: &CommitId, commit: &CommitId) -> Result<bool> {
+        Ok(self.merge_base(tip, commit)?.as_ref() == Some(commit))
+    }
+
+    fn commits_since(&self, since: &CommitId, tip: &CommitId) -> Result<Vec<CommitId>> {
+        self.text(["rev-list", &format!("{since}..{tip}"), "--"])?.lines().map(commit_id).collect()
+    }
+
+    fn has_message_line(&self, since: Option<&CommitId>, tip: &CommitId, pattern: &str) -> Result<bool> {
+        if since == Some(tip) {
+            return Ok(false);
+        }
+        let range = since.map_or(tip.to_string(), |since| format!("{since}..{tip}"));
+        Ok(!self
+            .text(["rev-list", "-n1", "--basic-regexp", &format!("--grep=^ *{pattern}$"), &range, "--"])?
+            .is_empty())
+    }
+
+    fn tree_has_content(&self, tree: &TreeId, content: &[u8]) -> Result<bool> {
+        let id = self.attempt_with(["hash-object", "--no-filters", "--stdin"], Some(content.into()))?.checked()?.text();
+        Ok(self.files(tree)?.iter().any(|(_, blob)| blob.0.to_string() == id))
+    }
+
+    fn tree_has_text(&self, tree: &TreeId, text: &str) -> Result<bool> {
+        let args = ["grep", "--quiet", "--fixed-strings", "--no-textconv", "-f", "-", tree.as_str(), "--", ":/"];
+        let ran = self.attempt_with(args, Some(text.into()))?;
+        if ran.output.code == Some(1) { Ok(false) } else { ran.checked().map(|_| true) }
+    }
+
+    fn was_ever_at(&self, branch: &BranchName, commit: &CommitId) -> Result<bool> {
+        let repository = self.open()?;
+        let reflog = repository.reflog(&branch.reference())?;
+        Ok(reflog.iter().any(|entry| entry.id_new().to_string() == commit.as_str()))
+    }
+
+    fn tracks(&self, tree: &TreeId, path: &str) -> Result<bool> {
+        Ok(find_entry(&*self.open()?, tree, path)?.is_some())
+    }
+
+    fn changes(&self, old: &TreeId, new: &TreeId) -> Result<Vec<FileChange>> {
+        let repository = self.open()?;
+        differences(&repository, [Some(find_tree(&repository, old)?.id()), Some(find_tree(&repository, new)?.id())])
+    }
+
+    fn files(&self, tree: &TreeId) -> Result<Vec<(String, BlobId)>> {
+        let repository = self.open()?;
+        let added = differences(&repository, [None, Some(find_tree(&repository, tree)?.id())])?;
+        Ok(added.into_iter().filter_map(|change| Some((change.path, change.new?))).collect())
+    }
+
+    fn find_blob(&self, tree: &TreeId, path: &str) -> Result<Option<BlobId>> {
+        let entry = find_entry(&*self.open()?, tree, path)?;
+        Ok(entry.filter(|(_, mode)| ![FOLDER, SUBMODULE].contains(mode)).map(|(id, _)| BlobId(id)))
+    }
+
+    fn read_file(&self, tree: &TreeId, path: &str) -> Result<Option<Vec<u8>>> {
+        let entry = find_entry(&*self.open()?, tree, path)?;
+        entry
+            .filter(|(_, mode)| ![FOLDER, SUBMODULE, LINK].contains(mode))
+            .map(|(id, _)| self.read(BlobId(id)))
+            .transpose()
+    }
+
+    fn read(&self, blob: BlobId) -> Result<Vec<u8>> {
+        match optional(self.open()?.find_blob(blob.0).map(|blob| blob.content().to_vec()))? {
+            Some(content) => Ok(content),
+            // Only the program can fetch what a partial clone lacks.
+            None => Ok(self.attempt(["cat-file", "blob", &blob.0.to_string()])?.checked()?.output.stdout),
+        }
+    }
+
+    fn diff(&self, old: &CommitId, new: &CommitId) -> Result<String> {
+        self.text([
+            "-c",
+            "core.quotePath=false",
+            "diff-tree",
+            "-p",
+            "-M",
+            "--no-ext-diff",
+            "--no-textconv",
+            old.as_str(),
+            new.as_str(),
+        ])
+    }
+}
 
 pub(super) fn commit_id(text: impl ToString) -> Result<CommitId> {
     let text = text.to_string();
@@ -89,120 +241,17 @@ fn differences(repository: &Repository, trees: [Option<Oid>; 2]) -> Result<Vec<F
 }
 
 impl Git {
-    /// Afresh each time, so that nothing is stale.
-    pub(super) fn open(&self) -> Result<Repository> {
-        Ok(Repository::open(&self.location.git_dir)?)
-    }
-
-    pub fn resolve(&self, rev: &str) -> Result<CommitId> {
-        resolve(&self.open()?, rev)
-    }
-
-    pub fn has_commit(&self, commit: &CommitId) -> Result<bool> {
-        Ok(optional(self.open()?.revparse_single(commit.as_str()).map(drop))?.is_some())
-    }
-
-    pub fn message_of(&self, commit: &CommitId) -> Result<String> {
-        Ok(String::from_utf8_lossy(find_commit(&self.open()?, commit.as_str())?.message_bytes()).into_owned())
-    }
-
-    /// The commit at a full ref name, if there is one.
-    pub fn find_ref(&self, name: &str) -> Result<Option<CommitId>> {
-        optional(self.open()?.refname_to_id(name))?.map(commit_id).transpose()
-    }
-
-    pub fn branches_starting(&self, prefix: &str) -> Result<Vec<String>> {
-        let repository = self.open()?;
-        let mut names = Vec::new();
-        for reference in repository.references_glob(&format!("refs/heads/{prefix}*"))? {
-            names.push(String::from_utf8_lossy(reference?.shorthand_bytes()).into_owned());
-        }
-        Ok(names)
-    }
-
-    pub fn tip(&self, branch: &BranchName) -> Result<CommitId> {
-        self.find_ref(&branch.reference())?.ok_or_else(|| GitError::BranchNotFound(branch.to_string()))
-    }
-
-    /// The ref that a symbolic ref such as `HEAD` names, whether or not that has a commit.
-    pub fn symbolic_ref(&self, name: &str) -> Result<Option<String>> {
-        let repository = self.open()?;
-        let reference = optional(repository.find_reference(name))?;
-        Ok(reference.and_then(|it| it.symbolic_target_bytes().map(|name| String::from_utf8_lossy(name).into_owned())))
-    }
-
-    pub fn current_branch(&self) -> Result<Option<BranchName>> {
-        Ok(self.symbolic_ref("HEAD")?.and_then(|name| name.strip_prefix("refs/heads/")?.parse().ok()))
-    }
-
-    pub fn tree_of(&self, commit: &CommitId) -> Result<TreeId> {
-        Ok(TreeId(find_commit(&self.open()?, commit.as_str())?.tree_id().to_string()))
-    }
-
-    pub fn find_tree(&self, id: &str) -> Result<TreeId> {
-        Ok(TreeId(self.open()?.revparse_single(id)?.peel_to_tree()?.id().to_string()))
-    }
-
-    pub fn parents(&self, commit: &CommitId) -> Result<Vec<CommitId>> {
-        find_commit(&self.open()?, commit.as_str())?.parent_ids().map(commit_id).collect()
-    }
-
-    pub fn merge_base(&self, a: &CommitId, b: &CommitId) -> Result<Option<CommitId>> {
-        let repository = self.open()?;
-        let (a, b) = (find_commit(&repository, a.as_str())?.id(), find_commit(&repository, b.as_str())?.id());
-        match repository.merge_base(a, b) {
-            Ok(base) => commit_id(base).map(Some),
-            // The same code stands for a commit that cannot be read, but with another class.
-            Err(error) if error.code() == ErrorCode::NotFound && error.class() == ErrorClass::Merge => Ok(None),
-            Err(error) => Err(error.into()),
-        }
-    }
-
-    /// As `merge_base`, where there must be one.
-    pub fn fork_point(&self, base: &CommitId, head: &CommitId) -> Result<CommitId> {
-        let unrelated = || GitError::Merge(format!("{} shares no history with {}", head.short(), base.short()));
-        self.merge_base(base, head)?.ok_or_else(unrelated)
-    }
-
-    /// Whether `commit` is `tip` or one of its ancestors.
-    pub fn contains(&self, tip: &CommitId, commit: &CommitId) -> Result<bool> {
-        Ok(self.merge_base(tip, commit)?.as_ref() == Some(commit))
-    }
-
-    /// The commits that `tip` has and `since` has not, newest first.
-    pub fn commits_since(&self, since: &CommitId, tip: &CommitId) -> Result<Vec<CommitId>> {
-        self.text(["rev-list", &format!("{since}..{tip}"), "--"])?.lines().map(commit_id).collect()
-    }
-
-    /// Whether a commit that `tip` has and `since` has not has a line in its message that matches `pattern`.
-    pub fn has_message_line(&self, since: Option<&CommitId>, tip: &CommitId, pattern: &str) -> Result<bool> {
-        if since == Some(tip) {
-            return Ok(false);
-        }
-        let range = since.map_or(tip.to_string(), |since| format!("{since}..{tip}"));
-        Ok(!self
-            .text(["rev-list", "-n1", "--basic-regexp", &format!("--grep=^ *{pattern}$"), &range, "--"])?
-            .is_empty())
-    }
-
-    /// Whether a file of `tree` is exactly this.
-    pub fn tree_has_content(&self, tree: &TreeId, content: &[u8]) -> Result<bool> {
-        let id = self.attempt_with(["hash-object", "--no-filters", "--stdin"], Some(content.into()))?.checked()?.text();
-        Ok(self.files(tree)?.iter().any(|(_, blob)| blob.0.to_string() == id))
-    }
-
-    /// Whether a file of `tree` holds this text, which is one line.
-    pub fn tree_has_text(&self, tree: &TreeId, text: &str) -> Result<bool> {
-        let args = ["grep", "--quiet", "--fixed-strings", "--no-textconv", "-f", "-", tree.as_str(), "--", ":/"];
-        let ran = self.attempt_with(args, Some(text.into()))?;
-        if ran.output.code == Some(1) { Ok(false) } else { ran.checked().map(|_| true) }
-    }
-
-    /// Whether the branch's reflog shows it at `commit`.
-    pub fn was_ever_at(&self, branch: &BranchName, commit: &CommitId) -> Result<bool> {
-        let repository = self.open()?;
-        let reflog = repository.reflog(&branch.reference())?;
-        Ok(reflog.iter().any(|entry| entry.id_new().to_string() == commit.as_str()))
+    /// Opening costs ten times as much as a read, and loses the commits that were parsed, so a thread keeps the last one
+    /// for a moment. Refs and new objects are always read from disk.
+    pub(super) fn open(&self) -> Result<Rc<Repository>> {
+        let git_dir = &self.location.git_dir;
+        let last = LAST_OPENED.take().filter(|(dir, opened_at, _)| dir == git_dir && opened_at.elapsed() < KEPT_OPEN);
+        let (dir, opened_at, repository) = match last {
+            Some(last) => last,
+            None => (git_dir.clone(), Instant::now(), Rc::new(Repository::open(git_dir)?)),
+        };
+        LAST_OPENED.set(Some((dir, opened_at, Rc::clone(&repository))));
+        Ok(repository)
     }
 
     /// Whether this worktree's reflog shows that it was switched away from `branch`.
@@ -211,62 +260,5 @@ impl Git {
         let Ok(repository) = self.open() else { return false };
         let Ok(reflog) = repository.reflog("HEAD") else { return false };
         reflog.iter().any(|entry| entry.message_bytes().is_some_and(|message| message.starts_with(words.as_bytes())))
-    }
-
-    /// Whether `tree` has a file or folder at `path`.
-    pub fn tracks(&self, tree: &TreeId, path: &str) -> Result<bool> {
-        Ok(find_entry(&self.open()?, tree, path)?.is_some())
-    }
-
-    /// By path. A rename is a deletion and an addition, and a submodule has neither side.
-    /// It enters only the folders that differ, where libgit2's own diff would visit every file.
-    pub fn changes(&self, old: &TreeId, new: &TreeId) -> Result<Vec<FileChange>> {
-        let repository = self.open()?;
-        differences(&repository, [Some(find_tree(&repository, old)?.id()), Some(find_tree(&repository, new)?.id())])
-    }
-
-    /// Every file, by path.
-    pub fn files(&self, tree: &TreeId) -> Result<Vec<(String, BlobId)>> {
-        let repository = self.open()?;
-        let added = differences(&repository, [None, Some(find_tree(&repository, tree)?.id())])?;
-        Ok(added.into_iter().filter_map(|change| Some((change.path, change.new?))).collect())
-    }
-
-    /// The file or link at `path`, if `tree` has one.
-    pub fn find_blob(&self, tree: &TreeId, path: &str) -> Result<Option<BlobId>> {
-        let entry = find_entry(&self.open()?, tree, path)?;
-        Ok(entry.filter(|(_, mode)| ![FOLDER, SUBMODULE].contains(mode)).map(|(id, _)| BlobId(id)))
-    }
-
-    /// `None` unless `tree` has an ordinary file at `path`.
-    pub fn read_file(&self, tree: &TreeId, path: &str) -> Result<Option<Vec<u8>>> {
-        let entry = find_entry(&self.open()?, tree, path)?;
-        entry
-            .filter(|(_, mode)| ![FOLDER, SUBMODULE, LINK].contains(mode))
-            .map(|(id, _)| self.read(BlobId(id)))
-            .transpose()
-    }
-
-    pub fn read(&self, blob: BlobId) -> Result<Vec<u8>> {
-        match optional(self.open()?.find_blob(blob.0).map(|blob| blob.content().to_vec()))? {
-            Some(content) => Ok(content),
-            // Only the program can fetch what a partial clone lacks.
-            None => Ok(self.attempt(["cat-file", "blob", &blob.0.to_string()])?.checked()?.output.stdout),
-        }
-    }
-
-    /// A unified diff, made by no program that the change itself could name.
-    pub fn diff(&self, old: &CommitId, new: &CommitId) -> Result<String> {
-        self.text([
-            "-c",
-            "core.quotePath=false",
-            "diff-tree",
-            "-p",
-            "-M",
-            "--no-ext-diff",
-            "--no-textconv",
-            old.as_str(),
-            new.as_str(),
-        ])
     }
 }

@@ -8,72 +8,52 @@ use std::path::{Path, PathBuf};
 use devrag_proto::{BranchName, CommitId};
 
 use super::Git;
-use crate::{GitError, Location, Result, Worktree, disk};
+use super::folder::relative_path;
+use crate::{GitError, History, Location, Merges, Result, Worktree, Worktrees, disk};
 
 /// The files in which Git notes the branch that it will return to.
 const SUSPENDED: [(&str, &str); 3] =
     [("rebase-merge/head-name", "rebase"), ("rebase-apply/head-name", "rebase"), ("BISECT_START", "bisect")];
 
-pub(super) fn list(git: &Git) -> Result<Vec<Worktree>> {
-    let mut found = listed_by_git(git)?;
-    found.retain(|worktree| !belongs_to_another(git, &worktree.path));
-    Ok(found)
-}
+impl Worktrees for Git {
+    fn worktrees(&self) -> Result<Vec<Worktree>> {
+        let mut found = listed(self)?;
+        found.retain(|worktree| !belongs_to_another(self, &worktree.path));
+        Ok(found)
+    }
 
-/// A copy of a repository still lists the original's worktrees.
-fn belongs_to_another(git: &Git, path: &Path) -> bool {
-    let owner = Location::discover(path).ok().filter(|location| location.root == path);
-    owner.is_some_and(|location| location.common_dir != git.location.common_dir)
-}
-
-fn listed_by_git(git: &Git) -> Result<Vec<Worktree>> {
-    let _locked = git.lock_refs()?;
-    let mut found: Vec<Worktree> = Vec::new();
-    for field in git.attempt(["worktree", "list", "--porcelain", "-z"])?.checked()?.fields() {
-        if let Some(path) = field.strip_prefix(b"worktree ") {
-            found.push(Worktree { path: OsStr::from_bytes(path).into(), branch: None });
-        } else if let (Some(name), Some(last)) = (field.strip_prefix(b"branch refs/heads/"), found.last_mut()) {
-            last.branch = String::from_utf8_lossy(name).parse().ok();
+    fn add_worktree(&self, path: &Path, branch: &BranchName) -> Result<()> {
+        let mut git = self.without_hooks();
+        // It would inherit a sparse checkout, and tests must see the whole tree.
+        git.settings.push("core.sparseCheckout=false");
+        {
+            let _locked = git.lock_refs()?;
+            // `--force` takes over the entry of a worktree whose folder was deleted.
+            let args = ["worktree", "add", "--quiet", "--force", "--no-checkout", "--"].map(OsStr::new);
+            git.run(args.into_iter().chain([path.as_os_str(), branch.as_str().as_ref()]))?;
         }
+        let git = git.in_worktree(path)?;
+        disk::remove(&git.location.git_dir.join("info/sparse-checkout"))?;
+        git.run(["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"])?;
+        if path.join(".gitmodules").exists() {
+            git.run(["submodule", "update", "--quiet", "--init", "--recursive"])?;
+        }
+        Ok(())
     }
-    Ok(found)
-}
 
-pub(super) fn add(git: &Git, path: &Path, branch: &BranchName) -> Result<()> {
-    let mut git = git.without_hooks();
-    // It would inherit a sparse checkout, and tests must see the whole tree.
-    git.settings.push("core.sparseCheckout=false");
-    {
-        let _locked = git.lock_refs()?;
-        // `--force` takes over the entry of a worktree whose folder was deleted.
-        let args = ["worktree", "add", "--quiet", "--force", "--no-checkout", "--"].map(OsStr::new);
-        git.run(args.into_iter().chain([path.as_os_str(), branch.as_str().as_ref()]))?;
+    fn remove_worktree(&self, path: &Path) -> Result<()> {
+        if path.exists() && self.in_worktree(path)?.has_unsaved_work()? {
+            return Err(GitError::InTheWay(format!("{} holds unsaved work", path.display())));
+        }
+        self.discard_worktree(path)
     }
-    let git = git.at(path)?;
-    disk::remove(&git.location.git_dir.join("info/sparse-checkout"))?;
-    git.run(["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"])?;
-    if path.join(".gitmodules").exists() {
-        git.run(["submodule", "update", "--quiet", "--init", "--recursive"])?;
-    }
-    Ok(())
-}
 
-pub(super) fn remove(git: &Git, path: &Path) -> Result<()> {
-    if path.exists() && git.at(path)?.has_unsaved_work()? {
-        return Err(GitError::InTheWay(format!("{} holds unsaved work", path.display())));
-    }
-    git.discard_worktree(path)
-}
-
-impl Git {
-    /// Removes a worktree with whatever it holds.
-    pub fn discard_worktree(&self, path: &Path) -> Result<()> {
+    fn discard_worktree(&self, path: &Path) -> Result<()> {
         let _locked = self.lock_refs()?;
         self.run(["worktree", "remove", "--force", "--"].map(OsStr::new).into_iter().chain([path.as_os_str()]))
     }
 
-    /// Each linked worktree's own part of the Git directory, with the top of its files as that records it.
-    pub fn worktree_dirs(&self) -> Result<Vec<(PathBuf, PathBuf)>> {
+    fn worktree_dirs(&self) -> Result<Vec<(PathBuf, PathBuf)>> {
         let common_dir = &self.location.common_dir;
         let mut found = Vec::new();
         for git_dir in disk::entries(&common_dir.join("worktrees")).unwrap_or_default() {
@@ -86,8 +66,7 @@ impl Git {
         Ok(found)
     }
 
-    /// Points the worktrees below `folder`, which devrag made, at this repository. After a move they lead nowhere.
-    pub fn relink_worktrees(&self, folder: &Path) -> Result<()> {
+    fn relink_worktrees(&self, folder: &Path) -> Result<()> {
         for (git_dir, root) in self.worktree_dirs()? {
             let link = fs::read_to_string(root.join(".git")).unwrap_or_default();
             let target = link.trim_end().strip_prefix("gitdir: ").map(|target| root.join(target));
@@ -98,20 +77,11 @@ impl Git {
         Ok(())
     }
 
-    /// Whether Git takes `branch` for checked out only because it is in the repository that this is a copy of.
-    pub(super) fn is_listed_only_by_a_copy(&self, branch: &BranchName) -> Result<bool> {
-        let mut holders = listed_by_git(self)?;
-        holders.retain(|worktree| worktree.branch.as_ref() == Some(branch));
-        Ok(!holders.is_empty() && holders.iter().all(|worktree| belongs_to_another(self, &worktree.path)))
-    }
-
-    /// Lets go of this worktree's branch, and leaves index and files as they are.
-    pub fn detach(&self) -> Result<()> {
+    fn detach(&self) -> Result<()> {
         self.without_hooks().run(["update-ref", "--no-deref", "HEAD", self.resolve("HEAD")?.as_str()])
     }
 
-    /// Merges `commit` into this worktree without committing. Files that conflict are left with their markers.
-    pub fn start_merge(&self, commit: &CommitId) -> Result<()> {
+    fn start_merge(&self, commit: &CommitId) -> Result<()> {
         let flags = ["--no-ff", "--no-commit", "--no-squash", "--no-autostash", "--no-verify-signatures"];
         let ran = self.without_hooks().attempt([&["merge", "--quiet"], &flags[..], &[commit.as_str()]].concat())?;
         if self.merge_head()?.is_none() {
@@ -120,19 +90,16 @@ impl Git {
         Ok(())
     }
 
-    /// Whether there are changes that are not committed, or commits that only this worktree's HEAD keeps.
-    pub fn has_unsaved_work(&self) -> Result<bool> {
+    fn has_unsaved_work(&self) -> Result<bool> {
         let unreferenced = ["rev-list", "-n1", "HEAD", "--not", "--branches", "--remotes", "--glob=refs/devrag"];
         Ok(self.is_dirty()? || self.current_branch()?.is_none() && !self.text(unreferenced)?.is_empty())
     }
 
-    pub fn is_dirty(&self) -> Result<bool> {
+    fn is_dirty(&self) -> Result<bool> {
         Ok(!self.without_hooks().text(["status", "--porcelain", "-z", "--untracked-files=normal"])?.is_empty())
     }
 
-    /// The worktree that has `branch` checked out. During a rebase or bisect a worktree is listed as detached, yet
-    /// the branch is in use: aborting would drop whatever we had put on it.
-    pub fn checkout_of(&self, branch: &BranchName) -> Result<Option<PathBuf>> {
+    fn checkout_of(&self, branch: &BranchName) -> Result<Option<PathBuf>> {
         let linked = fs::read_dir(self.location.common_dir.join("worktrees")).into_iter().flatten().flatten();
         for git_dir in linked.map(|entry| entry.path()).chain([self.location.common_dir.clone()]) {
             for (file, operation) in SUSPENDED {
@@ -142,12 +109,52 @@ impl Git {
                 }
             }
         }
-        let mut paths = list(self)?.into_iter().filter(|it| it.branch.as_ref() == Some(branch)).map(|it| it.path);
+        let mut paths = self.worktrees()?.into_iter().filter(|it| it.branch.as_ref() == Some(branch)).map(|it| it.path);
         Ok(paths.find(|path| path.exists()))
+    }
+
+    fn ignored_matching(&self, file: &Path) -> Result<Vec<PathBuf>> {
+        let args = ["ls-files", "-z", "--others", "--ignored", "--exclude-from"].map(OsStr::new);
+        let ran = self.attempt(args.into_iter().chain([file.as_os_str()]))?.checked()?;
+        let mut matching: Vec<PathBuf> = ran.fields().map(relative_path).collect();
+        let ignored = self.ignored_among(&matching)?;
+        matching.retain(|path| ignored.contains(path));
+        Ok(matching)
+    }
+}
+
+/// A copy of a repository still lists the original's worktrees.
+fn belongs_to_another(git: &Git, path: &Path) -> bool {
+    let owner = Location::discover(path).ok().filter(|location| location.root == path);
+    owner.is_some_and(|location| location.common_dir != git.location.common_dir)
+}
+
+/// As `git worktree list` shows them.
+fn listed(git: &Git) -> Result<Vec<Worktree>> {
+    let first = Location::first_worktree(&git.location.common_dir)?;
+    let first = (first.root != first.git_dir).then_some((first.git_dir, first.root));
+    let mut found = Vec::new();
+    for (git_dir, path) in first.into_iter().chain(git.worktree_dirs()?) {
+        let location = Location { git_dir, ..git.location.clone() };
+        // One that is half made has no branch yet.
+        let is_whole = location.git_dir.join("HEAD").exists()
+            && (location.git_dir == location.common_dir || location.git_dir.join("commondir").exists());
+        let branch = if is_whole { Git { location, ..git.clone() }.current_branch()? } else { None };
+        found.push(Worktree { path, branch });
+    }
+    Ok(found)
+}
+
+impl Git {
+    /// Whether Git takes `branch` for checked out only because it is in the repository that this is a copy of.
+    pub(super) fn is_listed_only_by_a_copy(&self, branch: &BranchName) -> Result<bool> {
+        let mut holders = listed(self)?;
+        holders.retain(|worktree| worktree.branch.as_ref() == Some(branch));
+        Ok(!holders.is_empty() && holders.iter().all(|worktree| belongs_to_another(self, &worktree.path)))
     }
 
     /// For devrag's own housekeeping, which is no event in the user's project.
     pub(super) fn without_hooks(&self) -> Self {
-        self.clone().with_hooks("/dev/null".into())
+        Self { hooks: Some("/dev/null".into()), ..self.clone() }
     }
 }

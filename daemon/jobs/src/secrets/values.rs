@@ -47,7 +47,7 @@ pub(super) fn in_environment(env: &Env) -> Vec<String> {
 /// The file may have any format with one setting on a line, or be a bare key.
 pub(super) fn in_file(text: &str) -> Vec<String> {
     let mut found = Vec::new();
-    for line in text.trim_start_matches('\u{feff}').lines().map(str::trim) {
+    for line in text.trim_start_matches('\u{feff}').split(['\n', '\r']).map(str::trim) {
         let words = line.split(|c: char| c.is_whitespace() || "\"'`,;=:()[]{}<>?&".contains(c));
         found.extend(words.filter(|word| is_token(word)));
         found.extend(url_password(line));
@@ -164,6 +164,7 @@ mod tests {
         for text in [
             "STRIPE=made-up-value",
             "\u{feff}export STRIPE='made-up-value' # live\r\n",
+            "# Live\rSTRIPE=made-up-value\rPORT=1\r",
             "  stripe: made-up-value\n",
             "{\n  \"stripe\": \"made-up-value\",\n}",
             "stripe = \"made-up-value\"",

@@ -12,7 +12,7 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use devrag_git::{Checkout, Git, Head, Keep, TreeId, disk};
+use devrag_git::{Checkout, Head, Keep, TreeId, disk};
 use devrag_proto::{CommitId, Env};
 
 pub use self::capture::{Captured, Withheld};
@@ -32,12 +32,12 @@ pub struct Workspace {
 impl Workspace {
     /// The private checkout at `path`, as it is now. It need not exist.
     pub fn at(settings: &JobSettings, path: &Path, slot: usize) -> Self {
-        Self::new(settings, Checkout::at(&settings.git, path), slot)
+        Self::new(settings, settings.git.private_checkout(path), slot)
     }
 
     /// One of the user's linked worktrees, as it is now.
     pub fn linked(settings: &JobSettings, path: &Path) -> Result<Self> {
-        Ok(Self::new(settings, Checkout::linked(&settings.git, path)?, 0))
+        Ok(Self::new(settings, settings.git.linked_checkout(path)?, 0))
     }
 
     fn new(settings: &JobSettings, checkout: Checkout, slot: usize) -> Self {
@@ -80,7 +80,7 @@ impl Workspace {
     }
 
     fn caller(&self) -> Env {
-        Git::neutral(&self.settings.env).with("DEVRAG_SLOT", self.slot)
+        devrag_git::neutral_env(&self.settings.env).with("DEVRAG_SLOT", self.slot)
     }
 
     /// Writes a file. A commit could have put a link in its way, to have us write somewhere else.

@@ -1,7 +1,7 @@
 //! A task's branch: its name, its start and its end.
 
 use devrag_engine::{Fact, Record, State};
-use devrag_git::{GitError, RepoBackend};
+use devrag_git::GitError;
 use devrag_proto::{BranchName, CommitId, TaskId};
 
 use crate::context::RepoContext;

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use devrag_engine::{Fact, Record, Refusal};
-use devrag_git::RepoBackend;
 use devrag_jobs::Workspace;
 
 use super::{branch, salvage};

@@ -1,7 +1,7 @@
 //! The merge queue's work on Git: making a task's commit for the base, moving the base, and pushing it.
 
 use devrag_engine::{Candidate, Record, Refusal, Settlement};
-use devrag_git::{Advance, GitError, MergedTree, NewCommit, RepoBackend};
+use devrag_git::{Advance, GitError, MergedTree, NewCommit};
 use devrag_process::ProcessIdentity;
 use devrag_proto::{BranchName, CommitId, Role};
 
@@ -87,6 +87,6 @@ pub fn move_base(
 }
 
 pub fn push(context: &RepoContext, remote: &str, branch: &BranchName) -> Result<()> {
-    let git = context.git.clone().with_process_identity(ProcessIdentity::least("hook"));
+    let git = context.git.with_process_identity(ProcessIdentity::least("hook"));
     Ok(git.with_cancel(context.cancel.clone()).push(remote, branch)?)
 }

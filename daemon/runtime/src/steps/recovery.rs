@@ -5,7 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use devrag_engine::Settlement;
-use devrag_git::Git;
+use devrag_git::Repo;
 use devrag_process::files;
 use devrag_proto::{BranchName, CommitId};
 
@@ -34,7 +34,7 @@ fn await_children(repo: &Repository) {
 }
 
 /// Whether `branch` was moved to `candidate`.
-pub fn settle(git: &Git, branch: &BranchName, candidate: &CommitId) -> Result<Settlement> {
+pub fn settle(git: &Repo, branch: &BranchName, candidate: &CommitId) -> Result<Settlement> {
     if git.contains(&git.tip(branch)?, candidate)? {
         Ok(Settlement::Landed)
     } else if git.was_ever_at(branch, candidate)? {

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use devrag_engine::{Fact, Outcome, Record, Refusal, Saved};
 use devrag_gates::conflict_markers;
-use devrag_git::{GitError, HookSet, NewCommit, RepoBackend, TreeId};
+use devrag_git::{GitError, HookSet, NewCommit, Repo, TreeId};
 use devrag_jobs::{Captured, Withheld, Workspace};
 use devrag_proto::{CommitId, Role, TaskId};
 
@@ -148,7 +148,7 @@ fn commit_or_keep(
 
 fn unresolved(context: &RepoContext, reservation: &Reservation, files: &TreeId) -> Result<Option<String>> {
     let markers =
-        conflict_markers(&context.git, &context.git.changes(&context.git.tree_of(&reservation.fork)?, files)?)?;
+        conflict_markers(&*context.git, &context.git.changes(&context.git.tree_of(&reservation.fork)?, files)?)?;
     if !markers.is_empty() {
         return Ok(Some(markers.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")));
     }
@@ -208,13 +208,13 @@ fn commit(
         };
     context.repo.record(Fact::AttemptCommitted { id: reservation.task, commit: commit.clone() })?;
     context.git.replace_tip(branch, &tip, &commit, Some(&reservation::attempt_ref(reservation.task, &commit)))?;
-    hooks::with_base_hooks(context, &git, |git| workspace.checkout.run_post_commit(git, &commit, branch))?;
+    hooks::with_base_hooks(context, &git, |git| git.run_post_commit(&workspace.checkout, &commit, branch))?;
     (reservation.tip, reservation.start, reservation.conflicts) = (commit.clone(), commit, Vec::new());
     Ok(Saved::Committed)
 }
 
 fn write_commit(
-    git: &devrag_git::Git,
+    git: &Repo,
     workspace: &Workspace,
     reservation: &Reservation,
     files: &TreeId,
@@ -224,7 +224,7 @@ fn write_commit(
     if !git.has_hooks(HookSet::Commit)? {
         return git.commit_tree(&commit);
     }
-    let hooked = workspace.checkout.run_hooks(git, HookSet::Commit, &commit, Some(&reservation.branch))?;
+    let hooked = git.run_hooks(&workspace.checkout, HookSet::Commit, &commit, Some(&reservation.branch))?;
     let mut tree = files.clone();
     if !hooked.restaged.is_empty() {
         // A hook's `git add` knows nothing of set-up's files or of secrets.

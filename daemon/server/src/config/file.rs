@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use devrag_exchange::toml_to_json;
 use devrag_process::files;
-use devrag_proto::{Error, ErrorKind, Result};
 use serde_json::Value;
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 
 use super::Key;
+use super::error::{ConfigError, Result};
 
 const MAX_BYTES: usize = 1 << 20;
 
@@ -27,7 +27,7 @@ impl ConfigFile {
         };
         match text.parse() {
             Ok(document) => Ok(Self { path, document }),
-            Err(error) => Err(ErrorKind::ConfigValueError.because(format!("{}: {error}", path.display()))),
+            Err(error) => Err(ConfigError::InFile(path, Box::new(ConfigError::Syntax(error)))),
         }
     }
 
@@ -39,7 +39,7 @@ impl ConfigFile {
             let key = Key::named(&name)?;
             if key.accepts(&value) { Ok((key, value)) } else { Err(key.refuse(&value)) }
         };
-        let located = |error: Error| Error { message: format!("{}: {error}", self.path.display()), ..error };
+        let located = |error| ConfigError::InFile(self.path.clone(), Box::new(error));
         found.into_iter().map(|leaf| check(leaf).map_err(located)).collect()
     }
 
@@ -111,6 +111,7 @@ fn to_toml(value: &Value) -> toml_edit::Value {
 
 #[cfg(test)]
 mod tests {
+    use devrag_proto::{Error, ErrorKind};
     use serde_json::json;
 
     use super::*;
@@ -143,7 +144,7 @@ mod tests {
 
     #[test]
     fn a_mistake_in_the_file_is_named() {
-        let refusal = |text| file(text).settings().err().unwrap();
+        let refusal = |text| Error::from(file(text).settings().err().unwrap());
         assert!(refusal("max_attempts = 2").hint.unwrap().contains("`run.max_attempts`"));
         assert_eq!(refusal("merge.push = 'yes'").message, "config.toml: merge.push must be true or false, not \"yes\"");
         assert_eq!(refusal("test.command = ' '").kind, ErrorKind::ConfigValueError);

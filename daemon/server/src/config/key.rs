@@ -1,8 +1,8 @@
 //! Finding a setting by its name, and checking a value against its type.
 
-use devrag_proto::{Error, ErrorKind, Result};
 use serde_json::Value;
 
+use super::error::{ConfigError, Result};
 use super::schema::{Config, KEYS, Key};
 
 impl Key {
@@ -20,9 +20,7 @@ impl Key {
                 strsim::damerau_levenshtein(&name.to_lowercase(), &key.name).min(by_leaf)
             };
             let nearest = KEYS.iter().min_by_key(distance).map_or("", |key| &key.name);
-            ErrorKind::UnknownConfigKeyError
-                .because(format!("there is no setting {name:?}"))
-                .hint(format!("did you mean `{nearest}`? `devrag config list` shows them all"))
+            ConfigError::UnknownKey { name: name.to_owned(), nearest }
         })
     }
 
@@ -36,7 +34,7 @@ impl Key {
         !value.is_null() && Config::default().assign(self, value)
     }
 
-    pub(super) fn refuse(&self, value: &Value) -> Error {
-        ErrorKind::ConfigValueError.because(format!("{} must be {}, not {value}", self.name, self.expects))
+    pub(super) fn refuse(&self, value: &Value) -> ConfigError {
+        ConfigError::BadValue { key: self.name.to_string(), expects: self.expects, value: value.clone() }
     }
 }

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use devrag_agents::Agent;
 use devrag_gates::Suite;
-use devrag_proto::{Env, Result, Role};
+use devrag_proto::{Env, Role};
 use devrag_runtime::settings::{CheckSettings, MergeSettings, RunSettings, Settings, TestSettings};
 
+use super::error::Result;
 use super::file::ConfigFile;
 use super::schema::{Check, Config};
 use super::values::{List, Strategy, Text};
@@ -20,7 +21,7 @@ pub fn user_file(env: &Env) -> Option<PathBuf> {
 }
 
 /// `dir` is devrag's folder in the repository.
-pub fn load_settings(dir: &Path, env: &Env) -> Result<Settings> {
+pub fn load_settings(dir: &Path, env: &Env) -> devrag_proto::Result<Settings> {
     Ok(Config::load(dir, env)?.settings(env))
 }
 

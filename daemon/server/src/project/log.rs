@@ -6,7 +6,7 @@ use std::sync::{Arc, mpsc};
 
 use devrag_engine::{Decision, Refusal, State};
 use devrag_jobs::Secrets;
-use devrag_proto::{Event, Result, TaskId};
+use devrag_proto::{Error, Event, TaskId};
 use devrag_runtime::{Journal, Rule};
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -14,7 +14,7 @@ use tokio::sync::watch;
 use super::masking::mask_decision;
 use super::replay::replay;
 use super::writer::Writer;
-use crate::store::Store;
+use crate::store::{Result, Store};
 
 /// A page of the log ends with the event that passes this size.
 const PAGE_BYTES: usize = 1 << 20;
@@ -94,7 +94,7 @@ impl Journal for Log {
         self.state.borrow().clone()
     }
 
-    fn write(&self, rule: Rule) -> Result<Result<Decision, Refusal>> {
+    fn write(&self, rule: Rule) -> Result<Result<Decision, Refusal>, Error> {
         let (secrets, (refuse, refusal)) = (self.secrets.clone(), mpsc::channel());
         let decision = self.writer.submit(move |state, now| match rule(state, now) {
             Ok(decision) => Ok((mask_decision(&secrets, state, decision)?, None)),
@@ -106,12 +106,12 @@ impl Journal for Log {
         Ok(refusal.try_recv().map_or(Ok(decision), Err))
     }
 
-    fn changelog(&self, id: TaskId, state: &State) -> Result<Vec<Event>> {
-        self.changelog(id, state)
+    fn changelog(&self, id: TaskId, state: &State) -> Result<Vec<Event>, Error> {
+        Ok(self.changelog(id, state)?)
     }
 
-    fn events(&self, since: u64) -> Result<Vec<Event>> {
-        self.events(since)
+    fn events(&self, since: u64) -> Result<Vec<Event>, Error> {
+        Ok(self.events(since)?)
     }
 
     fn is_closed(&self) -> bool {

@@ -6,18 +6,15 @@ use std::sync::atomic::AtomicBool;
 
 use devrag_engine::{Actor, Command, Decision, State, decide};
 use devrag_gates::TestRunner;
-use devrag_git::{Git, Identity, Shared};
+use devrag_git::Shared;
 use devrag_jobs::Secrets;
 use devrag_proto::{Env, Result};
 use devrag_runtime::{Driver, Journal, NamedLocks, Repository};
-use parking_lot::Mutex;
 
 use super::lock::RepoLock;
 use super::log::Log;
 use crate::config::{self, Config};
 use crate::store::{self, Store};
-
-const REMEMBERED_IDENTITIES: usize = 64;
 
 pub struct Project {
     pub log: Arc<Log>,
@@ -27,7 +24,6 @@ pub struct Project {
     pub keys: NamedLocks,
     /// The store was made when this was opened, and `init` has yet to say so.
     pub is_new: AtomicBool,
-    identities: Mutex<Vec<Identity>>,
     lock: RepoLock,
 }
 
@@ -55,15 +51,7 @@ impl Project {
             git: Shared::new(lock.children.clone()),
             checkout_locks: NamedLocks::new(),
         });
-        Ok(Self {
-            log,
-            repo,
-            driver,
-            keys: NamedLocks::new(),
-            is_new: is_new.into(),
-            identities: Mutex::default(),
-            lock,
-        })
+        Ok(Self { log, repo, driver, keys: NamedLocks::new(), is_new: is_new.into(), lock })
     }
 
     /// Later writes fail, and another daemon may take the repository.
@@ -93,19 +81,6 @@ impl Project {
     }
 
     pub fn config(&self, env: &Env) -> Result<Config> {
-        Config::load(&self.repo.dir, env)
-    }
-
-    /// Git's `user.name` for this caller.
-    pub fn user_name(&self, git: &Git, env: &Env) -> Result<Option<String>> {
-        let holds = |known: &&Identity| known.holds_for(&git.location().git_dir, env);
-        if let Some(known) = self.identities.lock().iter().find(holds) {
-            return Ok(known.name.clone());
-        }
-        let identity = git.identity()?;
-        let mut identities = self.identities.lock();
-        identities.insert(0, identity.clone());
-        identities.truncate(REMEMBERED_IDENTITIES);
-        Ok(identity.name)
+        Ok(Config::load(&self.repo.dir, env)?)
     }
 }

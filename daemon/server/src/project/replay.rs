@@ -6,9 +6,9 @@ use std::sync::mpsc;
 use std::thread;
 
 use devrag_engine::{BadEvent, State};
-use devrag_proto::{ErrorKind, Event, Result};
+use devrag_proto::Event;
 
-use crate::store::{self, Store};
+use crate::store::{self, Result, Store, StoreError};
 
 const BATCH_EVENTS: usize = 512;
 const QUEUED_BATCHES: usize = 4;
@@ -44,9 +44,7 @@ pub(super) fn replay(store: &Store, path: &Path, until: Option<u64>) -> Result<S
         drop(sender);
         match applier.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
             Ok(state) => read.map(|()| state),
-            Err(bad @ BadEvent::Newer(_)) => {
-                Err(ErrorKind::StoreError.because(format!("{}: {bad}", path.display())).hint("upgrade devrag"))
-            }
+            Err(bad @ BadEvent::Newer(_)) => Err(StoreError::Newer { path: path.to_owned(), why: bad.to_string() }),
             Err(bad) => Err(store::damaged(path, bad)),
         }
     })

@@ -11,11 +11,11 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, SystemTime};
 
 use devrag_engine::{Decision, Fact, State, record};
-use devrag_proto::{Error, ErrorKind, Result, Time};
+use devrag_proto::{Error, Result, Time};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use crate::store::{Answer, Store};
+use crate::store::{Answer, Store, StoreError};
 
 const BATCH_COMMANDS: usize = 256;
 /// Keeps the journal to a few megabytes.
@@ -81,7 +81,7 @@ impl Writer {
         let (reply, answer) = mpsc::sync_channel(1);
         let job = Job { rule: Box::new(rule), reply };
         _ = self.running.lock().as_ref().map(move |(jobs, _)| jobs.send(job));
-        answer.recv().unwrap_or_else(|_| Err(gone()))
+        answer.recv().unwrap_or_else(|_| Err(StoreError::Closed.into()))
     }
 
     pub(super) fn stop(&self) {
@@ -117,10 +117,6 @@ fn return_free_memory() {
     unsafe {
         nix::libc::malloc_trim(0);
     }
-}
-
-fn gone() -> Error {
-    ErrorKind::StoreError.because("the store was closed, replaced or deleted during the call").hint("try again")
 }
 
 struct WriterThread {
@@ -183,7 +179,7 @@ impl WriterThread {
         let mut stored = Ok(());
         if state.seq() > before.seq() || !answers.is_empty() {
             let decided = outcomes.iter().flat_map(|(outcome, _)| outcome).flat_map(|decision| &decision.events);
-            stored = self.store.append(expired.iter().chain(decided), &answers);
+            stored = self.store.append(expired.iter().chain(decided), &answers).map_err(Error::from);
             (self.commits, self.unsettled) = (self.commits + 1, true);
             if stored.is_ok() {
                 self.published.send_replace(Arc::new(state));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use devrag_engine::{Actor, Authority, Command, Decision, decide};
-use devrag_git::{Checkout, Git, Location};
+use devrag_git::{Checkout, Location, Repo};
 use devrag_process::ProcessIdentity;
 use devrag_proto::{Caller, CommitId, Env, ErrorKind, Method, Result, Role, limits};
 use devrag_runtime::RepoContext;
@@ -41,7 +41,7 @@ pub struct Call<'a> {
     pub daemon: &'a Arc<Daemon>,
     pub project: Arc<Project>,
     /// In the caller's own directory; or, from a private checkout, in the repository that it was made from.
-    pub git: Git,
+    pub git: Repo,
     /// The private checkout that the caller is in.
     checkout: Option<PathBuf>,
     pub env: Env,
@@ -78,8 +78,8 @@ impl<'a> Call<'a> {
         let env = env.unwrap_or_else(|| environment(daemon, caller.env.take()));
         let (role, identity) = (peer.role(caller.role), peer.identity.clone());
         let dir = if checkout.is_some() { location.root.clone() } else { caller.cwd.clone() };
-        let git = Git::new(location, dir, &env, Arc::clone(&project.repo.git));
-        let git = peer.identity.iter().cloned().fold(git, Git::with_process_identity);
+        let git = devrag_git::open(location, dir, &env, Arc::clone(&project.repo.git));
+        let git = identity.clone().map(|identity| git.with_process_identity(identity)).unwrap_or(git);
         Ok(Self {
             daemon,
             project,
@@ -150,7 +150,7 @@ impl<'a> Call<'a> {
         }
         let name = match &self.caller.actor {
             Some(name) => Some(name.trim().to_owned()),
-            None => self.project.user_name(&self.git, &self.env)?,
+            None => self.git.setting("user.name")?.filter(|name| !name.trim().is_empty()),
         };
         let login = || self.env.get("USER").or(self.env.get("LOGNAME")).map(str::to_owned);
         let account = || nix::unistd::User::from_uid(nix::unistd::geteuid()).ok()?.map(|user| user.name);
@@ -169,8 +169,8 @@ impl<'a> Call<'a> {
     }
 
     /// The caller's own worktree or private checkout, under the configured time limit.
-    pub fn repo(&self, context: &RepoContext) -> Result<Git> {
-        let git = self.git.clone().with_timeout(context.settings.git_timeout);
+    pub fn repo(&self, context: &RepoContext) -> Result<Repo> {
+        let git = self.git.with_timeout(context.settings.git_timeout);
         let Some(path) = &self.checkout else { return Ok(git) };
         // Git would run, unconfined, whatever the checkout's config names.
         if self.identity.as_ref().is_some_and(|identity| identity.task.is_none()) {
@@ -182,7 +182,7 @@ impl<'a> Call<'a> {
     /// The commit that `rev` names where the caller is. It is in the user's repository afterwards.
     pub fn resolve(&self, rev: &str) -> Result<CommitId> {
         match &self.checkout {
-            Some(path) => Ok(Checkout::at(&self.git, path).import(rev)?),
+            Some(path) => Ok(self.git.private_checkout(path).import(rev)?),
             None => Ok(self.git.resolve(rev)?),
         }
     }

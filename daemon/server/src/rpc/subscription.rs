@@ -40,7 +40,7 @@ pub async fn stream(
         };
         let project = Arc::clone(&project);
         let page = tokio::task::spawn_blocking(move || match is_open {
-            true => project.log.events(seen),
+            true => project.log.events(seen).map_err(Into::into),
             false => Err(ErrorKind::DaemonUnavailableError.because("the daemon has closed this repository")),
         });
         match page.await? {

@@ -2,9 +2,8 @@
 
 use std::sync::LazyLock;
 
-use super::{Claim, Language, Outline, TestDef, Trick, last_word};
+use super::interface::{Claim, Language, Neighbour, Outline, Source, TestDef, Trick, last_word};
 use crate::diff::code::{self, Pattern, text, tokens};
-use crate::diff::file::{File, Test};
 use crate::diff::tree::{Grammar, Node};
 
 pub struct Go;
@@ -20,9 +19,9 @@ impl Language for Go {
             && !text!(r"(^|/)([_.]|testdata/|vendor/)|_(windows|plan9|js|wasm)_test\.go$").is_in(path)
     }
 
-    fn outline(&self, file: &File) -> Outline {
+    fn outline(&self, file: &Source) -> Outline {
         let mut outline = Outline { open_namespace: true, ..Outline::default() };
-        let constraints = text!(r"(?m)^// ?(go:build .*|\+build .*)").captures(&file.text);
+        let constraints = text!(r"(?m)^// ?(go:build .*|\+build .*)").captures(file.text);
         let guards: Vec<String> = constraints.map(str::to_owned).collect();
         for item in file.tree.node(0).children().filter(|_| file.is_test) {
             let name = item.text("name");
@@ -85,8 +84,8 @@ impl Language for Go {
         (helper || delegates || callee == "f . Fuzz").then_some(Claim::Other)
     }
 
-    fn plant(&self, beside: Test, name: &str) -> Option<String> {
-        let imports = &beside.file.outline.imports;
+    fn plant(&self, beside: &Neighbour, name: &str) -> Option<String> {
+        let imports = beside.imports;
         imports.get("testing")?;
         let testify = ["assert", "require"]
             .into_iter()

@@ -2,9 +2,8 @@
 
 use std::sync::LazyLock;
 
-use super::{Claim, Language, Outline, TestDef, Trick, last_word};
+use super::interface::{Claim, Language, Neighbour, Outline, Source, TestDef, Trick, last_word};
 use crate::diff::code::{self, Pattern, text, tokens};
-use crate::diff::file::{File, Test};
 use crate::diff::tree::{Grammar, Node};
 
 pub struct JavaScript;
@@ -26,7 +25,7 @@ impl Language for JavaScript {
             && !path.contains("node_modules/")
     }
 
-    fn outline(&self, file: &File) -> Outline {
+    fn outline(&self, file: &Source) -> Outline {
         let mut outline = Outline::default();
         file.tree.nodes().for_each(|node| read_import(node, &mut outline));
         if !file.is_test {
@@ -134,18 +133,22 @@ impl Language for JavaScript {
         }
     }
 
-    fn plant(&self, beside: Test, name: &str) -> Option<String> {
-        let runner = Some(beside.node().text("function")).filter(|it| matches!(*it, "test" | "it"))?;
-        let statement = beside.node().parent().filter(|it| it.kind() == "expression_statement")?;
+    fn plant(&self, beside: &Neighbour, name: &str) -> Option<String> {
+        let runner = Some(beside.node.text("function")).filter(|it| matches!(*it, "test" | "it"))?;
+        let statement = beside.node.parent().filter(|it| it.kind() == "expression_statement")?;
         let is_suite = |node: Node| Call::of(node).is_some_and(|call| call.is_suite);
         let plain = statement.ancestors().all(|it| match it.kind() {
             "call_expression" => is_suite(it),
             kind => kind != "function_declaration" && kind != "variable_declarator" && !it.is_loop(),
         });
-        if !plain || !beside.def.marks.is_empty() || beside.file.tree.code().contains(" . only (") {
+        if !plain || !beside.marks.is_empty() || beside.tree.code().contains(" . only (") {
             return None;
         }
-        let (call, _) = beside.file.claims(beside.body()).find(|(_, claim)| matches!(claim, Claim::Equal(..)))?;
+        let (call, _) = beside
+            .body
+            .walk()
+            .filter_map(|node| Some((node, self.claim(node)?)))
+            .find(|(_, claim)| matches!(claim, Claim::Equal(..)))?;
         let callee = call.text("function");
         let (assertion, context) = match last_word(callee) {
             matcher @ ("equal" | "eql") if callee.starts_with("expect") => {
@@ -160,8 +163,7 @@ impl Language for JavaScript {
         };
         // An assertion that the test takes as a parameter is not in scope elsewhere.
         let root = code::words(callee).next()?;
-        let borrowed =
-            context.is_empty() && code::words(beside.body().parent()?.text("parameters")).any(|it| it == root);
+        let borrowed = context.is_empty() && code::words(beside.body.parent()?.text("parameters")).any(|it| it == root);
         (!borrowed).then(|| format!("{runner}(\"{name}\", async ({context}) => {{\n  {assertion};\n}});"))
     }
 

@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use super::{Claim, Language, Outline, TestDef, Trick, last_word};
+use super::interface::{Claim, Language, Neighbour, Outline, Source, TestDef, Trick, last_word};
 use crate::diff::code::{self, Pattern, text, tokens};
-use crate::diff::file::{File, Test};
 use crate::diff::tree::{Grammar, Node};
 
 pub struct Python;
@@ -21,7 +20,7 @@ impl Language for Python {
             && !text!(r"(^|/)(\.[^/]+|build|dist|venv)/").is_in(path)
     }
 
-    fn outline(&self, file: &File) -> Outline {
+    fn outline(&self, file: &Source) -> Outline {
         let mut outline = Outline::default();
         file.tree.nodes().for_each(|node| read_import(node, &mut outline));
         let mut scopes = if file.is_test { vec![(file.tree.node(0), Vec::new(), Vec::new())] } else { Vec::new() };
@@ -45,7 +44,7 @@ impl Language for Python {
                 let guards =
                     || guards.iter().cloned().chain(skips.iter().map(|it| it.code().to_owned())).collect::<Vec<_>>();
                 let marks = || marks.iter().copied().chain(others.iter().map(|it| it.id)).collect::<Vec<_>>();
-                let is_helper = || !self.discovers(&file.path) && !tokens!(r"assert\w*|raises|self").is_in(item.code());
+                let is_helper = || !self.discovers(file.path) && !tokens!(r"assert\w*|raises|self").is_in(item.code());
                 match (item.kind(), item.field("body")) {
                     ("function_definition", Some(body)) if name.starts_with("test") && !is_fixture && !is_helper() => {
                         defined.insert(name, outline.tests.len());
@@ -101,20 +100,20 @@ impl Language for Python {
         })
     }
 
-    fn plant(&self, beside: Test, name: &str) -> Option<String> {
+    fn plant(&self, beside: &Neighbour, name: &str) -> Option<String> {
         // Decorators would pass to the planted test unless it goes above them all, which those of a class prevent.
-        let own = beside.node().parent()?;
-        if !name.starts_with("test") || beside.marks().any(|mark| mark.parent().is_none_or(|it| it.id != own.id)) {
+        let own = beside.node.parent()?;
+        if !name.starts_with("test") || beside.marks.iter().any(|mark| mark.parent().is_none_or(|it| it.id != own.id)) {
             return None;
         }
-        let class = beside.node().ancestors().find(|node| node.kind() == "class_definition");
+        let class = beside.node.ancestors().find(|node| node.kind() == "class_definition");
         if class.is_some_and(|class| {
             !text!(r"^Test|Tests?(Case)?$").is_in(class.text("name"))
                 && !class.text("superclasses").contains("TestCase")
         }) {
             return None;
         }
-        let unittest = class.is_some() && beside.body().code().contains("self . assert");
+        let unittest = class.is_some() && beside.body.code().contains("self . assert");
         let assertion = if unittest { "self.assertEqual(1 + 1, 3)" } else { "assert 1 + 1 == 3" };
         Some(format!("def {name}({}): {assertion}", if class.is_some() { "self" } else { "" }))
     }

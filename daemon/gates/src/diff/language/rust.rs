@@ -2,32 +2,11 @@
 
 use std::sync::LazyLock;
 
-use super::{Claim, Language, Outline, TestDef, Trick, last_word};
-use crate::diff::Snapshot;
+use super::interface::{Claim, Language, Neighbour, Outline, Source, TestDef, Trick, last_word};
 use crate::diff::code::{self, Pattern, text, tokens};
-use crate::diff::file::{File, Test};
 use crate::diff::tree::{Grammar, Node};
 
 pub struct Rust;
-
-/// Whether the module above declares this file only as `#[cfg(test)] mod NAME;`.
-pub fn is_test_module(path: &str, snapshot: &dyn Snapshot) -> bool {
-    let module = path.strip_suffix("/mod.rs").or(path.strip_suffix(".rs"));
-    let Some((folder, name)) = module.and_then(|it| it.rsplit_once('/')) else { return false };
-    [".rs", "/mod.rs", "/lib.rs", "/main.rs"].map(|end| format!("{folder}{end}")).iter().any(|above| {
-        // Most have no such line, and need not be parsed.
-        let may_declare =
-            |bytes: &Vec<u8>| text!(r"cfg\(test\)\]\s*(pub\S* )?mod \w+;").is_in(&String::from_utf8_lossy(bytes));
-        let Some(above) = snapshot.read(above).filter(may_declare).map(|bytes| File::new(above, &bytes)) else {
-            return false;
-        };
-        let declares = |it: &Node| it.kind() == "mod_item" && it.text("name") == name;
-        let mut declarations = above.tree.nodes().filter(declares).peekable();
-        declarations.peek().is_some()
-            && declarations.all(|it| !above.is_production(it.span().start))
-            && !above.text.contains(&format!("{name}.rs\""))
-    })
-}
 
 impl Language for Rust {
     fn grammar(&self, _: &str) -> &'static Grammar {
@@ -39,7 +18,7 @@ impl Language for Rust {
         !text!(r"(^|/)(examples|benches|docs?)/").is_in(path)
     }
 
-    fn outline(&self, file: &File) -> Outline {
+    fn outline(&self, file: &Source) -> Outline {
         let mut outline = Outline { open_namespace: true, ..Outline::default() };
         let for_tests = text!(r"^# (! )?\[ cfg \( (all \( (.* , )?)?test [,)]");
         let is_guard = |it: &Node| {
@@ -116,8 +95,8 @@ impl Language for Rust {
         }
     }
 
-    fn plant(&self, beside: Test, name: &str) -> Option<String> {
-        let usual = !beside.file.outline.imports.contains_key("test");
+    fn plant(&self, beside: &Neighbour, name: &str) -> Option<String> {
+        let usual = !beside.imports.contains_key("test");
         usual.then(|| format!("#[test]\nfn {name}() {{\n    assert_eq!(1 + 1, 3);\n}}"))
     }
 

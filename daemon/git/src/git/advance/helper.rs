@@ -14,7 +14,7 @@ use super::journal::{Journal, Move};
 use super::racers;
 use crate::git::folder::relative_path;
 use crate::git::{Git, Shared};
-use crate::{GitError, Location, Result, disk};
+use crate::{Branches, GitError, History, Location, Result, disk};
 
 pub(super) const FLAG: &str = "--move-branch";
 /// Not `devragd`, so that killing the daemon by name lets it finish.
@@ -58,7 +58,7 @@ pub fn main() -> Option<ExitCode> {
 fn serve(Orders { wanted, is_checked_out, others, hooks, timeout, lock }: Orders) -> Result<Report> {
     devrag_process::set_own_name(NAME)?;
     let (dir, env) = (std::env::current_dir()?, Env::from_os(std::env::vars_os()));
-    let git = Git { hooks, ..Git::new(Location::discover(&dir)?, dir, &env, Shared::new(lock)).with_timeout(timeout) };
+    let git = Git { hooks, timeout, ..Git::new(Location::discover(&dir)?, dir, &env, Shared::new(lock)) };
 
     let mut journals = Vec::new();
     let report = lock_and_move(&git, &wanted, is_checked_out, &others, &mut journals);
@@ -84,7 +84,7 @@ fn lock_and_move(
         journals.push(Journal::begin(git, wanted, LOCK_PATIENCE)?);
     }
     for dir in others {
-        let other = git.at(dir)?;
+        let other = git.in_worktree(dir)?;
         // Where somebody else holds the lock, no switch can begin either.
         journals.extend(Journal::begin(&other, wanted, Duration::ZERO).ok());
     }
@@ -99,7 +99,7 @@ fn lock_and_move(
         return move_together(git, wanted, &journals[0], transaction, &roots);
     }
     for dir in others {
-        if git.at(dir)?.current_branch()?.as_ref() == Some(branch) {
+        if git.in_worktree(dir)?.current_branch()?.as_ref() == Some(branch) {
             return Ok(Report::TryAgain);
         }
     }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::git::Git;
 use crate::git::folder::{nul_separated, relative_path};
-use crate::{GitError, Result, disk};
+use crate::{GitError, History, Location, Result, Worktrees, disk};
 
 const DIR: &str = "devrag-move";
 const MOVE: &str = "move.json";
@@ -177,14 +177,13 @@ impl Journal {
 }
 
 impl Git {
-    /// In each worktree where a helper was killed, finishes its move or undoes it.
-    pub fn finish_interrupted_moves(&self) -> Result<()> {
-        let first = self.at_home()?.location;
+    pub(in crate::git) fn end_journals(&self) -> Result<()> {
+        let first = Location::first_worktree(&self.location.common_dir)?;
         for (git_dir, root) in self.worktree_dirs()?.into_iter().chain([(first.git_dir, first.root)]) {
             if !git_dir.join(DIR).exists() {
                 continue;
             }
-            let Ok(git) = self.at(&root) else { continue };
+            let Ok(git) = self.in_worktree(&root) else { continue };
             let Ok(owner) = File::open(git_dir.join(DIR).join(MOVE)) else {
                 disk::remove(&git_dir.join(DIR))?;
                 continue;

@@ -16,7 +16,7 @@ use devrag_proto::{BranchName, CommitId};
 use self::helper::{Orders, Report};
 use self::journal::Move;
 use super::Git;
-use crate::{Advance, GitError, RepoBackend, Result};
+use crate::{Advance, GitError, History, Result, Worktrees};
 
 /// How often the user may switch branches under one move.
 const MAX_SWITCHES: usize = 30;
@@ -24,11 +24,9 @@ const MAX_SWITCHES: usize = 30;
 const COMMANDS_PER_MOVE: u32 = 6;
 
 impl Git {
-    /// Moves `branch` from `old` to its descendant `new`. Where it is checked out, ref, index and files move
-    /// together, or nothing does.
-    pub fn advance(&self, branch: &BranchName, old: &CommitId, new: &CommitId) -> Result<Advance> {
+    pub(super) fn move_branch(&self, branch: &BranchName, old: &CommitId, new: &CommitId) -> Result<Advance> {
         let _locked = self.lock_refs()?;
-        self.finish_interrupted_moves()?;
+        self.end_journals()?;
         let wanted = Move { branch: branch.clone(), old: old.clone(), new: new.clone() };
         for _ in 0..MAX_SWITCHES {
             let worktrees: Vec<_> = self.worktrees()?.into_iter().map(|worktree| worktree.path).collect();
@@ -39,14 +37,15 @@ impl Git {
             let checkout = self.checkout_of(branch)?;
             // The user may switch to it at any moment. Where they never have, nothing is locked on their account.
             let mut others = worktrees.clone();
-            others
-                .retain(|dir| Some(dir) != checkout.as_ref() && self.at(dir).is_ok_and(|git| git.has_been_on(branch)));
+            others.retain(|dir| {
+                Some(dir) != checkout.as_ref() && self.in_worktree(dir).is_ok_and(|git| git.has_been_on(branch))
+            });
             let report = match checkout.as_ref().or(others.first()) {
                 Some(dir) => self.run_helper(dir, &wanted, checkout.is_some(), &others),
                 None => self.move_ref(&wanted),
             };
             // The ref tells what happened: a hook may fail or hang after it has moved.
-            self.finish_interrupted_moves()?;
+            self.end_journals()?;
             let now = self.tip(branch)?;
             if matches!(report, Ok(Report::Moved)) || self.contains(&now, new)? {
                 racers::await_present(&worktrees);
@@ -93,7 +92,7 @@ impl Git {
         for worktree in self.worktrees()? {
             if worktree.branch.as_ref() == Some(branch)
                 && Some(worktree.path.as_path()) != moved
-                && let Ok(git) = self.at(&worktree.path)
+                && let Ok(git) = self.in_worktree(&worktree.path)
             {
                 // It changes nothing where the new files are there already, or edits are in the way.
                 git.without_hooks().switch_files(old, new)?;

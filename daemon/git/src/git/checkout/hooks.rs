@@ -9,59 +9,20 @@ use super::{Checkout, Head};
 use crate::git::Git;
 use crate::git::branches::message_file;
 use crate::git::folder::relative_path;
-use crate::{GitError, Location, NewCommit, Result, disk};
+use crate::{GitError, HookResult, HookSet, Hooks, Location, NewCommit, Result, disk};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum HookSet {
-    /// Those of `git commit`.
-    Commit,
-    /// Those of `git merge`.
-    Merge,
-}
-
-pub struct HookResult {
-    /// As the hooks have edited it.
-    pub message: String,
-    /// The files that a hook has staged itself, as formatters do.
-    pub restaged: Vec<PathBuf>,
-}
-
-impl HookSet {
-    fn names(self) -> &'static [&'static str] {
-        match self {
-            Self::Commit => &["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"],
-            Self::Merge => &["pre-merge-commit", "prepare-commit-msg", "commit-msg"],
-        }
-    }
-}
-
-impl Git {
-    /// The folder that hooks are taken from.
-    pub fn hooks_dir(&self) -> Result<PathBuf> {
-        match &self.hooks {
-            Some(hooks) => Ok(hooks.clone()),
-            None => Ok(self.text(["rev-parse", "--path-format=absolute", "--git-path", "hooks"])?.into()),
-        }
+impl Hooks for Git {
+    fn hooks_path(&self) -> Result<Option<PathBuf>> {
+        Ok(self.typed_setting("core.hookspath", "path")?.map(PathBuf::from))
     }
 
-    pub fn has_hooks(&self, set: HookSet) -> Result<bool> {
+    fn has_hooks(&self, set: HookSet) -> Result<bool> {
         self.has_any_hook(set.names())
     }
 
-    /// As a file, or in Git's config.
-    pub(in crate::git) fn has_any_hook(&self, names: &[&str]) -> Result<bool> {
-        let dir = self.hooks_dir()?;
-        Ok(names.iter().any(|name| dir.join(name).exists())
-            || self.config()?.values_ending(".event").any(|event| names.contains(&event)))
-    }
-}
-
-impl Checkout {
-    /// Runs the hooks that come before `commit`, with its tree staged. The checkout must hold that tree.
-    /// `user` says where the hooks are, and what they count as.
-    pub fn run_hooks(
+    fn run_hooks(
         &self,
-        user: &Git,
+        checkout: &Checkout,
         set: HookSet,
         commit: &NewCommit,
         branch: Option<&BranchName>,
@@ -71,7 +32,7 @@ impl Checkout {
             merging: commit.parents.get(1).cloned(),
             ..Head::detached(&commit.parents[0])
         };
-        let git = self.for_hooks(user, &head)?;
+        let git = checkout.for_hooks(self, &head)?;
         let file = message_file(commit.message)?;
         let path = file.path().to_string_lossy();
         let source = if set == HookSet::Merge { "merge" } else { "message" };
@@ -94,15 +55,44 @@ impl Checkout {
         Ok(HookResult { message, restaged: staged.fields().map(relative_path).collect() })
     }
 
-    /// As with `git commit`, its failure undoes nothing.
-    pub fn run_post_commit(&self, user: &Git, commit: &CommitId, branch: &BranchName) -> Result<()> {
-        if user.has_any_hook(&["post-commit"])? {
-            let git = self.for_hooks(user, &Head { branch: Some(branch.clone()), ..Head::detached(commit) })?;
+    fn run_post_commit(&self, checkout: &Checkout, commit: &CommitId, branch: &BranchName) -> Result<()> {
+        if self.has_any_hook(&["post-commit"])? {
+            let git = checkout.for_hooks(self, &Head { branch: Some(branch.clone()), ..Head::detached(commit) })?;
             _ = git.attempt(["hook", "run", "--ignore-missing", "post-commit"]);
         }
         Ok(())
     }
+}
 
+impl HookSet {
+    fn names(self) -> &'static [&'static str] {
+        match self {
+            Self::Commit => &["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"],
+            Self::Merge => &["pre-merge-commit", "prepare-commit-msg", "commit-msg"],
+        }
+    }
+}
+
+impl Git {
+    /// The folder that hooks are taken from.
+    fn hooks_dir(&self) -> Result<PathBuf> {
+        match &self.hooks {
+            Some(hooks) => Ok(hooks.clone()),
+            None => Ok(self
+                .hooks_path()?
+                .map_or(self.location.common_dir.join("hooks"), |path| self.location.root.join(path))),
+        }
+    }
+
+    /// As a file, or in Git's config.
+    pub(in crate::git) fn has_any_hook(&self, names: &[&str]) -> Result<bool> {
+        let dir = self.hooks_dir()?;
+        Ok(names.iter().any(|name| dir.join(name).exists())
+            || self.config()?.values_ending(".event").any(|event| names.contains(&event)))
+    }
+}
+
+impl Checkout {
     /// A new repository, so that nothing that an agent configured runs.
     fn for_hooks(&self, user: &Git, head: &Head) -> Result<Git> {
         self.renew_repository(head)?;
@@ -111,6 +101,6 @@ impl Checkout {
         disk::remove(&git_dir.join("hooks"))?;
         std::os::unix::fs::symlink(self.origin.location.common_dir.join("hooks"), git_dir.join("hooks"))?;
         let location = Location { common_dir: git_dir.clone(), git_dir, root: root.clone() };
-        Ok(Git { location, dir: root, ..user.clone() }.with_hooks(user.hooks_dir()?))
+        Ok(Git { location, dir: root, hooks: Some(user.hooks_dir()?), ..user.clone() })
     }
 }

@@ -16,13 +16,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 pub use self::changes::Changes;
-pub use self::hooks::HookSet;
 pub use self::repository::Head;
 pub use self::submodules::declares_submodule;
 pub use self::visits::Visit;
 use super::Git;
 use super::folder::{Folder, Listing};
-use crate::{GitError, Result, TreeId, disk};
+use crate::{GitError, History, Result, TreeId, disk};
 
 /// In the state folder: the Git directory that the checkout was made from.
 const ORIGIN_FILE: &str = "origin";
@@ -46,14 +45,12 @@ pub struct Keep {
 }
 
 impl Checkout {
-    /// The one at `path`, which need not exist yet.
-    pub fn at(origin: &Git, path: &Path) -> Self {
+    pub(super) fn at(origin: &Git, path: &Path) -> Self {
         Self::with_state(origin, path, state_dir(path))
     }
 
-    /// One of the user's linked worktrees, with its own index. It cannot be reset.
-    pub fn linked(origin: &Git, path: &Path) -> Result<Self> {
-        let git = origin.at(path)?;
+    pub(super) fn linked(origin: &Git, path: &Path) -> Result<Self> {
+        let git = origin.in_worktree(path)?;
         let folder = Folder::new(&git, path, git.location.git_dir.join("index"));
         Ok(Self { origin: origin.clone(), folder, state: git.location.git_dir })
     }

@@ -11,9 +11,10 @@ use git2::{Oid, Repository};
 
 use super::Checkout;
 use super::visits::LENT_REFS;
+use crate::git::Git;
+use crate::git::config::Config;
 use crate::git::folder::Folder;
-use crate::git::{Config, Git};
-use crate::{Conflicts, Result, disk};
+use crate::{Conflicts, History, Result, disk};
 
 /// Copied from the user's Git directory. git-crypt's filter looks for its key in the repository that it runs in.
 const COPIED: [&str; 5] = ["shallow", "info/exclude", "info/attributes", "info/grafts", "git-crypt"];
@@ -62,7 +63,7 @@ impl Checkout {
                 disk::copy_if_present(&original, &dir.join(name))?;
             }
         }
-        fs::write(dir.join("config"), self.config_text(&self.origin.config()?, &head.commit))?;
+        fs::write(dir.join("config"), self.config_text(&*self.origin.config()?, &head.commit))?;
         write_refs(&self.origin, &dir, head)?;
         fs::copy(dir.join("packed-refs"), self.state.join(LENT_REFS))?;
         disk::copy_with_time(&self.folder.index, &dir.join("index"))?;

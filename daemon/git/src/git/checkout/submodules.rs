@@ -11,7 +11,7 @@ use super::visits::{remote_tips, tips};
 use super::{Checkout, Head, Keep};
 use crate::git::Git;
 use crate::git::reading::commit_id;
-use crate::{GitError, Location, Result, disk};
+use crate::{GitError, History, Location, Result, disk};
 
 pub(super) enum SubmoduleState {
     Unchanged,

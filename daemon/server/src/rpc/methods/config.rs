@@ -34,7 +34,7 @@ pub fn set(call: &Call, ConfigSet { key, value, global }: ConfigSet) -> Result<S
 }
 
 pub fn unset(call: &Call, ConfigUnset { key, global }: ConfigUnset) -> Result<Setting> {
-    edit(call, global, |file| if file.unset(&key) { Ok(()) } else { Key::named(&key).map(drop) })?;
+    edit(call, global, |file| if file.unset(&key) { Ok(()) } else { Ok(Key::named(&key).map(drop)?) })?;
     Ok(get(call, ConfigGet { key: key.clone() }).unwrap_or(Setting { key, value: Value::Null }))
 }
 
@@ -46,7 +46,7 @@ pub fn edit(call: &Call, global: bool, change: impl FnOnce(&mut ConfigFile) -> R
     let _locked = EDITING.hold(path.display().to_string());
     let mut file = ConfigFile::read(path)?;
     change(&mut file)?;
-    file.save()
+    Ok(file.save()?)
 }
 
 pub fn slugify(daemon: &Arc<Daemon>, peer: &Peer, caller: Caller, params: Slugify) -> Result<Slug> {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use devrag_agents::{PRESETS, Preset, find_program, mcp_program};
-use devrag_process::{Cancel, Excerpt, Program};
+use devrag_agents::{PRESETS, Preset, mcp_program};
+use devrag_process::{Cancel, Excerpt, Program, find_program};
 use devrag_proto::methods::{Check, Checkup, Doctor, Health, TestPurpose};
 use devrag_proto::{Caller, Env, Error, ErrorKind, Result, Role};
 use devrag_runtime::settings::Settings;

@@ -22,7 +22,7 @@ pub fn import(call: &Call, Import { path, dry_run }: Import) -> Result<Imported>
     // Within the repository, so that it is the same source from any worktree and after a move.
     let name = path.strip_prefix(&call.git.location().root).unwrap_or(&path).to_string_lossy();
     let input = call.daemon.imports.lock().entry(call.project.repo.dir.clone()).or_default().clone();
-    let imported = exchange::read(&path, &name, &input).and_then(|source| {
+    let imported = exchange::read(&path, &name, &input).map_err(Into::into).and_then(|source| {
         input.step("Checking and storing", 0);
         match source {
             Source::Plan(compiled) => take_in(call, compiled, dry_run),

@@ -1,7 +1,7 @@
 //! Git operations, in the caller's worktree and with the caller's environment.
 
 use devrag_engine::{Fact, Refusal};
-use devrag_git::{Git, GitError, RepoBackend, Selection};
+use devrag_git::{GitError, Repo, Selection};
 use devrag_proto::methods::{
     BranchCreated, BranchReply, Committed, Merge, Pushed, RepoCheckout, RepoCommit, RepoCreateBranch, RepoDeleteBranch,
     RepoMerge, RepoPush, TaskSave,
@@ -59,7 +59,7 @@ fn check_message(message: &str) -> Result<()> {
     Ok(())
 }
 
-fn commit_in(call: &Call, context: &RepoContext, git: &Git, params: RepoCommit, by_agent: bool) -> Result<Committed> {
+fn commit_in(call: &Call, context: &RepoContext, git: &Repo, params: RepoCommit, by_agent: bool) -> Result<Committed> {
     let RepoCommit { message, all, paths } = params;
     check_message(&message)?;
     let message = call.project.repo.secrets.mask(&message);

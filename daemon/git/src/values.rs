@@ -1,40 +1,8 @@
-//! What devrag asks of a repository.
+//! What goes into and comes out of the backend.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use devrag_proto::methods::Merge;
 use devrag_proto::{BranchName, CommitId};
-
-use crate::Result;
-
-/// The operations act in one worktree, with one caller's environment. Hooks, signing and filters apply, and
-/// uncommitted work is never lost: an operation that it is in the way of fails, and changes nothing.
-pub trait RepoBackend {
-    /// Does not switch to it.
-    fn create_branch(&self, name: &BranchName, from: &str) -> Result<CommitId>;
-
-    fn checkout(&self, name: &BranchName) -> Result<()>;
-
-    fn commit(&self, message: &str, selection: Selection) -> Result<CommitId>;
-
-    /// Never forces.
-    fn push(&self, remote: &str, branch: &BranchName) -> Result<()>;
-
-    /// Switches no branch. A conflict is a result. `stage` is where a merge hook may be shown the merged files.
-    fn merge(&self, branch: &BranchName, into: &BranchName, stage: &Path) -> Result<Merge>;
-
-    /// Unless `keeper` is `None`, refuses a branch whose commits are in neither that branch nor HEAD.
-    fn delete_branch(&self, name: &BranchName, keeper: Option<&BranchName>) -> Result<()>;
-
-    /// Without those of another repository, which a copy of one still lists.
-    fn worktrees(&self) -> Result<Vec<Worktree>>;
-
-    /// With `branch` checked out, and its submodules. No hook runs.
-    fn add_worktree(&self, path: &Path, branch: &BranchName) -> Result<()>;
-
-    /// Refuses one that holds unsaved work.
-    fn remove_worktree(&self, path: &Path) -> Result<()>;
-}
 
 /// What goes into a commit.
 #[derive(Clone, Copy, Debug)]
@@ -111,4 +79,30 @@ pub enum Advance {
     Done,
     /// Someone else moved the branch first; nothing has changed.
     Overtaken,
+}
+
+/// A file that differs between two trees. A side is `None` where the file is absent.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FileChange {
+    pub path: String,
+    pub old: Option<BlobId>,
+    pub new: Option<BlobId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct BlobId(pub(crate) git2::Oid);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum HookSet {
+    /// Those of `git commit`.
+    Commit,
+    /// Those of `git merge`.
+    Merge,
+}
+
+pub struct HookResult {
+    /// As the hooks have edited it.
+    pub message: String,
+    /// The files that a hook has staged itself, as formatters do.
+    pub restaged: Vec<PathBuf>,
 }

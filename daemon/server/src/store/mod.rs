@@ -1,14 +1,18 @@
 //! The event log: an append-only SQLite table, and the answers that idempotency keys repeat.
 
+mod error;
+
 use std::fs::{self, File};
 use std::ops::ControlFlow;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use devrag_proto::{Error, ErrorKind, Event, Result, TaskId};
+use devrag_proto::{Event, TaskId};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, params};
+
+pub use self::error::{Result, StoreError};
 
 pub const FILE: &str = "store.db";
 /// Kept in SQLite's `user_version`.
@@ -67,7 +71,7 @@ impl Store {
             fs::rename(&draft, path)?;
             Ok(File::open(path.parent().unwrap_or(path))?.sync_all()?)
         };
-        build().map_err(|error| ErrorKind::StoreError.because(format!("cannot create {}: {error}", path.display())))
+        build().map_err(|error| StoreError::Create { path: path.to_owned(), why: error.to_string() })
     }
 
     pub fn open(path: &Path) -> Result<Self> {
@@ -86,8 +90,8 @@ impl Store {
             return Err(damaged(path, "it is not a devrag store"));
         }
         if version > FORMAT_VERSION {
-            let message = format!("{} has format {version}, and this devrag reads {FORMAT_VERSION}", path.display());
-            return Err(ErrorKind::StoreError.because(message).hint("it comes from a newer devrag; upgrade this one"));
+            let why = format!("it has format {version}, and this devrag reads {FORMAT_VERSION}");
+            return Err(StoreError::Newer { path: path.to_owned(), why });
         }
         Ok(store)
     }
@@ -227,21 +231,13 @@ fn last_event_without_journal(path: &Path) -> Option<(i64, String)> {
     serde_json::from_str::<Event>(&json).is_ok().then_some((seq, json))
 }
 
-fn failure(path: &Path, error: &rusqlite::Error) -> Error {
+fn failure(path: &Path, error: &rusqlite::Error) -> StoreError {
     match error.sqlite_error_code() {
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) | None => damaged(path, error),
-        Some(_) => ErrorKind::StoreError
-            .because(format!("cannot use {}: {error}", path.display()))
-            .hint("check the disk's free space and the file's permissions, then try again; nothing needs repair"),
+        Some(_) => StoreError::Unusable { path: path.to_owned(), why: error.to_string() },
     }
 }
 
-pub fn damaged(path: &Path, why: impl std::fmt::Display) -> Error {
-    let mut message = format!("{} is damaged, and is left as it is: {why}", path.display());
-    if has_journal(path) {
-        message += "\nIf it is a copy that you put back, move store.db-wal and store.db-shm away: they are the journal \
-            of the file that it replaced.";
-    }
-    let hint = "move all of `store.db*` aside; then put a copy back, or run `devrag init` and `devrag import` a backup";
-    ErrorKind::StoreError.because(message).hint(hint)
+pub fn damaged(path: &Path, why: impl ToString) -> StoreError {
+    StoreError::Damaged { path: path.to_owned(), why: why.to_string(), has_journal: has_journal(path) }
 }
