@@ -111,12 +111,16 @@ def test_a_question(project):
     assert it.task()["reason"] == "Which note?"
 
 
-@pytest.mark.parametrize(("trouble", "words"), [("key", "key or login"), ("credit", "no credit"), ("throttle", "throttled"), ("limit", "usage limit")])
+HALTS = {"key": "key or login", "credit": "no credit", "plan": "plan or organization"}
+PAUSES = {"throttle": "throttled", "limit": "usage limit", "outage": "overloaded or unreachable"}
+
+
+@pytest.mark.parametrize(("trouble", "words"), (HALTS | PAUSES).items())
 def test_trouble_is_told_apart_and_costs_no_attempt(project, trouble, words):
     it = project()
     if (it.program, trouble) == ("claude", "limit"):
         words = "throttled"  # It names the reset only to a subscriber.
-    summary = it.run([("refuse", trouble)], 3 if trouble in ("key", "credit") else 4)
+    summary = it.run([("refuse", trouble)], 3 if trouble in HALTS else 4)
     assert words in it.sh("devrag task show 1") and (it.task()["ready"], it.task()["failed_attempts"]) == (True, 0)
     if words == "usage limit":
         wait = datetime.fromisoformat(summary["run"]["limited_until"]) - datetime.now(UTC)

@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use crate::agent::Agent;
 use crate::lines::Lines;
 use crate::log::Log;
+use crate::presets::Preset;
 use crate::stream::{Adapter, StreamState, end_of};
 
 /// An agent that has given its result and then prints nothing on stdout for this long is ended, and its work judged.
@@ -54,6 +55,9 @@ impl Launch<'_> {
         lines.push(b"\n", |line| adapter(line, &mut state));
         let (report, has_exited) = (live.report.lock().take().map(end_of), matches!(ending, Ok(Ending::Exited(_))));
         state.result.take_if(|_| state.is_doubtful && !has_exited);
+        if let (Some(preset), Ok(ending)) = (agent.preset, &ending) {
+            state.result = unreported_trouble(preset, ending, &state, &excerpt).or(state.result);
+        }
         if needs_result && state.result.is_none() && report.is_none() && matches!(ending, Ok(Ending::Exited(0))) {
             state.result = Some(AgentEnd::bare(
                 AttemptEnd::Failed,
@@ -62,6 +66,18 @@ impl Launch<'_> {
         }
         let outcome = conclude(ending, state.result, report, &excerpt);
         Ok(AgentEnd { usage: state.usage, ..outcome })
+    }
+}
+
+/// Trouble at the provider that no result names: the program ran out of time retrying, or only its exit code tells.
+fn unreported_trouble(preset: &Preset, ending: &Ending, state: &StreamState, printed: &Excerpt) -> Option<AgentEnd> {
+    match (ending, &state.result) {
+        (Ending::TimedOut(_) | Ending::Stalled(_), None) => state.open_trouble.clone(),
+        (Ending::Exited(code), None) => preset.trouble_by_exit_code(*code, &printed.to_string()),
+        (Ending::Exited(code), Some(result)) if result.end == AttemptEnd::Failed => {
+            preset.trouble_by_exit_code(*code, result.message.as_deref().unwrap_or_default())
+        }
+        _ => None,
     }
 }
 
@@ -139,5 +155,40 @@ impl Watcher for Listener<'_> {
             Some(_) => !self.state.is_doubtful && self.last_line.elapsed() >= LINGER,
             None => false,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn trouble_after(program: &str, lines: &[&str], ending: Ending) -> Option<AttemptEnd> {
+        let (preset, mut state) = (Preset::named(program).unwrap(), StreamState::default());
+        for line in lines {
+            (preset.adapter)(line.as_bytes(), &mut state);
+        }
+        unreported_trouble(preset, &ending, &state, &Excerpt::default()).map(|outcome| outcome.end)
+    }
+
+    #[test]
+    fn time_that_runs_out_during_an_outage_is_not_the_tasks_failure() {
+        let codex = r#"{"type":"error","message":"Reconnecting... waiting for network (Connection failed)"}"#;
+        let claude = r#"{"type":"system","subtype":"api_retry","attempt":1,"error_status":null}"#;
+        let timed_out = || Ending::TimedOut(Duration::from_secs(1));
+        for (program, retry, progress) in
+            [("codex", codex, r#"{"type":"item.started"}"#), ("claude", claude, r#"{"type":"assistant"}"#)]
+        {
+            assert_eq!(trouble_after(program, &[retry], timed_out()), Some(AttemptEnd::Limit), "{program}");
+            assert_eq!(trouble_after(program, &[retry, progress], timed_out()), None, "{program}");
+        }
+    }
+
+    #[test]
+    fn geminis_exit_code_tells_what_its_stream_does_not() {
+        let vague = r#"{"type":"result","status":"error","error":{"message":"[API Error: <html>]"}}"#;
+        assert_eq!(trouble_after("gemini", &[vague], Ending::Exited(502 % 256)), Some(AttemptEnd::Limit));
+        assert_eq!(trouble_after("gemini", &[vague], Ending::Exited(400 % 256)), None);
+        assert_eq!(trouble_after("gemini", &[], Ending::Exited(41)), Some(AttemptEnd::Denied));
+        assert_eq!(trouble_after("codex", &[], Ending::Exited(41)), None);
     }
 }

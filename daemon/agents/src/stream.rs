@@ -18,6 +18,8 @@ pub struct StreamState {
     pub text: String,
     /// When a usage limit that it has met resets.
     pub resets_in: Option<Duration>,
+    /// Trouble at the provider that it has met and not yet got past.
+    pub open_trouble: Option<AgentEnd>,
     /// How it says that it ended.
     pub result: Option<AgentEnd>,
     /// The result may be a line of some log, and counts only if the agent exits after it.

@@ -7,7 +7,7 @@ use devrag_proto::{AttemptEnd, Env, Usage};
 use jiff::ZonedDateTime;
 use serde_json::{Value, json};
 
-use super::{Hookup, Preset, Trouble, action, count, mentions, reset, text};
+use super::{Hookup, Preset, Signs, Trouble, action, count, reset, text};
 use crate::stream::StreamState;
 
 // Without `--setting-sources user` it would run the worktree's own hooks, which a worker can edit.
@@ -17,11 +17,26 @@ pub const PRESET: Preset = Preset {
     manager: r#"claude -p --output-format stream-json --verbose --setting-sources user --strict-mcp-config --mcp-config "$DEVRAG_MCP_CONFIG" --permission-mode dontAsk --tools Read,Glob,Grep --allowedTools mcp__devrag"#,
     hook_up,
     adapter: read_line,
+    exit_codes: &[],
     reports_dollars: true,
     needs: &["bwrap", "socat"],
     reads: None,
     litter: &[],
 };
+
+const SIGNS: Signs = &[
+    (Trouble::Other, &["prompt is too long", "conversation too long", "context window", "usage policy"]),
+    (Trouble::Throttle, &["not your usage limit"]),
+    (Trouble::NoCredit, &["credit balance", "out of usage", "out of extra usage"]),
+    (Trouble::SpendCap, &["spend limit", "spend cap", "api usage limits", "usage limit is set to"]),
+    (Trouble::NotCovered, &["disabled organization", "organization has been disabled", "organization has disabled"]),
+    (Trouble::NotCovered, &["disabled by your admin", "account is on hold", "not allowed for this organization"]),
+    (Trouble::NotCovered, &["seat type", "usage credits required", "requires usage credits"]),
+    (Trouble::NoModel, &["issue with the selected model", "not available with the claude", "access to the model"]),
+    (Trouble::Limit(None), &["usage limit", "hit your"]),
+    (Trouble::Outage, &["overloaded", "high load", "unable to connect", "request timed out"]),
+    (Trouble::BadKey, &["/login", "invalid api key", "failed to authenticate", "oauth token"]),
+];
 
 /// It may refresh a login at the first refusal.
 const REFUSALS_BELIEVED: u64 = 3;
@@ -37,6 +52,11 @@ fn read_line(line: &[u8], stream: &mut StreamState) {
         ("assistant", _) => {
             // It has got past whatever it was retrying.
             stream.result.take_if(|_| event["error"].is_null());
+            // This is the only steady mark of a failed connection, which has no status and many wordings.
+            stream.open_trouble = match text(&event["error"]) {
+                "server_error" => Trouble::Outage.saying(text(&event["message"]["content"][0]["text"])),
+                _ => None,
+            };
             // Each block of a message repeats its usage. The result has the true total, if it ever comes.
             if stream.counted_message != text(&event["message"]["id"]) {
                 stream.counted_message = text(&event["message"]["id"]).to_owned();
@@ -52,6 +72,8 @@ fn read_line(line: &[u8], stream: &mut StreamState) {
         }
         ("system", "api_retry") => {
             stream.activity = format!("retrying after {}", text(&event["error"]));
+            let trouble = Trouble::from_http_status(count(&event["error_status"])).unwrap_or(Trouble::Outage);
+            stream.open_trouble = trouble.saying(&stream.activity);
             if event["error_status"] == 401 && count(&event["attempt"]) >= REFUSALS_BELIEVED {
                 stream.result = Trouble::BadKey.saying("HTTP 401");
             }
@@ -90,15 +112,14 @@ fn tokens(usage: &Value) -> Usage {
 }
 
 fn trouble(result: &Value, stream: &StreamState) -> Trouble {
-    let message = text(&result["result"]);
+    let (message, status) = (text(&result["result"]), count(&result["api_error_status"]));
     let reset = stream.resets_in.or_else(|| reset::in_text(message, "resets ", &ZonedDateTime::now()));
-    match count(&result["api_error_status"]) {
-        _ if mentions(message, &["credit balance"]) => Trouble::NoCredit,
-        401 | 403 => Trouble::BadKey,
-        0 | 429 if reset.is_some() => Trouble::Limit(reset),
-        429 if mentions(message, &["usage limit", "hit your"]) => Trouble::Limit(None),
-        429 | 529 => Trouble::Throttle,
-        _ if mentions(message, &["/login", "invalid api key"]) => Trouble::BadKey,
-        _ => Trouble::Other,
+    match Trouble::from_signs(SIGNS, message).or(Trouble::from_http_status(status)) {
+        Some(Trouble::Other) => Trouble::Other,
+        // A subscriber who has run out of paid extra usage can still wait for the plan's window.
+        _ if reset.is_some() && matches!(status, 0 | 429) => Trouble::Limit(reset),
+        Some(trouble) => trouble,
+        None if status == 0 && stream.open_trouble.is_some() => Trouble::Outage,
+        None => Trouble::Other,
     }
 }

@@ -7,7 +7,7 @@ use devrag_proto::{AttemptEnd, Env, Usage};
 use jiff::ZonedDateTime;
 use serde_json::{Value, json};
 
-use super::{Hookup, Preset, Trouble, action, count, mentions, reset, text};
+use super::{Hookup, Preset, Signs, Trouble, action, count, reset, text};
 use crate::stream::StreamState;
 
 // A login shell would reset the PATH, and with it the project's tools and virtualenv.
@@ -17,11 +17,28 @@ pub const PRESET: Preset = Preset {
     manager: r#"codex exec --json -s read-only -c 'approval_policy="never"' -c "$DEVRAG_MCP_CONFIG""#,
     hook_up,
     adapter: read_line,
+    exit_codes: &[],
     reports_dollars: false,
     needs: &["bwrap"],
     reads: Some("AGENTS.md"),
     litter: &[],
 };
+
+const SIGNS: Signs = &[
+    // These also come as the reason for a "stream disconnected".
+    (Trouble::Other, &["context window", "request too large", "incomplete response", "flagged", "usage polic"]),
+    (Trouble::SpendCap, &["spend cap", "spend limit", "hard limit"]),
+    (Trouble::Limit(None), &["usage limit"]),
+    (Trouble::NoCredit, &["plan and billing", "insufficient_quota", "exceeded your current quota"]),
+    (Trouble::NoCredit, &["out of credits", "credit limit"]),
+    (Trouble::NoModel, &["model_not_found", "do not have access to it", "does not have access to model"]),
+    (Trouble::NoModel, &["model is not supported", "must be verified"]),
+    (Trouble::NotCovered, &["with your chatgpt plan", "deactivated"]),
+    (Trouble::BadKey, &["sign in again", "could not be refreshed", "missing environment variable"]),
+    (Trouble::Throttle, &["rate limit"]),
+    (Trouble::Outage, &["high demand", "at capacity", "overloaded", "stream disconnected", "request timed out"]),
+    (Trouble::Outage, &["connection failed", "error sending request", "error while reading the server response"]),
+];
 
 fn hook_up(hookup: &Hookup, env: Env) -> io::Result<Env> {
     // TOML, in which a JSON string or list of strings means the same.
@@ -33,6 +50,9 @@ fn hook_up(hookup: &Hookup, env: Env) -> io::Result<Env> {
 fn read_line(line: &[u8], stream: &mut StreamState) {
     let event: Value = serde_json::from_slice(line).unwrap_or_default();
     let item = &event["item"];
+    if text(&event["type"]).starts_with("item.") {
+        stream.open_trouble = None;
+    }
     match (text(&event["type"]), text(&item["type"])) {
         ("item.completed", "agent_message") => {
             stream.text = text(&item["text"]).to_owned();
@@ -41,8 +61,14 @@ fn read_line(line: &[u8], stream: &mut StreamState) {
         (_, "command_execution") => stream.activity = text(&item["command"]).to_owned(),
         (_, "file_change") => stream.activity = format!("edit {}", text(&item["changes"][0]["path"])),
         (_, "mcp_tool_call") => stream.activity = action(&item["tool"], &item["arguments"]),
-        // It goes on retrying.
-        ("error", _) => stream.activity = text(&event["message"]).to_owned(),
+        // It goes on retrying, and without a network it never gives up.
+        ("error", _) => {
+            stream.activity = text(&event["message"]).to_owned();
+            stream.open_trouble = match trouble(&stream.activity) {
+                Trouble::Other => None,
+                trouble => trouble.saying(&stream.activity),
+            };
+        }
         ("turn.completed", _) => {
             let [input_tokens, output_tokens] = ["input_tokens", "output_tokens"].map(|it| count(&event["usage"][it]));
             stream.usage += Usage { cost_usd: None, input_tokens, output_tokens };
@@ -57,16 +83,13 @@ fn read_line(line: &[u8], stream: &mut StreamState) {
 }
 
 fn trouble(message: &str) -> Trouble {
-    let says = |signs: &[&str]| mentions(message, signs);
-    if says(&["usage limit"]) {
-        Trouble::Limit(reset::in_text(message, "try again at ", &ZonedDateTime::now()))
-    } else if says(&["plan and billing", "insufficient_quota", "exceeded your current quota", "out of credits"]) {
-        Trouble::NoCredit
-    } else if says(&["401 unauthorized", "sign in again", "missing environment variable"]) {
-        Trouble::BadKey
-    } else if says(&["429 too many", "rate limit", "at capacity"]) {
-        Trouble::Throttle
-    } else {
-        Trouble::Other
+    match Trouble::from_signs(SIGNS, message).or_else(|| Trouble::from_http_status(http_status(message)?)) {
+        Some(Trouble::Limit(_)) => Trouble::Limit(reset::in_text(message, "try again at ", &ZonedDateTime::now())),
+        trouble => trouble.unwrap_or(Trouble::Other),
     }
+}
+
+fn http_status(message: &str) -> Option<u64> {
+    let (_, rest) = message.split_once("unexpected status ").or_else(|| message.split_once("last status: "))?;
+    rest.get(..3)?.parse().ok()
 }

@@ -7,7 +7,7 @@ use devrag_engine::AgentEnd;
 use devrag_proto::{AttemptEnd, Env, Role};
 use serde_json::{Map, Value, json};
 
-use super::{Hookup, Preset, Trouble, action, count, mentions, reset, text};
+use super::{Hookup, Preset, Signs, Trouble, action, count, reset, text};
 use crate::stream::StreamState;
 
 // Headless, `--approval-mode plan` is not read-only, and `auto_edit` hangs on a write that the sandbox denies.
@@ -17,11 +17,43 @@ pub const PRESET: Preset = Preset {
     manager: r#"gemini --skip-trust -o stream-json --allowed-mcp-server-names devrag --approval-mode default --policy "$DEVRAG_POLICY""#,
     hook_up,
     adapter: read_line,
+    exit_codes: EXIT_CODES,
     reports_dollars: false,
     needs: &["bwrap"],
     reads: Some("GEMINI.md"),
     litter: &[".gitignore", ".geminiignore"],
 };
+
+const SIGNS: Signs = &[
+    (Trouble::Other, &["input token count", "context window"]),
+    (Trouble::SpendCap, &["spending cap", "spend cap"]),
+    (Trouble::NoCredit, &["credits are depleted", "enable billing", "billing account"]),
+    // A quota of 0 is how a free key is refused a paid model.
+    (Trouble::NoModel, &["limit: 0", "not found for api version", "no longer available", "entity was not found"]),
+    (Trouble::NoModel, &["model not found", "does not have access to it"]),
+    (Trouble::NotCovered, &["location is not supported", "not eligible", "valid license", "has not been used in"]),
+    (Trouble::NotCovered, &["does not have permission", "has been suspended"]),
+    (Trouble::Limit(None), &["daily quota", "exhausted your"]),
+    // Its ordinary throttle speaks of billing too.
+    (Trouble::Throttle, &["retry in", "exceeded your current quota"]),
+    (Trouble::BadKey, &["unauthenticated", "authentication", "api key", "permission_denied", "default credentials"]),
+    (Trouble::Outage, &["overloaded", "high demand", "no capacity", "currently unavailable", "internal error"]),
+    (Trouble::Outage, &["deadline expired", "fetch failed", "econnreset", "econnrefused", "etimedout", "enotfound"]),
+    (Trouble::Outage, &["eai_again", "socket hang up", "premature close", "error: terminated"]),
+    (Trouble::Throttle, &["resource_exhausted", "resource has been exhausted", "request a quota increase"]),
+];
+
+/// Its messages leave out the HTTP status, but it exits with that modulo 256. A failed login has no event at all.
+const EXIT_CODES: &[(i32, Trouble)] = &[
+    (41, Trouble::BadKey),
+    (401 % 256, Trouble::BadKey),
+    (403 % 256, Trouble::NotCovered),
+    (429 % 256, Trouble::Throttle),
+    (500 % 256, Trouble::Outage),
+    (502 % 256, Trouble::Outage),
+    (503 % 256, Trouble::Outage),
+    (504 % 256, Trouble::Outage),
+];
 
 const SETTINGS: &str = "settings.json";
 const READ_ONLY: &str = r#"
@@ -85,17 +117,7 @@ fn read_line(line: &[u8], stream: &mut StreamState) {
 
 fn trouble(message: &str) -> Trouble {
     match reset::after(message, "reset after ") {
-        wait @ Some(_) => Trouble::Limit(wait),
-        None if mentions(message, &["daily quota", "exhausted your"]) => Trouble::Limit(None),
-        None if mentions(message, &["credits are depleted", "enable billing", "billing account"]) => Trouble::NoCredit,
-        // Its ordinary throttle speaks of billing too.
-        None if mentions(message, &["retry in", "exceeded your current quota"]) => Trouble::Throttle,
-        None if mentions(message, &["unauthenticated", "authentication", "api key", "permission_denied"]) => {
-            Trouble::BadKey
-        }
-        None if mentions(message, &["resource_exhausted", "resource has been exhausted", "overloaded"]) => {
-            Trouble::Throttle
-        }
-        None => Trouble::Other,
+        Some(wait) => Trouble::Limit(Some(wait)),
+        None => Trouble::from_signs(SIGNS, message).unwrap_or(Trouble::Other),
     }
 }

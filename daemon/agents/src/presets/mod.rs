@@ -6,21 +6,19 @@ mod gemini;
 mod reset;
 #[cfg(test)]
 mod tests;
+mod trouble;
 
 use std::io;
 use std::path::Path;
-use std::time::Duration;
 
 use devrag_engine::AgentEnd;
-use devrag_proto::{AttemptEnd, Env, Role};
+use devrag_proto::{Env, Role};
 use serde_json::Value;
 
+use self::trouble::{Signs, Trouble};
 use crate::stream::Adapter;
 
 pub const PRESETS: [&Preset; 3] = [&claude::PRESET, &codex::PRESET, &gemini::PRESET];
-
-/// The program has retried for minutes by the time that it gives up on a throttle.
-const THROTTLE_PAUSE: Duration = Duration::from_secs(60);
 
 pub struct Preset {
     /// Also the program's name.
@@ -31,6 +29,8 @@ pub struct Preset {
     /// Sets the variables that they use.
     pub hook_up: fn(&Hookup, Env) -> io::Result<Env>,
     pub adapter: Adapter,
+    /// Exit codes that name a trouble at the provider, for when its stream does not.
+    exit_codes: &'static [(i32, Trouble)],
     pub reports_dollars: bool,
     /// What its sandbox needs on the `PATH`.
     pub needs: &'static [&'static str],
@@ -58,27 +58,10 @@ impl Preset {
     pub fn command(&self, role: Role) -> &'static str {
         if role == Role::Manager { self.manager } else { self.worker }
     }
-}
 
-/// Why a program gave up, going by its own error event.
-enum Trouble {
-    Limit(Option<Duration>),
-    Throttle,
-    BadKey,
-    NoCredit,
-    Other,
-}
-
-impl Trouble {
-    fn saying(self, message: &str) -> Option<AgentEnd> {
-        let (end, cause, retry_after) = match self {
-            Self::Limit(wait) => (AttemptEnd::Limit, "usage limit", wait),
-            Self::Throttle => (AttemptEnd::Limit, "throttled", Some(THROTTLE_PAUSE)),
-            Self::BadKey => (AttemptEnd::Denied, "the agent's key or login is refused", None),
-            Self::NoCredit => (AttemptEnd::Denied, "the agent's account has no credit", None),
-            Self::Other => (AttemptEnd::Failed, "the agent failed", None),
-        };
-        Some(AgentEnd { retry_after, ..AgentEnd::bare(end, format!("{cause}: {message}")) })
+    pub(crate) fn trouble_by_exit_code(&self, code: i32, message: &str) -> Option<AgentEnd> {
+        let (_, trouble) = self.exit_codes.iter().find(|(known, _)| *known == code)?;
+        trouble.saying(message)
     }
 }
 
@@ -88,11 +71,6 @@ fn text(value: &Value) -> &str {
 
 fn count(value: &Value) -> u64 {
     value.as_u64().unwrap_or(0)
-}
-
-fn mentions(message: &str, signs: &[&str]) -> bool {
-    let message = message.to_lowercase();
-    signs.iter().any(|sign| message.contains(sign))
 }
 
 /// A tool call, such as `Bash cargo test`.

@@ -1,7 +1,12 @@
 //! The ends of streams that the real programs printed against a scripted model, cut to the fields that we read.
 
 use std::fs;
+use std::time::Duration;
 
+use devrag_proto::AttemptEnd;
+use serde_json::json;
+
+use super::trouble::SHORT_PAUSE;
 use super::*;
 use crate::stream::StreamState;
 
@@ -37,6 +42,7 @@ fn troubles_are_told_apart() {
         ("claude codex", "credit", AttemptEnd::Denied, "no credit"),
         ("claude codex gemini", "throttle", AttemptEnd::Limit, "throttled"),
         ("codex gemini", "limit", AttemptEnd::Limit, "usage limit"),
+        ("claude", "offline", AttemptEnd::Limit, "unreachable"),
         ("gemini", "daily", AttemptEnd::Limit, "usage limit"),
     ] {
         for program in programs.split(' ') {
@@ -45,6 +51,82 @@ fn troubles_are_told_apart() {
         }
     }
     assert_eq!(recorded("gemini", "limit").result.unwrap().retry_after, Some(Duration::from_secs(7200)));
+}
+
+fn assert_read_as(trouble: Trouble, program: &str, event: Value, message: &str) {
+    assert_eq!(read_output(program, &event.to_string()).result, trouble.saying(message), "{program}");
+}
+
+#[test]
+fn each_kind_of_claudes_errors() {
+    for (trouble, status, message) in [
+        (Trouble::SpendCap, 400, "API Error: 400 You have reached your specified API usage limits."),
+        (Trouble::SpendCap, 429, "You've hit your monthly spend limit"),
+        (Trouble::NoCredit, 429, "Your org is out of usage · add funds to continue"),
+        (Trouble::NoCredit, 402, "API Error: 402 Payment problem"),
+        (Trouble::NotCovered, 400, "Your ANTHROPIC_API_KEY belongs to a disabled organization"),
+        (Trouble::NotCovered, 403, "Your organization has disabled API key authentication · run /login"),
+        (Trouble::NotCovered, 403, "API Error: 403 Not for this key"),
+        (Trouble::NoModel, 404, "There's an issue with the selected model (x)."),
+        (Trouble::NoModel, 400, "Claude Opus is not available with the Claude Pro plan. Run /login"),
+        (Trouble::BadKey, 0, "Not logged in · Please run /login"),
+        (Trouble::Limit(None), 429, "You've hit your weekly limit"),
+        (Trouble::Throttle, 429, "Server is temporarily limiting requests (not your usage limit)"),
+        (Trouble::Outage, 500, "API Error: 500 Internal server error."),
+        (Trouble::Outage, 529, "API Error: 529 Overloaded."),
+        (Trouble::Outage, 0, "Request timed out"),
+        (Trouble::Other, 400, "Prompt is too long"),
+        (Trouble::Other, 0, "API Error: This request appears to violate our Usage Policy."),
+        (Trouble::Other, 400, "API Error: 400 messages.1: unexpected role"),
+    ] {
+        let event = json!({"type": "result", "is_error": true, "api_error_status": status, "result": message});
+        assert_read_as(trouble, "claude", event, message);
+    }
+}
+
+#[test]
+fn each_kind_of_codexs_errors() {
+    for (trouble, message) in [
+        (Trouble::SpendCap, "You hit your spend cap set in your workspace."),
+        (Trouble::NoCredit, "Your workspace is out of credits."),
+        (Trouble::NotCovered, "To use Codex with your ChatGPT plan, upgrade to Plus."),
+        (Trouble::NotCovered, "unexpected status 403 Forbidden: Not in this region"),
+        (Trouble::NoModel, "The model `x` does not exist or you do not have access to it."),
+        (Trouble::BadKey, "Your access token could not be refreshed."),
+        (Trouble::Limit(None), "You’ve hit your usage limit. Purchase more credits or try again later."),
+        (Trouble::Throttle, "exceeded retry limit, last status: 429 Too Many Requests"),
+        (Trouble::Outage, "We’re currently experiencing high demand, which may cause temporary errors."),
+        (Trouble::Outage, "unexpected status 502 Bad Gateway: Unknown error"),
+        (Trouble::Outage, "stream disconnected before completion: idle timeout"),
+        (Trouble::Other, "Codex ran out of room in the model's context window."),
+        (Trouble::Other, "stream disconnected before completion: Your input exceeds the context window."),
+        (Trouble::Other, "stream disconnected before completion: Incomplete response, reason: content_filter"),
+        (Trouble::Other, "unexpected status 413 Payload Too Large"),
+    ] {
+        assert_read_as(trouble, "codex", json!({"type": "turn.failed", "error": {"message": message}}), message);
+    }
+}
+
+#[test]
+fn each_kind_of_geminis_errors() {
+    for (trouble, message) in [
+        (Trouble::SpendCap, "[API Error: Your project has exceeded its spending cap.] Request a quota increase"),
+        (Trouble::NoCredit, "[API Error: Your prepayment credits are depleted.]"),
+        (Trouble::NotCovered, "[API Error: User location is not supported for the API use.]"),
+        (Trouble::NoModel, "[API Error: models/x is not found for API version v1beta]"),
+        (Trouble::NoModel, "[API Error: You exceeded your current quota, limit: 0, model: x. Please retry in 9s]"),
+        (Trouble::BadKey, "[API Error: Could not load the default credentials.]"),
+        (Trouble::Limit(None), "[API Error: You have exhausted your daily quota on this model.]"),
+        (Trouble::Throttle, "[API Error: You exceeded your current quota, limit: 10. Please retry in 9s]"),
+        (Trouble::Outage, "[API Error: The service is currently unavailable.]"),
+        (Trouble::Outage, "[API Error: An internal error has occurred.]"),
+        (Trouble::Outage, "[API Error: exception TypeError: fetch failed sending request]"),
+        (Trouble::Other, "[API Error: The input token count (2000000) exceeds the maximum]"),
+        (Trouble::Other, "[API Error: Request contains an invalid argument.]"),
+    ] {
+        let event = json!({"type": "result", "status": "error", "error": {"message": message}});
+        assert_read_as(trouble, "gemini", event, message);
+    }
 }
 
 /// Only a subscription gets this event, so it is written from Claude Code's documentation.
@@ -58,7 +140,7 @@ fn claudes_limit_event_gives_the_reset_and_an_overage_status_does_not() {
         read_output("claude", &stream).result.unwrap().retry_after.unwrap()
     };
     assert!(wait(r#""status":"rejected""#) > Duration::from_secs(86_400));
-    assert_eq!(wait(r#""status":"allowed","overageStatus":"rejected""#), THROTTLE_PAUSE);
+    assert_eq!(wait(r#""status":"allowed","overageStatus":"rejected""#), SHORT_PAUSE);
 }
 
 #[test]
