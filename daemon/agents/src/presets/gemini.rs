@@ -1,6 +1,7 @@
 //! Gemini CLI.
 
 use std::os::unix::fs::symlink;
+use std::path::Path;
 use std::{fs, io};
 
 use devrag_engine::AgentEnd;
@@ -72,7 +73,8 @@ priority = 950
 /// entries are links to the user's, but for a copy of the settings with ours added.
 fn hook_up(hookup: &Hookup, env: Env) -> io::Result<Env> {
     let (home, policy) = (hookup.scratch.join(".gemini"), hookup.scratch.join("policy.toml"));
-    let users = env.dir("GEMINI_CLI_HOME").or(env.dir("HOME")).unwrap_or_default().join(".gemini");
+    let users_home = env.dir("GEMINI_CLI_HOME").or(env.dir("HOME")).unwrap_or_default();
+    let users = users_home.join(".gemini");
     fs::create_dir(&home)?;
     for entry in fs::read_dir(&users).into_iter().flatten().flatten().filter(|entry| entry.file_name() != SETTINGS) {
         symlink(entry.path(), home.join(entry.file_name()))?;
@@ -83,13 +85,57 @@ fn hook_up(hookup: &Hookup, env: Env) -> io::Result<Env> {
     let settings: Option<Map<String, Value>> = parsed.map_err(|error| malformed(error.to_string()))?;
     let mut settings = Value::from(settings.unwrap_or_default());
     settings["mcpServers"] = json!({"devrag": {"command": hookup.mcp_program, "args": hookup.mcp_args, "trust": true}});
-    if !settings["security"].is_object() {
-        settings["security"] = json!({});
-    }
-    settings["security"]["toolSandboxing"] = (hookup.role == Role::Worker).into();
+    set(&mut settings, &["security", "toolSandboxing"], hookup.role == Role::Worker);
+    let env = ignore_the_checkouts_config(&mut settings, with_users_variables(env, &users_home));
     fs::write(home.join(SETTINGS), settings.to_string())?;
     fs::write(&policy, READ_ONLY)?;
     Ok(env.with("GEMINI_CLI_HOME", hookup.scratch.display()).with("DEVRAG_POLICY", policy.display()))
+}
+
+/// A worker can write `.gemini/settings.json`, `.gemini/.env` and `.env`, and each can run code outside the sandbox.
+/// No flag turns them off, and an untrusted folder gets no MCP server, so this relies on the order of Gemini's startup.
+/// `tests/agents` checks it against the real program.
+fn ignore_the_checkouts_config(settings: &mut Value, env: Env) -> Env {
+    // Its check of the login would load the `.env` files again, after `--skip-trust` has taken effect.
+    set(settings, &["security", "auth", "useExternal"], true);
+    // Even an untrusted `.env` may set the key and the cloud project.
+    set(settings, &["advanced", "ignoreLocalEnv"], true);
+    // It loads settings before it reads `--skip-trust`. Until then, this overrides whatever the user trusts.
+    env.with("GEMINI_CLI_TRUST_WORKSPACE", false)
+}
+
+/// Untrusted, Gemini skips the user's own `.env` too, which is where many keep their key.
+fn with_users_variables(mut env: Env, home: &Path) -> Env {
+    let text = fs::read_to_string(home.join(".gemini/.env")).or_else(|_| fs::read_to_string(home.join(".env")));
+    // The last line for a name counts, and the environment comes before the file.
+    for (name, value) in text.unwrap_or_default().lines().rev().filter_map(assignment) {
+        env.0.entry(name.to_owned()).or_insert_with(|| value.to_owned());
+    }
+    env
+}
+
+/// A line of a `.env` file. A value that spans lines is not supported.
+fn assignment(line: &str) -> Option<(&str, &str)> {
+    let (name, value) = line.trim_start_matches('\u{feff}').trim().trim_start_matches("export ").split_once('=')?;
+    let (name, value) = (name.trim(), value.trim());
+    if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+        return None;
+    }
+    match value.chars().next() {
+        Some(quote @ ('"' | '\'' | '`')) => Some((name, value[1..].split_once(quote)?.0)),
+        _ => Some((name, value.split('#').next()?.trim_end())),
+    }
+}
+
+fn set(settings: &mut Value, path: &[&str], value: bool) {
+    let mut entry = settings;
+    for key in path {
+        if !entry.is_object() {
+            *entry = json!({});
+        }
+        entry = &mut entry[key];
+    }
+    *entry = value.into();
 }
 
 fn read_line(line: &[u8], stream: &mut StreamState) {
@@ -119,5 +165,29 @@ fn trouble(message: &str) -> Trouble {
     match reset::after(message, "reset after ") {
         Some(wait) => Trouble::Limit(Some(wait)),
         None => Trouble::from_signs(SIGNS, message).unwrap_or(Trouble::Other),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_lines_of_an_env_file_are_read() {
+        for line in ["KEY=a=b", "export KEY = a=b # mine", "KEY=\"a=b\" # mine", " KEY='a=b'"] {
+            assert_eq!(assignment(line), Some(("KEY", "a=b")), "{line}");
+        }
+        for line in ["", "# KEY=a", "=a", "KEY=\"unclosed"] {
+            assert_eq!(assignment(line), None, "{line}");
+        }
+    }
+
+    #[test]
+    fn the_users_trust_is_overridden_and_their_login_kept() {
+        let mut settings = json!({"security": {"auth": {"selectedType": "vertex-ai"}}, "advanced": 1});
+        let env = ignore_the_checkouts_config(&mut settings, Env::default().with("GEMINI_CLI_TRUST_WORKSPACE", true));
+        assert_eq!(env.get("GEMINI_CLI_TRUST_WORKSPACE"), Some("false"));
+        assert_eq!(settings["security"]["auth"], json!({"selectedType": "vertex-ai", "useExternal": true}));
+        assert_eq!(settings["advanced"], json!({"ignoreLocalEnv": true}));
     }
 }
