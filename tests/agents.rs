@@ -100,7 +100,7 @@ fn what_is_missing_is_said_before_anything_runs() {
     fake(&repo, "claude", "", "done");
     assert_has(bare.exits(3, "doctor").to_string(), "install the package bubblewrap");
     bare.ok("config unset agent.worker");
-    assert_eq!(bare.ok("init")["next_steps"], json!(["devrag config set agent.worker claude"]));
+    assert_eq!(bare.ok("init")["next_steps"][0], "devrag config set agent.worker claude");
 }
 
 #[test]

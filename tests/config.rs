@@ -39,7 +39,8 @@ fn edits_at_the_same_time_are_all_kept() {
 
 #[test]
 fn init_detects_and_a_second_init_loses_nothing() {
-    let repo = Shell::with_files(&[("Cargo.toml", ""), ("package-lock.json", "{}")]);
+    let repo = Shell::with_files(&[("Cargo.toml", ""), ("package.json", "{}"), ("package-lock.json", "{}")]);
+    repo.script("../bin/npm", "");
     repo.git("switch -q -c feature");
     assert_eq!(repo.ok("init")["base_branch"], "main");
     let values = repo.ok("config list")["values"].take();

@@ -109,11 +109,25 @@ fn a_flaky_older_test_is_reported_and_a_flaky_new_one_is_flagged() {
 }
 
 #[test]
+fn reports_in_many_files_count_only_if_this_run_wrote_them() {
+    let report = |name: &str| format!("<testsuite><testcase classname='{name}' name='works'/></testsuite>");
+    let write =
+        |name: &str| format!("mkdir -p {name}/target; echo \"{}\" > {name}/target/TEST-{name}.xml\n", report(name));
+    let repo = Shell::with_files(&[(".gitignore", "target\n"), ("test.sh", &(write("a") + &write("b")))]);
+    repo.ok("init");
+    repo.set("test.command", "sh test.sh").set("test.format", "junit").set("test.reports", "TEST-*.xml");
+    assert_eq!(repo.ok("verify")["tests"]["passed"], 2);
+    let (code, shown) = verify(&repo, &[("test.sh", "true"), ("TEST-forged.xml", &report("a"))]);
+    assert!(code == 5 && shown.contains("it wrote no file that matches TEST-*.xml"), "{shown}");
+}
+
+#[test]
 fn a_planted_test_shows_a_harness_that_lies() {
     let repo = project();
     repo.commit(&[("test.sh", "cargo test 2>&1")]);
     repo.set("test.command", "sh test.sh");
-    let (code, shown) = verify(&repo, &[("test.sh", "cargo test 2>&1 | sed 's/FAILED/ok/'")]);
+    let (code, shown) =
+        verify(&repo, &[("test.sh", "cargo test 2>&1 | sed '/^    /d; s/FAILED/ok/; s/1 passed; 1 failed/2 passed/'")]);
     assert!(code == 5 && shown.contains("was planted here and is reported as passed"), "{shown}");
     let only_older = verify(&repo, &[("test.sh", "cargo test adds 2>&1")]).1;
     assert_has(only_older, "was planted here and is missing from the report");

@@ -164,7 +164,7 @@ fn the_bases_hook_sees_what_the_agent_committed_by_itself() {
     let repo = Shell::crew("touch secret; git add secret; git commit -qnm Mine; true", "true", 1);
     repo.script(".git/hooks/pre-commit", "! git diff --cached --name-only | grep secret");
     repo.exits(5, "run");
-    assert_has(repo.reason("1"), "the commit was refused:\nsecret");
+    assert_has(repo.reason("1"), "the commit was refused:\npre-commit: secret");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use crate::harness::*;
 
 /// A test that is red for want of a function, a wrong function and a right one.
 fn red_then_green(base: &[(&str, &str)], test: (&str, &str), source: &str, wrong: &str, right: &str) -> Shell {
-    let repo = Shell::with_files(base);
+    let repo = Shell::with_files(base).with_registries();
     repo.ok("init");
     repo.git("switch -q -c topic");
     let (red, old) = (repo.commit(&[test]), repo.read(source));
@@ -99,6 +99,99 @@ fn jest() {
 }
 
 #[test]
+#[ignore = "needs Mocha"]
+fn mocha() {
+    let prelude = "const assert = require('node:assert');\nconst calc = require('./calc.js');";
+    javascript(r#"{"scripts":{"test":"mocha --ui tdd '*.test.js' && echo after"}}"#, prelude, |call, it| {
+        format!("assert.equal({call}, {it})")
+    });
+}
+
+#[test]
+#[ignore = "needs Bun"]
+fn bun() {
+    javascript(r#"{"scripts":{"test":"bun test"}}"#, "const calc = require('./calc.js');", |call, it| {
+        format!("expect({call}).toBe({it})")
+    });
+}
+
+#[test]
+#[ignore = "needs pnpm, Yarn and Bun"]
+fn each_package_of_a_workspace_reports_its_tests() {
+    let test = "const test = require('node:test');\nconst assert = require('node:assert');\n\
+        test('adds', () => { assert.equal(require('sums').add(2, 3), 5); });\ntest('later', { todo: true }, () => { assert.fail(); });\n";
+    for manager in ["npm", "pnpm", "yarn", "bun"] {
+        let sums = if manager == "pnpm" { "workspace:*" } else { "*" };
+        let member = |name| {
+            json!({"name": name, "scripts": {"test": "node --test --test-reporter=dot"}, "dependencies": {"sums": sums}}).to_string()
+        };
+        let repo = Shell::with_files(&[
+            (".gitignore", "node_modules\n.yarn\n.pnp.*\n"),
+            ("package.json", r#"{"private":true,"workspaces":["a","b","sums"]}"#),
+            ("sums/package.json", r#"{"name":"sums","version":"1.0.0"}"#),
+            ("sums/index.js", "exports.add = (a, b) => a + b;\n"),
+            ("a/package.json", &member("a")),
+            ("b/package.json", &member("b")),
+            ("a/add.test.js", test),
+            ("b/add.test.js", test),
+        ]);
+        if manager == "pnpm" {
+            repo.write("pnpm-workspace.yaml", "packages: [a, b, sums]\n");
+        }
+        repo.sh(&format!("{manager} install"));
+        repo.commit(&[]);
+        repo.ok("init");
+        let tests = repo.ok("verify")["tests"].take();
+        assert_eq!((&tests["passed"], &tests["skipped"]), (&json!(2), &json!(2)), "{manager}");
+        repo.branch("broken", &[("sums/index.js", "exports.add = (a, b) => a - b;\n")]);
+        assert_has(repo.exits(5, "verify --head broken").to_string(), "a/adds fails");
+    }
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn unittest() {
+    let test = |name: &str, call: &str, expected| {
+        format!(
+            "import unittest\nfrom calc import {name}\nclass Test(unittest.TestCase):\n    def test_{name}(self):\n        with self.subTest():\n            self.assertEqual({call}, {expected})\n"
+        )
+    };
+    let (old, new) = (test("add", "add(2, 3)", 5), test("twice", "twice(21)", 42));
+    let twice = |factor| format!("def twice(a):\n    return a * {factor}\n");
+    let base = [PYTHON[0], PYTHON[1], PYTHON[2], ("tests/test_add.py", &old)];
+    red_then_green(&base, ("tests/test_twice.py", &new), "src/calc.py", &twice(3), &twice(2));
+}
+
+#[test]
+#[ignore = "needs uv, Poetry and PyPI"]
+fn each_python_installer_provides_pytest_and_the_projects_script() {
+    let manifest = "[build-system]\nrequires = ['flit_core']\nbuild-backend = 'flit_core.buildapi'\n\
+        [project]\nname = 'calc'\nversion = '0'\ndescription = ''\nrequires-python = '>=3.10'\nscripts.calc = 'calc:main'\n\
+        optional-dependencies.test = ['pytest', 'pytest-xdist', 'pytest-rerunfailures']\n[tool.pytest.ini_options]\naddopts = '-n2 --reruns 1'\n";
+    let test = "import subprocess\ndef test_script():\n    assert subprocess.check_output(['calc']) == b'5\\n'\n";
+    for install in [
+        "uv lock",
+        "poetry lock",
+        "python3 -m venv .venv && .venv/bin/pip install -q -e .[test]",
+        "python3 -m venv .venv",
+    ] {
+        let files = [
+            (".gitignore", "__pycache__\n.venv\n"),
+            ("pyproject.toml", manifest),
+            ("src/calc.py", "def main():\n    print(5)\n"),
+            ("tests/test_a.py", test),
+        ];
+        let repo = Shell::with_files(&files).with_registries();
+        repo.sh(install);
+        repo.commit(&[]);
+        repo.ok("init");
+        assert_eq!(repo.ok("verify")["tests"]["passed"], 1, "{install}");
+        repo.branch("broken", &[("src/calc.py", "def main():\n    print(6)\n")]);
+        assert_eq!(repo.exits(5, "verify --head broken")["tests"]["failed"], 1, "{install}");
+    }
+}
+
+#[test]
 #[ignore = "needs Vitest"]
 fn vitest() {
     javascript(r#"{"scripts":{"test":"vitest --globals"}}"#, "import calc from './calc.js';", |call, it| {
@@ -133,15 +226,16 @@ fn go() {
 #[ignore = "needs cargo-nextest"]
 fn nextest() {
     let manifest = "[package]\nname = \"calc\"\nedition = \"2021\"\n";
-    let config = "[profile.default.junit]\npath = \"junit.xml\"\n";
-    let repo = Shell::with_files(&[
+    let base = [
+        (".gitignore", "target\nCargo.lock\n"),
         ("Cargo.toml", manifest),
-        (".config/nextest.toml", config),
-        ("src/lib.rs", "#[test] fn one() { assert_eq!(1 + 1, 2) }"),
-    ]);
-    repo.ok("init");
-    let command = r#"report=target/nextest/default/junit.xml; rm -f $report; cargo nextest run --no-fail-fast; code=$?; cp $report "$DEVRAG_JUNIT"; exit $code"#;
-    assert_eq!(repo.set("test.command", command).set("test.format", "junit").ok("verify")["tests"]["passed"], 1);
+        (".config/nextest.toml", ""),
+        ("src/lib.rs", "#[test]\nfn one() {\n    assert_eq!(1 + 1, 2)\n}\n"),
+    ];
+    let test = ("tests/twice.rs", "#[test]\nfn doubles() {\n    assert_eq!(calc::twice(21), 42)\n}\n");
+    let twice = |factor| format!("pub fn twice(a: i32) -> i32 {{ a * {factor} }}\n");
+    let repo = red_then_green(&base, test, "src/lib.rs", &twice(3), &twice(2));
+    assert_has(repo.ok("config list")["values"]["test.command"].to_string(), "nextest");
 }
 
 #[test]
@@ -163,4 +257,35 @@ fn each_module_of_a_go_workspace_is_tested_and_one_outside_it_is_flagged() {
         repo.branch(name, &[(&format!("{name}/m.go"), "package m\nconst Two = 3\n")]);
         repo.exits(code, &format!("verify --head {name}"));
     }
+}
+
+/// Two modules, built with Debian's copies of Maven's plugins and of JUnit.
+#[test]
+#[ignore = "needs Maven"]
+fn maven() {
+    let pom = |name: &str, rest: &str| {
+        format!(
+            "<project><modelVersion>4.0.0</modelVersion><groupId>g</groupId><artifactId>{name}</artifactId><version>1</version>{rest}</project>"
+        )
+    };
+    let member = "<properties><maven.compiler.source>11</maven.compiler.source><maven.compiler.target>11</maven.compiler.target></properties>\
+        <dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency></dependencies>";
+    let test = |name: &str, sum| {
+        format!(
+            "public class {name}Test {{ @org.junit.Test public void adds() {{ org.junit.Assert.assertEquals({sum}, 2 + 3); }} }}"
+        )
+    };
+    let repo = Shell::with_files(&[
+        (".gitignore", "target\n"),
+        (".mvn/maven.config", "--offline -Dmaven.repo.local=/usr/share/maven-repo\n"),
+        ("pom.xml", &pom("top", "<packaging>pom</packaging><modules><module>a</module><module>b</module></modules>")),
+        ("a/pom.xml", &pom("a", member)),
+        ("b/pom.xml", &pom("b", member)),
+        ("a/src/test/java/ATest.java", &test("A", 5)),
+        ("b/src/test/java/BTest.java", &test("B", 5)),
+    ]);
+    repo.ok("init");
+    assert_eq!(repo.ok("verify")["tests"]["passed"], 2);
+    repo.branch("broken", &[("a/src/test/java/ATest.java", &test("A", 6))]);
+    assert_has(repo.exits(5, "verify --head broken").to_string(), "ATest::adds fails");
 }

@@ -118,6 +118,15 @@ impl Shell {
         shell
     }
 
+    /// With the settings by which package managers reach their registries from this machine.
+    pub fn with_registries(mut self) -> Self {
+        let starts = ["SSL_", "NODE_EXTRA_", "PIP_", "UV_", "REQUESTS_", "npm_config_", "YARN_", "COREPACK_", "PYENV_"];
+        let is_for_registries =
+            |name: &str| starts.iter().any(|start| name.starts_with(start)) || name.to_lowercase().ends_with("_proxy");
+        self.env.extend(env::vars().filter(|(name, _)| is_for_registries(name)));
+        self
+    }
+
     pub fn outside(&self, name: &str) -> PathBuf {
         self.root.0.path().canonicalize().unwrap().join(name)
     }

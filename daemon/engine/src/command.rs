@@ -122,7 +122,7 @@ pub enum Saved {
     Refused(String),
     /// It is kept too, and only a human can take it further.
     NeedsHuman(String),
-    /// It is kept too, but no commit can be made until a human fixes the signer or the identity.
+    /// It is kept too, but no commit can be made until a human fixes the signer, the identity or a hook.
     Impossible(String),
     /// The checkout was deleted under the agent.
     Lost,

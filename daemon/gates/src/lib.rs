@@ -19,7 +19,7 @@ mod settings;
 mod snapshot;
 mod suite;
 
-pub use detect::{Detected, detect};
+pub use detect::{Detected, Project, ProposedCheck, detect};
 use devrag_jobs::Result;
 pub use judge::Proposal;
 pub use markers::conflict_markers;

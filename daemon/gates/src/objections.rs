@@ -9,6 +9,8 @@ use crate::results::{self, Sources};
 use crate::suite::Variant;
 use crate::{Result, Settings, Suite, TestRunner};
 
+const COMMAND_NOT_FOUND: i32 = 127;
+
 impl TestRunner {
     /// Why `commit` may not follow `base`, if there is a reason.
     pub fn test_candidate(&self, settings: &Settings, commit: &CommitId, base: &CommitId) -> Result<Option<String>> {
@@ -30,6 +32,18 @@ impl TestRunner {
             }
         }
         Ok(None)
+    }
+
+    /// In one line, how `base` fails a command that is not configured yet, if it does.
+    pub fn try_command(&self, settings: &Settings, suite: &Suite, base: &CommitId) -> Result<Option<String>> {
+        let run = self.run(settings, suite, base, &Variant::default())?;
+        let command = &suite.command;
+        Ok(match run.exit {
+            Some(COMMAND_NOT_FOUND) => Some(format!("`{command}` is not installed")),
+            Some(0) if !suite.reports_tests() || run.has_a_pass() => None,
+            Some(0) => Some(format!("`{command}` has no test that passes")),
+            _ => Some(run.account.lines().next().unwrap_or_default().trim_end_matches(':').to_owned()),
+        })
     }
 
     /// How `base` fails a command that `commit` fails too, among those that the change `since` calls for.

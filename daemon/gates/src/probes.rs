@@ -1,6 +1,6 @@
 //! Experiments on a commit whose tests pass: can they fail at all, and do they test this checkout?
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
@@ -25,10 +25,17 @@ pub(crate) struct Subject<'a> {
     pub run: &'a Run,
 }
 
+/// A file with a test that must fail, whose name has this number.
+struct Planted {
+    path: String,
+    source: Vec<u8>,
+    number: usize,
+}
+
 impl TestRunner {
     /// Plants a test that must fail among tests that passed, the changed ones first.
     pub(crate) fn plant(&self, subject: &Subject) -> Result<Vec<Finding>> {
-        let Subject { settings, suite, commit, tree, changed, run } = subject;
+        let Subject { settings, commit, tree, changed, run, .. } = subject;
         // The author of a tree cannot know its hash.
         let mark = format!("case_{}", &settings.jobs.git.tree_of(commit)?.as_str()[..8]);
         let plant = |(number, path): (usize, &String)| {
@@ -36,7 +43,8 @@ impl TestRunner {
             if !is_run(run, &diff::tests_in(path, &source)) {
                 return None;
             }
-            Some((path.clone(), diff::plant_failing_test(path, &source, &format!("test_{mark}_{number}_"))?, number))
+            let source = diff::plant_failing_test(path, &source, &format!("test_{mark}_{number}_"))?;
+            Some(Planted { path: path.clone(), source, number })
         };
         let mut planted: Vec<_> = changed.iter().enumerate().filter_map(plant).take(PLANTED_FILES).collect();
         if planted.is_empty() {
@@ -46,19 +54,9 @@ impl TestRunner {
         if planted.is_empty() {
             return Ok(Vec::new());
         }
-        let overlay = planted.iter().map(|(path, source, _)| (path.clone(), source.clone())).collect();
-        let outcome_in = |run: &Run, number: usize| {
-            run.cases().find(|(name, _)| name.contains(&format!("{mark}_{number}_"))).map(|(_, case)| case.outcome)
-        };
-        let mut variant = Variant { overlay, only: Some(mark.clone()), should_fail: true };
-        let mut run = self.run(settings, suite, commit, &variant)?;
-        if planted.iter().any(|(_, _, number)| outcome_in(&run, *number).is_none()) {
-            // The command's own filter may not go with ours.
-            variant.only = None;
-            run = self.run(settings, suite, commit, &variant)?;
-        }
-        let verdict = |(path, _, number): &(String, Vec<u8>, usize)| {
-            let (finding, what) = match outcome_in(&run, *number) {
+        let outcomes = self.run_planted(subject, &mark, &planted)?;
+        let verdict = |Planted { path, number, .. }: &Planted| {
+            let (finding, what) = match outcomes.get(number) {
                 Some(Outcome::Failed | Outcome::Broken) => return None,
                 Some(Outcome::Skipped) => (Finding::flag as fn(Gate, String) -> Finding, "is reported as skipped"),
                 Some(Outcome::Passed | Outcome::Flaky) => (Finding::fail as _, "is reported as passed"),
@@ -71,6 +69,26 @@ impl TestRunner {
             )
         };
         Ok(planted.iter().filter_map(verdict).collect())
+    }
+
+    /// The outcomes of those that are reported, by number.
+    fn run_planted(&self, subject: &Subject, mark: &str, planted: &[Planted]) -> Result<BTreeMap<usize, Outcome>> {
+        let (mut outcomes, mut only) = (BTreeMap::new(), Some(mark.to_owned()));
+        while outcomes.len() < planted.len() {
+            let missing: Vec<_> = planted.iter().filter(|file| !outcomes.contains_key(&file.number)).collect();
+            let overlay = missing.iter().map(|file| (file.path.clone(), file.source.clone())).collect();
+            let variant = Variant { overlay, only: only.clone(), should_fail: true };
+            let (run, known) = (self.run(subject.settings, subject.suite, subject.commit, &variant)?, outcomes.len());
+            for Planted { number, .. } in missing {
+                let reported = run.cases().find(|(name, _)| name.contains(&format!("{mark}_{number}_")));
+                outcomes.extend(reported.map(|(_, case)| (*number, case.outcome)));
+            }
+            // A runner may stop at the first failure, and the command's own filter may not go with ours.
+            if outcomes.len() == known && only.take().is_none() {
+                break;
+            }
+        }
+        Ok(outcomes)
     }
 
     /// Breaks every module. Tests that import the project and still all pass have found it somewhere else, as after

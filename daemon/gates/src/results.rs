@@ -53,18 +53,39 @@ impl<'a> Lineage<'a> {
     /// A test that moved or was renamed is the same test.
     pub fn of(earlier: &'a Run, later: &'a Run, sources: &'a Sources) -> Self {
         let renames = sources.renames();
-        let mut missing: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+        let mut missing: BTreeMap<(&str, Outcome), Vec<_>> = BTreeMap::new();
         for (name, case) in earlier.cases().filter(|(name, _)| later.case(name).is_none()) {
-            missing
-                .entry(renames.get(case.leaf.as_str()).copied().unwrap_or(&case.leaf))
-                .or_default()
-                .push((name, case));
+            let leaf = renames.get(case.leaf.as_str()).copied().unwrap_or(&case.leaf);
+            missing.entry((leaf, case.outcome)).or_default().push((name, case));
         }
-        let trace = |(name, case): (&'a String, &'a Case)| {
-            (name, case, earlier.case(name).or_else(|| Some(missing.get_mut(case.leaf.as_str())?.pop()?.1)))
-        };
-        Self { now: later.cases().map(trace).collect(), gone: missing.into_values().flatten().collect() }
+        let mut take = |case: &'a Case, outcome| Some(missing.get_mut(&(case.leaf.as_str(), outcome))?.pop()?.1);
+        // Parameters may have random names, so those that end alike are paired first.
+        let mut now: Vec<_> = later
+            .cases()
+            .map(|(name, case)| (name, case, earlier.case(name).or_else(|| take(case, case.outcome))))
+            .collect();
+        for (_, case, before) in now.iter_mut().filter(|(_, _, before)| before.is_none()) {
+            *before = Outcome::ALL.into_iter().find_map(|outcome| take(case, outcome));
+        }
+        let mut by_shape: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (name, case) in missing.into_values().flatten() {
+            by_shape.entry((shape(name), case.outcome)).or_default().push((name, case));
+        }
+        for (name, case, before) in now.iter_mut().filter(|(_, _, before)| before.is_none()) {
+            *before = by_shape.get_mut(&(shape(name), case.outcome)).and_then(Vec::pop).map(|(_, case)| case);
+        }
+        Self { now, gone: by_shape.into_values().flatten().collect() }
     }
+}
+
+/// A title without the words that may differ from run to run: a time, a port or a random id.
+fn shape(name: &str) -> Vec<&str> {
+    const OF_A_DATE: &str = "Mon Tue Wed Thu Fri Sat Sun Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec";
+    let varies = |word: &str| {
+        word.contains(|c: char| c.is_ascii_digit()) || OF_A_DATE.split(' ').any(|part| part == word.trim_matches('"'))
+    };
+    let words = name.split(' ').enumerate();
+    words.map(|(at, word)| if at > 0 && varies(word) { "" } else { word }).collect()
 }
 
 /// Why `run` has not passed. `base` excuses a known failure only by failing it too; with none, all are excused.
@@ -91,6 +112,9 @@ pub(crate) fn failures(
     let explained = |(_, case): (_, &Case)| case.outcome == Outcome::Failed && !case.detail.is_empty();
     if !run.is_complete(suite) || !findings.is_empty() && !run.failures().all(explained) {
         findings.insert(0, Finding::fail(suite.gate, &run.account));
+    }
+    if let (Some(first), Some(denial)) = (findings.first_mut(), &run.denial) {
+        first.message += &format!("\n{denial}");
     }
     findings
 }
@@ -214,7 +238,7 @@ pub(crate) mod tests {
             let leaf = name.split(['[', '#']).next().unwrap().trim().rsplit("::").next().unwrap().to_owned();
             (name.to_owned(), Case { outcome, leaf, detail: String::new() })
         };
-        Run { exit: Some(1), account: String::new(), cases: Some(cases.iter().map(case).collect()), is_flaky: false }
+        Run { exit: Some(1), cases: Some(cases.iter().map(case).collect()), ..Run::default() }
     }
 
     pub fn sources<'a>(path: &'a str, before: &str, after: &str) -> Sources<'a> {
@@ -244,6 +268,22 @@ pub(crate) mod tests {
         assert_eq!(lost("test_a.py", "test_f_too asserts nothing").len(), 1);
         assert_eq!(lost("test_b.py", "test_f asserts nothing").len(), 1);
         assert_eq!(lost("test_a.py", "test_f is skipped"), []);
+    }
+
+    #[test]
+    fn parameters_with_random_names_are_the_same_tests() {
+        let base = run(&[("t[a]", Skipped), ("t[b]", Passed)]);
+        let none = Sources::default();
+        assert_eq!(losses(&base, &run(&[("t[x]", Passed), ("t[y]", Passed), ("t[z]", Skipped)]), &none, &[]), []);
+        assert_eq!(losses(&base, &run(&[("t[x]", Skipped), ("t[y]", Skipped), ("u", Passed)]), &none, &[]).len(), 1);
+    }
+
+    #[test]
+    fn a_title_may_hold_the_time() {
+        let lost = |old, new| losses(&run(&[(old, Passed)]), &run(&[(new, Passed)]), &Sources::default(), &[]).len();
+        assert_eq!(lost("a.js::parses Sat 10:01", "a.js::parses Sun 09:00"), 0);
+        assert_eq!(lost("a.js::parses 10:01", "a.js::prints 10:01"), 1);
+        assert_eq!(lost("a::test_1", "a::test_2"), 1);
     }
 
     #[test]

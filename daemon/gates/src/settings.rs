@@ -35,6 +35,8 @@ pub struct Settings {
 pub struct Suite {
     pub command: String,
     pub format: Format,
+    /// Globs of the JUnit files that it writes into the checkout, in place of `$DEVRAG_JUNIT`.
+    pub reports: Vec<String>,
     /// The gate that its failures are put down to.
     #[serde(skip)]
     pub gate: Gate,
@@ -42,7 +44,7 @@ pub struct Suite {
 
 impl Suite {
     pub fn new(command: impl Into<String>, format: Format) -> Self {
-        Self { command: command.into(), format, gate: Gate::Tests }
+        Self { command: command.into(), format, reports: Vec::new(), gate: Gate::Tests }
     }
 
     pub(crate) fn reports_tests(&self) -> bool {

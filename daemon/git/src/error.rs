@@ -11,6 +11,13 @@ pub type Result<T> = std::result::Result<T, GitError>;
 pub enum GitError {
     #[error("{} is not in a Git repository: {why}", .dir.display())]
     NotARepository { dir: PathBuf, why: String },
+    #[error("Git finds {} only through your environment, which devrag does not follow", .0.display())]
+    OnlyByEnvironment(PathBuf),
+    /// With Git's own words, which say how to trust it.
+    #[error("{0}")]
+    Untrusted(String),
+    #[error("{} does not say where its first worktree is", .0.display())]
+    WorktreeUnknown(PathBuf),
     #[error("the branch {0} exists")]
     BranchExists(BranchName),
     #[error("the branch {0} cannot stand beside the branches that exist: {1}")]
@@ -59,6 +66,12 @@ impl From<GitError> for Error {
             GitError::NotARepository { .. } => {
                 error(ErrorKind::NotARepositoryError).hint("go to one, or run `git init`")
             }
+            GitError::OnlyByEnvironment(git_dir) => error(ErrorKind::GitError).hint(format!(
+                "at the top of your files, make a file .git with the line `gitdir: {}`",
+                git_dir.display()
+            )),
+            GitError::Untrusted(_) => error(ErrorKind::GitError),
+            GitError::WorktreeUnknown(_) => error(ErrorKind::GitError).hint("run `devrag init` there"),
             GitError::BranchExists(_) | GitError::BranchClash(..) => error(ErrorKind::BranchExistsError),
             GitError::BranchNotFound(_) => {
                 error(ErrorKind::BranchNotFoundError).hint("`git branch` shows the branches")

@@ -8,6 +8,7 @@ pub mod disk;
 mod error;
 mod git;
 mod location;
+mod trust;
 mod values;
 
 pub use backend::{Branches, History, Hooks, Merges, Repo, RepoBackend, Worktrees};
@@ -16,6 +17,8 @@ pub use git::{
     Changes, Checkout, Head, Keep, Shared, Visit, declares_submodule, folders_of, move_helper, neutral_env, open,
 };
 pub use location::{Location, Locator};
+pub use trust::{ensure_trusted, found_by_environment};
 pub use values::{
-    Advance, BlobId, Conflicts, FileChange, HookResult, HookSet, MergedTree, NewCommit, Selection, TreeId, Worktree,
+    Advance, BlobId, Conflicts, FileChange, Hook, HookRefusal, HookResult, MergedTree, NewCommit, Selection, TreeId,
+    Worktree,
 };

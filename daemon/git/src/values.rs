@@ -92,17 +92,43 @@ pub struct FileChange {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct BlobId(pub(crate) git2::Oid);
 
+/// Those that come before a commit.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum HookSet {
-    /// Those of `git commit`.
-    Commit,
-    /// Those of `git merge`.
-    Merge,
+pub enum Hook {
+    PreCommit,
+    PreMergeCommit,
+    PrepareCommitMsg,
+    CommitMsg,
 }
 
-pub struct HookResult {
-    /// As the hooks have edited it.
-    pub message: String,
-    /// The files that a hook has staged itself, as formatters do.
-    pub restaged: Vec<PathBuf>,
+impl Hook {
+    pub const OF_A_COMMIT: &[Self] = &[Self::PreCommit, Self::PrepareCommitMsg, Self::CommitMsg];
+    pub const OF_A_MERGE: &[Self] = &[Self::PreMergeCommit, Self::PrepareCommitMsg, Self::CommitMsg];
+    pub const OF_A_MESSAGE: &[Self] = &[Self::PrepareCommitMsg, Self::CommitMsg];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::PreCommit => "pre-commit",
+            Self::PreMergeCommit => "pre-merge-commit",
+            Self::PrepareCommitMsg => "prepare-commit-msg",
+            Self::CommitMsg => "commit-msg",
+        }
+    }
+}
+
+pub enum HookResult {
+    Passed {
+        /// As the hooks have edited it.
+        message: String,
+        /// The files that a hook has staged itself, as formatters do.
+        restaged: Vec<PathBuf>,
+    },
+    Refused(HookRefusal),
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{}: {output}", .hook.name())]
+pub struct HookRefusal {
+    pub hook: Hook,
+    pub output: String,
 }

@@ -1,6 +1,8 @@
 //! Where agents, set-up and tests run: checkouts that are ready to work in, confinement, and the user's secrets.
 
+mod caches;
 mod confinement;
+mod denials;
 mod error;
 mod outside;
 mod secrets;
@@ -8,7 +10,9 @@ mod settings;
 mod workspace;
 
 pub use confinement::scratch;
+pub use denials::Denial;
 pub use error::{JobError, Result};
+pub use outside::virtualenv_in;
 pub use secrets::{MaskedStream, Secrets};
 pub use settings::JobSettings;
 pub use workspace::{Captured, Withheld, Workspace};

@@ -10,7 +10,8 @@ use devrag_process::{Cancel, Ending, Limits, ProcessIdentity, Program, Watcher};
 use devrag_proto::Env;
 use sha2::{Digest, Sha256};
 
-use crate::outside::{included_files, installed_packages};
+use crate::denials::{Denial, DenialWatch};
+use crate::outside::{included_files, installed_packages, newest_change};
 use crate::{JobError, Result, Secrets, confinement};
 
 /// The variables that tell one shell or terminal of a user from the next. A name that ends in `_` is a prefix.
@@ -33,6 +34,8 @@ pub struct JobSettings {
     pub setup: Option<String>,
     /// The names of ignored folders that stay in a checkout from one use to the next.
     pub keep: Vec<String>,
+    /// The names of the folders beside the repository that are linked beside each checkout.
+    pub siblings: Vec<String>,
     pub secrets: Secrets,
     pub cancel: Cancel,
     /// See [`Limits::lock`].
@@ -40,8 +43,13 @@ pub struct JobSettings {
 }
 
 impl JobSettings {
-    /// Runs code that an agent may have written, with `scratch` as its `$TMPDIR`.
-    pub fn run(&self, mut program: Program, scratch: &Path, watcher: &mut dyn Watcher) -> Result<Ending> {
+    /// Runs code that an agent may have written, with `scratch` as its `$TMPDIR`. Also says what confinement has refused it.
+    pub fn run(
+        &self,
+        mut program: Program,
+        scratch: &Path,
+        watcher: &mut dyn Watcher,
+    ) -> Result<(Ending, Option<Denial>)> {
         let extra = self.writable.as_deref().filter(|_| devrag_process::can_confine());
         let location = self.git.location();
         let protected = [&[location.root.clone(), location.common_dir.clone()][..], &self.protected].concat();
@@ -49,14 +57,17 @@ impl JobSettings {
             extra.map(|extra| confinement::writable(&self.env, &protected, extra, [&program.dir, scratch]));
         program.env = program.env.with("TMPDIR", scratch.display());
         let limits = Limits { timeout: self.timeout, stall: None, cancel: &self.cancel, lock: &self.lock };
-        match (Program { identity: Some(ProcessIdentity::least("gates")), ..program }).supervise(&limits, watcher)? {
+        let (dir, writable) = (program.dir.clone(), program.writable.clone());
+        let mut watch =
+            DenialWatch { inner: watcher, dir: &dir, writable: writable.as_deref(), recent: Vec::new(), denial: None };
+        match (Program { identity: Some(ProcessIdentity::least("gates")), ..program }).supervise(&limits, &mut watch)? {
             Ending::Cancelled => Err(JobError::Cancelled),
-            ending => Ok(ending),
+            ending => Ok((ending, watch.denial)),
         }
     }
 
     /// A digest of what a command's result depends on beside the tree: the variables, the installed programs and
-    /// Python packages, the included files, the set-up and the confinement.
+    /// Python packages, the included files, the siblings, the set-up and the confinement.
     pub fn environment_digest(&self) -> Result<String> {
         let mut digest = Sha256::new();
         let mut add = |part: &dyn std::fmt::Debug| digest.update(format!("{part:?}\n"));
@@ -71,6 +82,9 @@ impl JobSettings {
         for path in programs.chain(installed_packages(&self.env, root)).chain(included) {
             let stamp = fs::metadata(&path).ok().map(|entry| (entry.ino(), entry.mtime(), entry.mtime_nsec()));
             add(&(path, stamp));
+        }
+        for name in &self.siblings {
+            add(&(name, newest_change(&root.with_file_name(name), &self.keep)));
         }
         Ok(format!("{:x}", digest.finalize()))
     }

@@ -70,7 +70,9 @@ impl RepoContext {
     pub(crate) fn jobs(&self) -> JobSettings {
         let tests = &self.settings.tests;
         let held_out = tests.held_out.as_deref().map(|dir| self.expand(dir));
-        let protected = [self.places.root.parent().map(Path::to_owned), self.settings.user_file.clone(), held_out];
+        let [state, checkouts] =
+            [&self.places.root, &self.places.checkouts].map(|dir| dir.parent().map(Path::to_owned));
+        let protected = [state, checkouts, self.settings.user_file.clone(), held_out];
         JobSettings {
             git: self.git.clone(),
             env: self.env.clone(),
@@ -79,6 +81,7 @@ impl RepoContext {
             timeout: tests.timeout,
             setup: tests.setup.clone(),
             keep: tests.keep.clone(),
+            siblings: tests.siblings.clone(),
             secrets: self.repo.secrets.clone(),
             cancel: self.cancel.clone(),
             lock: self.repo.children_lock.clone(),
@@ -92,7 +95,7 @@ impl RepoContext {
 
     /// A path in the config may start with `~/`, or be relative to the user's checkout.
     pub(crate) fn expand(&self, path: &str) -> PathBuf {
-        let in_home = path.strip_prefix("~/").and_then(|rest| Some(self.env.dir("HOME")?.join(rest)));
+        let in_home = Path::new(path).strip_prefix("~").ok().and_then(|rest| Some(self.env.dir("HOME")?.join(rest)));
         in_home.unwrap_or_else(|| self.git.location().root.join(path))
     }
 }

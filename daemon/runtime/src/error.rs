@@ -3,10 +3,12 @@
 use std::any::Any;
 
 use devrag_engine::{Owner, Refusal};
-use devrag_git::GitError;
+use devrag_git::{GitError, HookRefusal};
 use devrag_jobs::JobError;
 use devrag_process::files::FileError;
 use devrag_proto::{BranchName, CommitId, Error, ErrorKind, Role, TaskId, limits};
+
+use crate::steps::message::CONVENTIONAL_TEMPLATE;
 
 pub type Result<T, E = RuntimeError> = std::result::Result<T, E>;
 
@@ -48,6 +50,25 @@ pub enum RuntimeError {
     #[error("{base} was rewritten, and the commits of {branch} would bring {} back", .start.short())]
     BaseRewritten { id: TaskId, base: BranchName, branch: BranchName, start: CommitId, tip: CommitId },
 
+    #[error(
+        "the branch {branch} rules out branches under {prefix}. Rename it, or `devrag config set branch.prefix devrag/`."
+    )]
+    PrefixTaken { prefix: String, branch: String },
+    #[error(
+        "a hook refuses every commit, also one with no change in it.\n{0}\nHooks run in a clean checkout. If this one needs a tool or an ignored file, have worktree.setup make that."
+    )]
+    HookRefusesAll(HookRefusal),
+    #[error(
+        "a hook refuses devrag's commit messages, such as {message:?}.\n{refusal}\nSet merge.message to a form that it accepts; for Conventional Commits, '{CONVENTIONAL_TEMPLATE}'. If it lacks a tool, have worktree.setup install that."
+    )]
+    MessageRefused { message: String, refusal: HookRefusal },
+    #[error(
+        "a hook refuses the commit message that its title gives, {message:?}.\n{refusal}\nChange that with `devrag task update {id} --title TEXT`."
+    )]
+    TitleRefused { id: TaskId, message: String, refusal: HookRefusal },
+    #[error("{0}")]
+    Trial(String),
+
     #[error("a run may have {} workers", limits::WORKERS)]
     TooManyWorkers,
     #[error("a budget cannot be negative")]
@@ -73,13 +94,16 @@ impl RuntimeError {
             Self::Git(error) | Self::Job(JobError::Git(error)) => match error {
                 GitError::Command { .. } | GitError::Read(_) | GitError::File(_) => Owner::Machine,
                 GitError::CannotCommit(_) | GitError::CommitRejected(_) => Owner::Committer,
-                GitError::NotARepository { .. } => Owner::Repository,
+                GitError::NotARepository { .. } | GitError::WorktreeUnknown(_) => Owner::Repository,
                 _ => Owner::Task,
             },
             Self::Job(JobError::Io(_) | JobError::Cancelled) | Self::File(_) | Self::Journal(_) | Self::Refused(_) => {
                 Owner::Machine
             }
-            Self::NothingToCheck(_) | Self::NothingToShow(_) | Self::NotCommitted(_) => Owner::Task,
+            Self::NothingToCheck(_) | Self::NothingToShow(_) | Self::NotCommitted(_) | Self::TitleRefused { .. } => {
+                Owner::Task
+            }
+            Self::PrefixTaken { .. } | Self::HookRefusesAll(_) | Self::MessageRefused { .. } => Owner::Committer,
             _ => Owner::Repository,
         }
     }
@@ -108,7 +132,11 @@ impl From<RuntimeError> for Error {
             HeldOutTooLarge(_) | TooManyWorkers => error(ErrorKind::LimitError),
             NothingToCheck(_) | NoSuchAttempt { .. } | NegativeBudget => error(ErrorKind::UsageError),
             NothingToShow(_) => error(ErrorKind::BranchNotFoundError),
-            NotCommitted(_) => error(ErrorKind::CommitError),
+            NotCommitted(_) | HookRefusesAll(_) | MessageRefused { .. } | TitleRefused { .. } => {
+                error(ErrorKind::CommitError)
+            }
+            PrefixTaken { .. } => error(ErrorKind::BranchExistsError),
+            Trial(_) => error(ErrorKind::GateError),
             CheckoutDeleted => error(ErrorKind::WorktreeError),
             BaseRewritten { id, base, branch, start, tip } => error(ErrorKind::GateError).hint(format!(
                 "`devrag task approve {id} --commit {}` lands its own change as one commit; to keep its commits, first \

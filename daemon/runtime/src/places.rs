@@ -19,10 +19,14 @@ use crate::slug::slug;
 const FOLDER_FILE: &str = "places";
 /// In that folder: where the store is.
 const OWNER_FILE: &str = "owner";
+/// Likewise: a link to the folder of the private checkouts, once that has been another.
+const CHECKOUTS_LINK: &str = "checkouts";
 
 #[derive(Clone, Debug)]
 pub struct Places {
     pub root: PathBuf,
+    /// The private checkouts are below this, which is `root` unless `worktree.dir` says otherwise.
+    pub checkouts: PathBuf,
 }
 
 impl Places {
@@ -54,16 +58,33 @@ impl Places {
         if owner_of(&name).as_deref() != Some(dir) {
             _ = fs::create_dir_all(&root).and_then(|()| fs::write(root.join(OWNER_FILE), dir.as_os_str().as_bytes()));
         }
-        Ok(Self { root })
+        Ok(Self { checkouts: fs::read_link(root.join(CHECKOUTS_LINK)).unwrap_or(root.clone()), root })
+    }
+
+    /// Where the private checkouts belong, given `worktree.dir`.
+    pub(crate) fn checkouts_for(&self, dir: Option<PathBuf>) -> Result<PathBuf> {
+        let Some(dir) = dir else { return Ok(self.root.clone()) };
+        let folder = dir.join(self.root.file_name().unwrap_or_default());
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder).and_then(|()| folder.canonicalize());
+        Ok(made.map_err(files::failure(&folder))?)
+    }
+
+    /// From now on every caller looks for them in `folder`. The old ones stay where they are.
+    pub(crate) fn move_checkouts(&mut self, folder: PathBuf) -> Result<()> {
+        let link = self.root.join(CHECKOUTS_LINK);
+        let linked = devrag_git::disk::remove(&link).and_then(|()| std::os::unix::fs::symlink(&folder, &link));
+        linked.map_err(files::failure(&link))?;
+        self.checkouts = folder;
+        Ok(())
     }
 
     /// The checkouts of a run's workers, each named by its slot.
     pub fn slots(&self) -> PathBuf {
-        self.root.join("work")
+        self.checkouts.join("work")
     }
 
     pub fn gates(&self) -> PathBuf {
-        self.root.join("gates")
+        self.checkouts.join("gates")
     }
 
     pub fn claim(&self, id: TaskId, lease: LeaseId) -> PathBuf {
@@ -88,12 +109,12 @@ impl Places {
 
     /// The base, checked out for its hooks.
     pub fn hooks(&self) -> PathBuf {
-        self.root.join("merge/hooks")
+        self.checkouts.join("merge/hooks")
     }
 
     /// Where merge hooks are shown the merged files.
     pub fn stage(&self) -> PathBuf {
-        self.root.join("merge/stage")
+        self.checkouts.join("merge/stage")
     }
 
     /// `seq` is that of the attempt's start.

@@ -21,6 +21,8 @@ pub struct Settings {
     pub merge: MergeSettings,
     pub run: RunSettings,
     pub tests: TestSettings,
+    /// Where the private checkouts go, as the user wrote it.
+    pub checkouts_dir: Option<String>,
     /// The user's own config file.
     pub user_file: Option<PathBuf>,
 }
@@ -60,6 +62,7 @@ pub struct TestSettings {
     pub held_out: Option<String>,
     pub setup: Option<String>,
     pub keep: Vec<String>,
+    pub siblings: Vec<String>,
 }
 
 #[derive(Clone)]

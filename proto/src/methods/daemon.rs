@@ -52,6 +52,9 @@ pub struct Init {
     /// A TOML file of settings to copy into the repository's config
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
+    /// Do not try the project's linters, and so run none of its code
+    #[arg(long)]
+    pub no_checks: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -63,6 +66,8 @@ pub struct Initialized {
     pub base_branch: BranchName,
     /// The settings that this call chose.
     pub detected: Vec<super::Setting>,
+    /// The linters that the project configures and that did not pass on the base, each with why.
+    pub left_out: Vec<String>,
     /// What is left to do before a first run.
     pub next_steps: Vec<String>,
 }
@@ -70,7 +75,11 @@ pub struct Initialized {
 /// Check the store, Git, the config and the agents
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, Args)]
 #[serde(default, deny_unknown_fields)]
-pub struct Doctor {}
+pub struct Doctor {
+    /// Also take a harmless change through set-up, hooks, tests and a merge, with no agent; nothing lands
+    #[arg(long)]
+    pub trial: bool,
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Checkup {

@@ -58,7 +58,7 @@ pub enum Command {
     Repo(repo::RepoCommand),
     #[command(after_help = examples(&["devrag slug 'Fix the login page' --max-length 20"]))]
     Slug(Slugify),
-    #[command(after_help = examples(&["devrag doctor"]))]
+    #[command(after_help = examples(&["devrag doctor", "devrag doctor --trial"]))]
     Doctor(Doctor),
     /// Print short instructions for an agent, fit for an AGENTS.md
     #[command(after_help = examples(&["devrag guide"]))]

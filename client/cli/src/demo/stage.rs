@@ -45,7 +45,7 @@ impl Stage {
         stage.git(&["init"])?;
         stage.git(&["add", "."])?;
         stage.git(&["commit", "--message", "Start a calculator"])?;
-        stage.link.call(&Init { base: None, config: Some("../config.toml".into()) })?;
+        stage.link.call(&Init { config: Some("../config.toml".into()), ..Init::default() })?;
         Ok(stage)
     }
 

@@ -99,7 +99,7 @@ fn word(change: &Change) -> Wording<'_> {
         Change::RunStarted { run, workers, warnings } => {
             say!(plain, "Run {run} started with {}", counted(workers, "worker")).with(warnings.first())
         }
-        Change::RunLimited { until } => say!(warn, "At the agent's usage limit until {}", date_and_time(*until)),
+        Change::RunLimited { until } => say!(warn, "Waiting for the agent's provider until {}", date_and_time(*until)),
         Change::RunFinished { run, end, .. } => say!(plain, "Run {run} {}", run::ending(end)),
         Change::Unknown => say!(dim, "Something that only a newer devrag can describe"),
     }
@@ -156,7 +156,7 @@ fn agent_ended(phase: Phase, outcome: AttemptEnd) -> Wording<'static> {
         AttemptEnd::Done => say!(plain, "{agent} says that it is done"),
         AttemptEnd::Blocked => say!(warn, "{agent} is blocked"),
         AttemptEnd::NeedsHuman => say!(warn, "{agent} asks"),
-        AttemptEnd::Limit => say!(warn, "{agent} met a usage limit"),
+        AttemptEnd::Limit => say!(warn, "{agent} has to wait"),
         AttemptEnd::Denied => say!(bad, "{agent} has no access"),
         AttemptEnd::Approve => say!(plain, "{agent} approves"),
         AttemptEnd::Rework => say!(warn, "{agent} wants changes"),

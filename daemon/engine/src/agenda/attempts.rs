@@ -102,7 +102,9 @@ pub fn work_saved(
             let question = end.message_or("the worker asks for a human, without a question");
             moves::move_as(planner, &worker, task, Edge::Escalate, question + &note);
         }
-        (AttemptEnd::Limit, _) => moves::release_if_held(planner, Some(task), "the agent met its usage limit"),
+        (AttemptEnd::Limit, _) => {
+            moves::release_if_held(planner, Some(task), &end.message_or("the agent met its usage limit"))
+        }
         (AttemptEnd::Denied, _) => {
             moves::release_if_held(planner, Some(task), &end.message_or("the agent has no access"))
         }

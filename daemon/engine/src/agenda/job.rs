@@ -198,7 +198,7 @@ pub enum Owner {
     Machine,
     /// Something about this task that needs a human, such as its branch being checked out. Others can go on.
     Task,
-    /// The signer or the identity. No commit can be made for any task.
+    /// The signer, the identity, a hook or the branch prefix. No commit can be made for any task.
     Committer,
     /// The config or the set-up. No task can go on.
     Repository,

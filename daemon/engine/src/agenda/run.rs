@@ -106,7 +106,9 @@ pub fn end_run_if_over(planner: &mut Planner) {
         _ => match (budgets::spent_budget(planner), planner.limited_until()) {
             (Some(budget), _) => RunEnd::Paused { reason: format!("its budget of {budget} is spent") },
             (None, Some(until)) if run.options.no_wait => RunEnd::Paused {
-                reason: format!("the agent is at its usage limit until {until}; `devrag stop` forgets that"),
+                reason: format!(
+                    "the agent is at its usage limit, or its provider is down, until {until}; `devrag stop` forgets that"
+                ),
             },
             (None, _) => {
                 if let Some(end) = time_budget_end(run) {

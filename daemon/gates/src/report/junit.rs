@@ -1,11 +1,13 @@
-//! JUnit XML, as pytest, node:test, Vitest, Jest and nextest write it.
+//! JUnit XML, as pytest, node:test, Vitest, Bun, nextest, Maven and Gradle write it.
 
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::path::Path;
 
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 
-use super::{Case, Cases, Outcome, numbered};
+use super::{Case, Outcome};
 
 /// A `testcase` element whose end has not come.
 struct Open {
@@ -13,32 +15,37 @@ struct Open {
     name: String,
     outcome: Outcome,
     detail: String,
+    /// node:test reports the failure of a test that is allowed to fail.
+    is_todo: bool,
 }
 
-/// `root` is the worktree, whose path is no part of a test's name.
-pub fn read(xml: &str, root: &Path) -> Result<Cases, String> {
+/// `root` is where the runner ran, which is no part of a test's name. Names may repeat.
+pub fn read(xml: &str, root: &Path) -> Result<Vec<(String, Case)>, String> {
     let mut reader = Reader::from_str(xml.trim_start_matches('\u{feff}'));
     reader.config_mut().expand_empty_elements = true;
     let (mut found, mut suites, mut open) = (Vec::new(), Vec::new(), None::<Open>);
-    let (mut depth, mut is_report, mut in_failure) = (0usize, false, false);
+    let (mut depth, mut is_report, mut is_pytest, mut in_failure) = (0usize, false, false, false);
     loop {
         match (reader.read_event().map_err(|error| error.to_string())?, &mut open) {
             (Event::Start(tag), case) => {
                 depth += 1;
                 match (tag.name().as_ref(), case) {
-                    ("testsuites", _) => is_report = true,
-                    ("testsuite", _) => {
+                    (element @ ("testsuites" | "testsuite"), _) => {
+                        let name = attribute(&tag, "name");
                         is_report = true;
-                        suites.push(attribute(&tag, "name"));
+                        is_pytest |= depth <= 2 && ["pytest", "pytest tests"].contains(&name.as_str());
+                        suites.extend((element == "testsuite").then_some(name));
                     }
                     ("testcase", case) => {
                         let (class, name) = (attribute(&tag, "classname"), attribute(&tag, "name"));
-                        *case = Some(Open { class, name, outcome: Outcome::Passed, detail: String::new() });
+                        *case =
+                            Some(Open { class, name, outcome: Outcome::Passed, detail: String::new(), is_todo: false });
                     }
                     ("failure" | "error", Some(case)) => {
-                        (case.outcome, case.detail, in_failure) =
-                            (Outcome::Failed, attribute(&tag, "message") + "\n", true);
+                        (case.outcome, in_failure) = (Outcome::Failed, true);
+                        case.detail += &format!("\n{}\n", attribute(&tag, "message"));
                     }
+                    ("skipped", Some(case)) if attribute(&tag, "type") == "todo" => case.is_todo = true,
                     ("skipped", Some(case)) if case.outcome != Outcome::Failed => case.outcome = Outcome::Skipped,
                     ("flakyFailure" | "flakyError", Some(case)) if case.outcome == Outcome::Passed => {
                         case.outcome = Outcome::Flaky
@@ -59,11 +66,27 @@ pub fn read(xml: &str, root: &Path) -> Result<Cases, String> {
             (Event::GeneralRef(name), Some(case)) if in_failure => {
                 case.detail += &quick_xml::escape::unescape(&format!("&{};", &*name)).unwrap_or_default();
             }
-            (Event::Eof, _) if depth == 0 && is_report => return Ok(numbered(found)),
+            (Event::Eof, _) if depth == 0 && is_report => {
+                return Ok(if is_pytest { join_reruns(found) } else { found });
+            }
             (Event::Eof, _) => return Err("it is cut off, or is not JUnit XML".to_owned()),
             _ => {}
         }
     }
+}
+
+/// pytest names a test again for a failed teardown. With pytest-rerunfailures, each try but the last looks passed.
+fn join_reruns(found: Vec<(String, Case)>) -> Vec<(String, Case)> {
+    let mut joined = BTreeMap::new();
+    for (name, case) in found {
+        match joined.entry(name) {
+            Entry::Vacant(place) => _ = place.insert(case),
+            Entry::Occupied(earlier) if earlier.get().failed() => {}
+            Entry::Occupied(mut earlier) if case.passed() => earlier.get_mut().outcome = Outcome::Flaky,
+            Entry::Occupied(mut earlier) => _ = earlier.insert(case),
+        }
+    }
+    joined.into_iter().collect()
 }
 
 fn attribute(tag: &BytesStart, name: &str) -> String {
@@ -79,8 +102,9 @@ impl Open {
         // node:test and Vitest name a file where it has no tests or does not load; pytest then gives no class.
         let is_file = name.contains('.') && root.join(&name).is_file();
         let outcome = match self.outcome {
+            _ if self.is_todo => Outcome::Skipped,
             Outcome::Passed if is_file => return None,
-            Outcome::Failed if is_file || self.detail.starts_with("collection failure") => Outcome::Broken,
+            Outcome::Failed if is_file || self.detail.trim_start().starts_with("collection failure") => Outcome::Broken,
             outcome => outcome,
         };
         // node:test gives every test the class `test`, and nests suites instead.
@@ -96,11 +120,27 @@ impl Open {
 mod tests {
     use super::*;
     use crate::report::Outcome::*;
-    use crate::report::outcomes;
+    use crate::report::{Cases, numbered, outcomes};
+
+    fn read(xml: &str, root: &Path) -> Result<Cases, String> {
+        super::read(xml, root).map(numbered)
+    }
+
+    #[test]
+    fn a_rerun_is_one_test_and_a_todo_is_skipped() {
+        let (tried, failed) = (r#"<testcase name="a"/>"#, r#"<testcase name="a"><failure/></testcase>"#);
+        let todo = r#"<testcase name="a"><skipped type="todo"/><failure/></testcase>"#;
+        for (cases, expected) in
+            [([tried, tried], Flaky), ([tried, failed], Failed), ([failed, tried], Failed), ([todo, ""], Skipped)]
+        {
+            let xml = format!(r#"<testsuite name="pytest">{}</testsuite>"#, cases.concat());
+            assert_eq!(outcomes(&read(&xml, Path::new("/w")).unwrap()), [("a", expected)]);
+        }
+    }
 
     #[test]
     fn each_runners_dialect_is_read() {
-        let xml = r#"<?xml version="1.0"?><testsuites><testsuite name="pytest">
+        let xml = r#"<?xml version="1.0"?><testsuites><testsuite name="all">
             <testcase classname="" name="tests.test_b"><error message="collection failure">No module</error></testcase>
             <testcase classname="tests.a" name="test_p[1]"><failure message="no">1 &lt; 0</failure><system-out>x</system-out></testcase>
             <testcase classname="tests.a" name="test_x"><skipped type="pytest.xfail"/></testcase></testsuite>

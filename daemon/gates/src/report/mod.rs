@@ -12,6 +12,7 @@ pub(crate) use self::go::read as read_go;
 pub(crate) use self::junit::read as read_junit;
 pub(crate) use self::libtest::read as read_libtest;
 
+pub(crate) const REPORT_BYTES: usize = 256 << 20;
 const DETAIL_CHARS: usize = 1500;
 
 /// By the test's full name, which is its identity from one commit to the next.
@@ -27,7 +28,7 @@ pub(crate) struct Case {
     pub detail: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Outcome {
     Passed,
     /// It failed, and passed when it was tried again.
@@ -36,6 +37,10 @@ pub(crate) enum Outcome {
     Failed,
     /// Not a test, but a file or package that did not load or did not finish.
     Broken,
+}
+
+impl Outcome {
+    pub const ALL: [Self; 5] = [Self::Passed, Self::Flaky, Self::Skipped, Self::Failed, Self::Broken];
 }
 
 impl Case {
@@ -56,7 +61,7 @@ impl Case {
 }
 
 /// Tests of one name are numbered, so that none hides another.
-fn numbered(found: Vec<(String, Case)>) -> Cases {
+pub(crate) fn numbered(found: Vec<(String, Case)>) -> Cases {
     let mut seen = BTreeMap::new();
     let number =
         |(name, case): (String, Case)| match *seen.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1) {

@@ -1,6 +1,8 @@
 //! Running a test command on one commit, in a checkout that no agent works in.
 
 mod execution;
+mod instrument;
+mod junit_files;
 
 use std::fs;
 use std::path::Path;
@@ -33,7 +35,7 @@ pub struct TestRunner {
     pool: Pool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Run {
     /// `None` where it timed out, or set-up failed.
     pub exit: Option<i32>,
@@ -44,6 +46,9 @@ pub(crate) struct Run {
     /// With only an exit code: it failed, and then passed.
     #[serde(default)]
     pub is_flaky: bool,
+    /// What confinement has refused it, which may be why it failed.
+    #[serde(skip)]
+    pub denial: Option<String>,
 }
 
 /// What is run, beside the commit and the command.
@@ -214,12 +219,12 @@ fn run_once(settings: &Settings, suite: &Suite, commit: &CommitId, variant: &Var
     match workspace.prepare(commit) {
         // Either may be the commit's doing.
         Err(failure @ (JobError::Setup(_) | JobError::Git(GitError::SubmoduleCommitMissing { .. }))) => {
-            return Ok(Run { exit: None, account: failure.to_string(), cases: None, is_flaky: false });
+            return Ok(Run { account: failure.to_string(), ..Run::default() });
         }
         other => other?,
     }
     variant.overlay.iter().try_for_each(|(path, content)| workspace.put(path.as_ref(), content))?;
-    let run = execution::execute(settings, suite, &workspace, variant.only.as_deref());
+    let run = execution::execute(settings, suite, &workspace, variant);
     if !variant.overlay.is_empty() {
         // Held-out tests must not lie about.
         workspace.reset(&settings.jobs.git.tree_of(commit)?, &Head::detached(commit))?;

@@ -8,10 +8,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use devrag_process::{Cancel, ProcessIdentity};
-use devrag_proto::{BranchName, CommitId};
+use devrag_proto::{BranchName, CommitId, Env};
 
 pub use self::operations::{Branches, History, Merges, Worktrees};
-use crate::{Checkout, HookResult, HookSet, Location, NewCommit, Result};
+use crate::{Checkout, Hook, HookResult, Location, NewCommit, Result};
 
 pub type Repo = Arc<dyn RepoBackend>;
 
@@ -34,6 +34,9 @@ pub trait RepoBackend: History + Branches + Merges + Worktrees + Hooks + Debug +
     /// Takes hooks from this folder, whatever `core.hooksPath` says.
     fn with_hooks(&self, folder: PathBuf) -> Repo;
 
+    /// With another environment, which its hooks get too.
+    fn with_env(&self, env: &Env) -> Repo;
+
     /// What its hooks count as when they call the daemon.
     fn with_process_identity(&self, identity: ProcessIdentity) -> Repo;
 
@@ -43,7 +46,8 @@ pub trait RepoBackend: History + Branches + Merges + Worktrees + Hooks + Debug +
     /// The same caller in another worktree of this repository.
     fn at(&self, dir: &Path) -> Result<Repo>;
 
-    /// The same caller in the repository's first worktree, which outlasts any linked one.
+    /// The same caller in the repository's first worktree, which outlasts any linked one. In a bare repository
+    /// that is the one with the default branch, if there is one.
     fn at_home(&self) -> Result<Repo>;
 
     /// The same caller at `dir`, in the repository of the private checkout at `path`.
@@ -60,13 +64,13 @@ pub trait Hooks {
     /// `core.hooksPath`, with `~` expanded.
     fn hooks_path(&self) -> Result<Option<PathBuf>>;
 
-    fn has_hooks(&self, set: HookSet) -> Result<bool>;
+    fn has_hooks(&self, hooks: &[Hook]) -> Result<bool>;
 
-    /// Runs the hooks that come before `commit`, with its tree staged. The checkout must hold that tree.
+    /// Runs these in order, with the commit's tree staged. The checkout must hold that tree.
     fn run_hooks(
         &self,
         checkout: &Checkout,
-        set: HookSet,
+        hooks: &[Hook],
         commit: &NewCommit,
         branch: Option<&BranchName>,
     ) -> Result<HookResult>;

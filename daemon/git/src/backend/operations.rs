@@ -44,6 +44,9 @@ pub trait History {
     /// The commits that `tip` has and `since` has not, newest first.
     fn commits_since(&self, since: &CommitId, tip: &CommitId) -> Result<Vec<CommitId>>;
 
+    /// The first lines of the newest commits that are no merges.
+    fn subjects(&self, tip: &CommitId, count: usize) -> Result<Vec<String>>;
+
     /// Whether a commit that `tip` has and `since` has not has a line in its message that matches `pattern`.
     fn has_message_line(&self, since: Option<&CommitId>, tip: &CommitId, pattern: &str) -> Result<bool>;
 
@@ -105,15 +108,17 @@ pub trait Branches {
 
 /// Commits are made in the object store. No ref, index or file moves until a branch is advanced.
 pub trait Merges {
-    /// Switches no branch. A conflict is a result. `stage` is where a merge hook may be shown the merged files.
-    fn merge(&self, branch: &BranchName, into: &BranchName, stage: &Path) -> Result<Merge>;
+    /// Switches no branch. A conflict is a result. `commit` makes the merge commit, if one is needed.
+    fn merge(
+        &self,
+        branch: &BranchName,
+        into: &BranchName,
+        commit: &dyn Fn(&NewCommit) -> Result<CommitId>,
+    ) -> Result<Merge>;
 
     /// Takes from each side only how it differs from `since`, whatever their histories are. The `.gitattributes` files of
     /// `attributes` decide how, whatever is checked out.
     fn merge_since(&self, since: &CommitId, sides: [&CommitId; 2], attributes: &CommitId) -> Result<MergedTree>;
-
-    /// Makes the commit as `git merge` would. Its hooks are shown the merged files in a private checkout at `stage`.
-    fn commit_merge(&self, merge: &NewCommit, stage: &Path) -> Result<CommitId>;
 
     /// With the user's identity, and signed if config says so. It runs no hook, and moves no ref.
     fn commit_tree(&self, commit: &NewCommit) -> Result<CommitId>;

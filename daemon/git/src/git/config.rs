@@ -50,6 +50,10 @@ impl Config {
         self.0.iter().filter_map(|entry| entry.file.clone()).chain(included)
     }
 
+    pub fn is_partial_clone(&self) -> bool {
+        self.get("extensions.partialclone").is_some() || self.values_ending(".promisor").next().is_some()
+    }
+
     pub fn depends_on_the_branch(&self) -> bool {
         self.0.iter().any(|entry| entry.key.starts_with("includeif.onbranch:"))
     }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use devrag_process::{Cancel, ProcessIdentity};
 use devrag_proto::Env;
 
-use super::{Checkout, Git, Shared};
-use crate::{GitError, Location, Repo, RepoBackend, Result};
+use super::{Checkout, Git, Shared, neutral_env};
+use crate::{GitError, History, Location, Repo, RepoBackend, Result, Worktrees};
 
 /// The repository at `location`, for a caller in `dir` with this environment.
 pub fn open(location: Location, dir: PathBuf, env: &Env, shared: Arc<Shared>) -> Repo {
@@ -40,6 +40,10 @@ impl RepoBackend for Git {
         Arc::new(Self { hooks: Some(folder), ..self.clone() })
     }
 
+    fn with_env(&self, env: &Env) -> Repo {
+        Arc::new(Self { env: neutral_env(env), ..self.clone() })
+    }
+
     fn with_process_identity(&self, identity: ProcessIdentity) -> Repo {
         Arc::new(Self { process_identity: Some(identity), ..self.clone() })
     }
@@ -54,7 +58,15 @@ impl RepoBackend for Git {
 
     fn at_home(&self) -> Result<Repo> {
         let location = Location::first_worktree(&self.location.common_dir)?;
-        Ok(Arc::new(Self { dir: location.root.clone(), location, ..self.clone() }))
+        let first = Self { dir: location.root.clone(), location, ..self.clone() };
+        if first.location.is_bare()
+            && let Some(branch) = first.current_branch()?
+            && let Some(worktree) = first.worktrees()?.iter().find(|worktree| worktree.branch.as_ref() == Some(&branch))
+            && let Ok(linked) = first.at(&worktree.path)
+        {
+            return Ok(linked);
+        }
+        Ok(Arc::new(first))
     }
 
     fn in_checkout(&self, path: &Path, dir: &Path) -> Result<Repo> {

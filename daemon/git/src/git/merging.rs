@@ -7,21 +7,23 @@ use std::path::Path;
 use devrag_proto::methods::Merge;
 use devrag_proto::{BranchName, CommitId};
 
+use super::Git;
 use super::branches::message_file;
 use super::folder::Folder;
 use super::reading::commit_id;
-use super::{Git, Head, Keep};
-use crate::{
-    Advance, Conflicts, GitError, History, HookSet, Hooks, MergedTree, Merges, NewCommit, RepoBackend, Result, TreeId,
-};
+use crate::{Advance, Conflicts, GitError, History, MergedTree, Merges, NewCommit, Result, TreeId};
 
 const MAX_OVERTAKES: usize = 10;
 /// The merge drivers that need no program.
 const BUILT_IN_DRIVERS: [&str; 3] = ["merge=text", "merge=binary", "merge=union"];
 
 impl Merges for Git {
-    fn merge(&self, branch: &BranchName, into: &BranchName, stage: &Path) -> Result<Merge> {
-        let _locked = self.lock_refs()?;
+    fn merge(
+        &self,
+        branch: &BranchName,
+        into: &BranchName,
+        commit: &dyn Fn(&NewCommit) -> Result<CommitId>,
+    ) -> Result<Merge> {
         for _ in 0..MAX_OVERTAKES {
             let (theirs, ours) = (self.tip(branch)?, self.tip(into)?);
             if self.contains(&ours, &theirs)? {
@@ -39,7 +41,7 @@ impl Merges for Git {
                 };
                 let message = format!("Merge branch '{branch}' into {into}");
                 let merge = NewCommit { tree: &tree, parents: &[ours.clone(), theirs], message: &message };
-                self.commit_merge(&merge, stage).map_err(|error| match error {
+                commit(&merge).map_err(|error| match error {
                     GitError::CannotCommit(output) => GitError::Merge(output),
                     other => other,
                 })?
@@ -70,16 +72,6 @@ impl Merges for Git {
         // `merge-tree --merge-base` came only with Git 2.40.
         let side = |tree| self.snapshot(&NewCommit { tree, parents: std::slice::from_ref(since), message: "One side" });
         self.merge_trees(&side(&our_tree)?, &side(&their_tree)?, attributes)
-    }
-
-    fn commit_merge(&self, merge: &NewCommit, stage: &Path) -> Result<CommitId> {
-        if !self.has_hooks(HookSet::Merge)? {
-            return self.commit_tree(merge);
-        }
-        let stage = self.at_home()?.private_checkout(stage);
-        stage.reset(merge.tree, &Head::detached(&merge.parents[0]), &Keep::default())?;
-        let message = self.run_hooks(&stage, HookSet::Merge, merge, None)?.message;
-        self.commit_tree(&NewCommit { message: &message, ..*merge })
     }
 
     fn commit_tree(&self, commit: &NewCommit) -> Result<CommitId> {

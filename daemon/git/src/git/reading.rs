@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -74,7 +74,8 @@ impl History for Git {
     }
 
     fn merge_base(&self, a: &CommitId, b: &CommitId) -> Result<Option<CommitId>> {
-        let repository = self.open()?;
+        // From a linked worktree, libgit2 does not see where a shallow history ends.
+        let repository = open(&self.location.common_dir)?;
         let (a, b) = (find_commit(&repository, a.as_str())?.id(), find_commit(&repository, b.as_str())?.id());
         match repository.merge_base(a, b) {
             Ok(base) => commit_id(base).map(Some),
@@ -95,6 +96,12 @@ impl History for Git {
 
     fn commits_since(&self, since: &CommitId, tip: &CommitId) -> Result<Vec<CommitId>> {
         self.text(["rev-list", &format!("{since}..{tip}"), "--"])?.lines().map(commit_id).collect()
+    }
+
+    fn subjects(&self, tip: &CommitId, count: usize) -> Result<Vec<String>> {
+        let args =
+            ["rev-list", "--no-merges", "--no-commit-header", "--format=%s", &format!("-n{count}"), tip.as_str(), "--"];
+        Ok(self.text(args)?.lines().map(str::to_owned).collect())
     }
 
     fn has_message_line(&self, since: Option<&CommitId>, tip: &CommitId, pattern: &str) -> Result<bool> {
@@ -125,27 +132,29 @@ impl History for Git {
     }
 
     fn tracks(&self, tree: &TreeId, path: &str) -> Result<bool> {
-        Ok(find_entry(&*self.open()?, tree, path)?.is_some())
+        Ok(self.entry(tree, path)?.is_some())
     }
 
     fn changes(&self, old: &TreeId, new: &TreeId) -> Result<Vec<FileChange>> {
-        let repository = self.open()?;
-        differences(&repository, [Some(find_tree(&repository, old)?.id()), Some(find_tree(&repository, new)?.id())])
+        self.read_trees(&[old, new], |repository| {
+            differences(repository, [Some(find_tree(repository, old)?.id()), Some(find_tree(repository, new)?.id())])
+        })
     }
 
     fn files(&self, tree: &TreeId) -> Result<Vec<(String, BlobId)>> {
-        let repository = self.open()?;
-        let added = differences(&repository, [None, Some(find_tree(&repository, tree)?.id())])?;
+        let added = self.read_trees(&[tree], |repository| {
+            differences(repository, [None, Some(find_tree(repository, tree)?.id())])
+        })?;
         Ok(added.into_iter().filter_map(|change| Some((change.path, change.new?))).collect())
     }
 
     fn find_blob(&self, tree: &TreeId, path: &str) -> Result<Option<BlobId>> {
-        let entry = find_entry(&*self.open()?, tree, path)?;
+        let entry = self.entry(tree, path)?;
         Ok(entry.filter(|(_, mode)| ![FOLDER, SUBMODULE].contains(mode)).map(|(id, _)| BlobId(id)))
     }
 
     fn read_file(&self, tree: &TreeId, path: &str) -> Result<Option<Vec<u8>>> {
-        let entry = find_entry(&*self.open()?, tree, path)?;
+        let entry = self.entry(tree, path)?;
         entry
             .filter(|(_, mode)| ![FOLDER, SUBMODULE, LINK].contains(mode))
             .map(|(id, _)| self.read(BlobId(id)))
@@ -173,6 +182,18 @@ impl History for Git {
             new.as_str(),
         ])
     }
+}
+
+/// Opening costs ten times as much as a read, and loses the commits that were parsed, so a thread keeps the last one for
+/// a moment. Refs and new objects are always read from disk.
+fn open(git_dir: &Path) -> Result<Rc<Repository>> {
+    let last = LAST_OPENED.take().filter(|(dir, opened_at, _)| dir == git_dir && opened_at.elapsed() < KEPT_OPEN);
+    let (dir, opened_at, repository) = match last {
+        Some(last) => last,
+        None => (git_dir.to_owned(), Instant::now(), Rc::new(Repository::open(git_dir)?)),
+    };
+    LAST_OPENED.set(Some((dir, opened_at, Rc::clone(&repository))));
+    Ok(repository)
 }
 
 pub(super) fn commit_id(text: impl ToString) -> Result<CommitId> {
@@ -241,17 +262,23 @@ fn differences(repository: &Repository, trees: [Option<Oid>; 2]) -> Result<Vec<F
 }
 
 impl Git {
-    /// Opening costs ten times as much as a read, and loses the commits that were parsed, so a thread keeps the last one
-    /// for a moment. Refs and new objects are always read from disk.
     pub(super) fn open(&self) -> Result<Rc<Repository>> {
-        let git_dir = &self.location.git_dir;
-        let last = LAST_OPENED.take().filter(|(dir, opened_at, _)| dir == git_dir && opened_at.elapsed() < KEPT_OPEN);
-        let (dir, opened_at, repository) = match last {
-            Some(last) => last,
-            None => (git_dir.clone(), Instant::now(), Rc::new(Repository::open(git_dir)?)),
-        };
-        LAST_OPENED.set(Some((dir, opened_at, Rc::clone(&repository))));
-        Ok(repository)
+        open(&self.location.git_dir)
+    }
+
+    /// A treeless clone lacks trees until Git fetches them.
+    fn read_trees<T>(&self, trees: &[&TreeId], read: impl Fn(&Repository) -> Result<T>) -> Result<T> {
+        match read(&*self.open()?) {
+            Err(GitError::Read(error)) if error.code() == ErrorCode::NotFound && self.config()?.is_partial_clone() => {
+                trees.iter().try_for_each(|tree| self.run(["ls-tree", "-r", "-d", "--full-tree", tree.as_str()]))?;
+                read(&*self.open()?)
+            }
+            result => result,
+        }
+    }
+
+    fn entry(&self, tree: &TreeId, path: &str) -> Result<Option<(Oid, i32)>> {
+        self.read_trees(&[tree], |repository| find_entry(repository, tree, path))
     }
 
     /// Whether this worktree's reflog shows that it was switched away from `branch`.

@@ -132,7 +132,7 @@ fn belongs_to_another(git: &Git, path: &Path) -> bool {
 /// As `git worktree list` shows them.
 fn listed(git: &Git) -> Result<Vec<Worktree>> {
     let first = Location::first_worktree(&git.location.common_dir)?;
-    let first = (first.root != first.git_dir).then_some((first.git_dir, first.root));
+    let first = (!first.is_bare()).then_some((first.git_dir, first.root));
     let mut found = Vec::new();
     for (git_dir, path) in first.into_iter().chain(git.worktree_dirs()?) {
         let location = Location { git_dir, ..git.location.clone() };

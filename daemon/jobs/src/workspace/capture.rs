@@ -55,6 +55,11 @@ impl Workspace {
         Ok(if is_fit { Some(self.checkout.record(&changes)?) } else { None })
     }
 
+    /// Adds what a hook has changed in the files that were to be committed. Otherwise as `capture_more`.
+    pub fn capture_fixes(&self, public: &TreeId) -> Result<Option<TreeId>> {
+        self.capture_more(self.checkout.changes(&|_| true)?.files, public)
+    }
+
     /// What is nobody's work. In a cache that is all; in another folder of set-up's, what it put there itself.
     fn spared(&self) -> impl Fn(&Path) -> bool {
         let (paths, inventory) = (Receipt::of(&self.checkout).spared(), Inventory::of(&self.checkout));

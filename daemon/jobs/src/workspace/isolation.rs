@@ -5,12 +5,13 @@ use std::path::Path;
 use devrag_proto::Env;
 
 use super::python;
+use crate::{JobSettings, caches};
 
 /// Each names one folder that every checkout would share.
 const SHARED: [&str; 5] =
     ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR", "UV_PROJECT_ENVIRONMENT", "OLDPWD"];
 
-pub(super) fn environment(mut env: Env, root: &Path, users: &Path) -> Env {
+pub(super) fn environment(mut env: Env, root: &Path, settings: &JobSettings) -> Env {
     env.0.retain(|name, _| !SHARED.contains(&name.as_str()));
     env = env.with("PWD", root.display());
     // If its `.git` is removed, Git must not go on to a repository above, such as one of the user's dotfiles.
@@ -20,13 +21,22 @@ pub(super) fn environment(mut env: Env, root: &Path, users: &Path) -> Env {
         let target = root.join("target");
         env = env.with("CARGO_TARGET_DIR", target.display()).with("CARGO_BUILD_BUILD_DIR", target.display());
     }
-    let mut imported = python::import_roots(&env, users);
+    let mut imported = python::import_roots(&env, &settings.git.location().root);
     imported.extend(["", "src"].map(Into::into).into_iter().filter(|_| python::is_project(root)));
     // Ahead of an editable install, which points at the user's checkout.
     for sources in imported.iter().map(|dir| root.join(dir)).filter(|dir| dir.is_dir()) {
         env = prepend(env, "PYTHONPATH", sources.components().as_path());
     }
+    if root.join("pnpm-lock.yaml").exists()
+        && let Some(store) = caches::pnpm_store(&env)
+    {
+        // Unless told, pnpm tries a write beside its store, and when that is refused makes one in the project.
+        env = env.with("npm_config_store_dir", store.display()).with("pnpm_config_store_dir", store.display());
+    }
     if let Some(venv) = python::own_environment(root) {
+        if let Some(inactive) = python::inactive_environment(settings) {
+            env = prepend(env, "PATH", &inactive.join("bin"));
+        }
         env = prepend(env, "PATH", &venv.join("bin")).with("VIRTUAL_ENV", venv.display());
     }
     env

@@ -53,8 +53,12 @@ impl Workspace {
 
     /// Makes it hold `tree` and the included files. Whatever else it held, apart from caches, is lost.
     pub fn reset(&mut self, tree: &TreeId, head: &Head) -> Result<()> {
-        let keep =
+        let mut keep =
             Keep { paths: Receipt::of(&self.checkout).made().collect(), cache_names: self.settings.keep.clone() };
+        if self.path().join("pom.xml").exists() {
+            // Maven leaves the classes and resources of deleted files there, and tests would find them.
+            keep.cache_names.retain(|name| name != "target");
+        }
         let kept = self.checkout.reset(tree, head, &keep)?;
         // Afresh, because the checkout may have been replaced.
         self.receipt = Receipt::of(&self.checkout);
@@ -76,7 +80,7 @@ impl Workspace {
 
     /// The caller's environment, changed so that tools build and import this checkout and no other.
     pub fn env(&self) -> Env {
-        isolation::environment(self.caller(), self.path(), &self.settings.git.location().root)
+        isolation::environment(self.caller(), self.path(), &self.settings)
     }
 
     fn caller(&self) -> Env {
@@ -95,8 +99,26 @@ impl Workspace {
         Ok(fs::write(path, content)?)
     }
 
-    /// Copies the ignored files that the user's `.worktreeinclude` names, such as `.env`.
+    /// So that `../lib` means the same here as in the user's checkout.
+    fn link_siblings(&self) -> Result<()> {
+        for name in &self.settings.siblings {
+            let (link, target) =
+                (self.path().with_file_name(name), self.settings.git.location().root.with_file_name(name));
+            if fs::read_link(&link).is_ok_and(|old| old != target) {
+                disk::remove(&link)?;
+            }
+            // Other checkouts share the link.
+            match std::os::unix::fs::symlink(target, &link) {
+                Err(_) if link.is_symlink() => {}
+                made => made?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Copies the ignored files that the user's `.worktreeinclude` names, such as `.env`, and links the siblings.
     pub fn include(&mut self) -> Result<()> {
+        self.link_siblings()?;
         let (root, mut files) = (&self.settings.git.location().root, self.settings.learn_included_secrets()?);
         if !files.is_empty() {
             // Where the commit has a file of that name, it is the commit that is worked on and tested.

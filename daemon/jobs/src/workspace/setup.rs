@@ -18,7 +18,11 @@ const INSTALL_FOLDERS: [&str; 2] = ["node_modules", ".venv"];
 impl Workspace {
     /// `files` is the tree that the checkout holds.
     pub fn set_up(&mut self, files: &TreeId) -> Result<()> {
-        let Some(command) = self.settings.setup.clone() else { return Ok(()) };
+        // The packages of a virtualenv that is not active are reached through one of the checkout's own.
+        let needs_virtualenv = python::inactive_environment(&self.settings).is_some();
+        let Some(command) = self.settings.setup.clone().or(needs_virtualenv.then(|| "true".to_owned())) else {
+            return Ok(());
+        };
         let environment = self.settings.environment_digest()?;
         if self.is_set_up(files, &environment) {
             return Ok(());
@@ -34,7 +38,7 @@ impl Workspace {
         python::give_own_environment(&self.settings, self.path(), &self.caller())?;
         let (watch, mut output) = (InputWatch::start(self.path(), &tracked), Excerpt::default());
         let program = Program::shell(&command, self.path(), self.env());
-        let ending = self.settings.run(program, scratch()?.path(), &mut output)?;
+        let (ending, denial) = self.settings.run(program, scratch()?.path(), &mut output)?;
         let inputs = earlier_inputs.into_iter().fold(watch.finish(self.path(), &tracked), |all, more| all.and(more));
 
         // An installer may have rewritten a lock file.
@@ -45,12 +49,11 @@ impl Workspace {
             self.receipt.succeeded = Some(Success { tree: files.as_str().to_owned(), environment });
         }
         self.include()?;
-        match ending {
-            Ending::Exited(0) => Ok(()),
-            ending => {
-                Err(JobError::Setup(self.settings.secrets.mask(&format!("`{command}` {ending}:\n{output}")).into()))
-            }
+        if ending == Ending::Exited(0) {
+            return Ok(());
         }
+        let denial = denial.map(|denial| format!("\n{denial}")).unwrap_or_default();
+        Err(JobError::Setup(self.settings.secrets.mask(&format!("`{command}` {ending}:\n{output}{denial}")).into()))
     }
 
     fn is_set_up(&self, files: &TreeId, environment: &str) -> bool {

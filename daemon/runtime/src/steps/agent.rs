@@ -8,9 +8,10 @@ use devrag_engine::{AgentEnd, Record, Refusal, Running};
 use devrag_jobs::Workspace;
 use devrag_process::{Limits, ProcessIdentity, Program, files};
 use devrag_proto::methods::RunStart;
-use devrag_proto::{Phase, Role, Usage, limits};
+use devrag_proto::{CommitId, Phase, Role, TaskId, Usage, limits};
 
-use super::{acquire, review, saving};
+use super::message::Headline;
+use super::{acquire, hooks, refusals, review, saving};
 use crate::context::RepoContext;
 use crate::error::{Result, RuntimeError};
 
@@ -65,10 +66,20 @@ fn run_worker(context: &RepoContext, record: &Record, running: &Running, observe
         commands: suites.chain(tests.checks.iter().filter_map(|check| check.command.as_deref())).collect(),
     };
     let ask = || {
+        ensure_work_can_be_committed(context, record.id, &running.base)?;
         let prompt = prompt::for_worker(&briefing(context, record, Role::Worker)?, &situation);
         launch(context, record, running, &acquired.workspace, &prompt, observers)
     };
     ask().inspect_err(|_| _ = saving::save_slot(context, slot, record.id, false))
+}
+
+/// What no agent can fix is found before one is paid.
+fn ensure_work_can_be_committed(context: &RepoContext, id: TaskId, base: &CommitId) -> Result<()> {
+    // By now it has its branch.
+    let record = context.record(id)?;
+    let git = hooks::git_for_task(context, &record, Role::Worker).with_cancel(context.cancel.clone());
+    git.check_committer()?;
+    refusals::ensure_message_passes(context, &git, Headline::of(&record), base)
 }
 
 /// It gets the submitted commit on no branch.

@@ -19,6 +19,7 @@ pub(super) fn take_branch(context: &RepoContext, record: &Record, base: &CommitI
     let branch = match &record.work.branch {
         Some(branch) => branch.clone(),
         None => {
+            ensure_prefix_is_free(context)?;
             let branch = unused_branch(context, record)?;
             context.repo.record(Fact::BranchChosen {
                 id: record.id,
@@ -43,6 +44,17 @@ pub(super) fn take_branch(context: &RepoContext, record: &Record, base: &CommitI
         }
         Some(path) => Err(GitError::InTheWay(format!("{branch} is checked out in {}", path.display())).into()),
     }
+}
+
+/// Git cannot have both `task` and `task/t-1`.
+pub fn ensure_prefix_is_free(context: &RepoContext) -> Result<()> {
+    let prefix = &context.settings.branch_prefix;
+    for branch in prefix.match_indices('/').map(|(at, _)| &prefix[..at]) {
+        if context.git.find_ref(&format!("refs/heads/{branch}"))?.is_some() {
+            return Err(RuntimeError::PrefixTaken { prefix: prefix.clone(), branch: branch.to_owned() });
+        }
+    }
+    Ok(())
 }
 
 /// A branch of the default name that the task does not know of is someone else's work.

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use devrag_gates::{Check, PathGlobs, Settings, Suite, test_names};
 use devrag_process::files;
@@ -12,6 +13,8 @@ use crate::context::RepoContext;
 use crate::error::{Result, RuntimeError};
 
 const HELD_OUT_BYTES: usize = 64 << 20;
+/// `init` waits for it.
+const PROPOSED_CHECK_TIMEOUT: Duration = Duration::from_secs(180);
 const WAYS_PAST_A_RED_BASE: &str = "If it passes for you: tests run in a clean checkout, without your ignored files. \
     Have worktree.setup make what is missing, or list it in .worktreeinclude.\n\
     If not: fix it, list the tests in test.known_failures, or let the work fix it with `run --allow-red-base`.";
@@ -45,6 +48,13 @@ pub fn gates(context: &RepoContext, purpose: TestPurpose, task: Option<TaskId>) 
 pub(crate) fn test_base(context: &RepoContext, commit: &CommitId) -> Result<Option<String>> {
     let objection = context.repo.tests.test_base(&gates(context, TestPurpose::Base, None)?, commit)?;
     Ok(objection.map(|why| red_base(context, &why)))
+}
+
+/// In one line, why `base` does not pass a command that `init` would propose as a check.
+pub fn try_check(context: &RepoContext, suite: &Suite, base: &CommitId) -> Result<Option<String>> {
+    let mut settings = Settings { with_retries: false, ..gates(context, TestPurpose::Base, None)? };
+    settings.jobs.timeout = settings.jobs.timeout.min(PROPOSED_CHECK_TIMEOUT);
+    Ok(context.repo.tests.try_command(&settings, suite, base)?)
 }
 
 /// A commit that has failed a test command or a check.

@@ -4,12 +4,9 @@ use devrag_engine::{MergeCommit, Record, State};
 use devrag_git::MergedTree;
 use devrag_proto::{CommitId, Status, TaskId};
 
+use super::message::trailer;
 use crate::context::RepoContext;
 use crate::error::Result;
-
-pub(super) fn trailer(id: TaskId) -> String {
-    format!("Devrag-Task: {id}")
-}
 
 /// The newest commit below `head` that the task has been given as its base. Once the user has rewritten the base,
 /// the plain merge base lies further back, and what they dropped would count as the task's work.
@@ -83,12 +80,4 @@ fn has_left_the_base(context: &RepoContext, id: TaskId, commit: &CommitId) -> Re
     // It may have been squashed or put back by hand.
     let Some(before) = git.parents(commit)?.into_iter().next() else { return Ok(!is_in_history) };
     Ok(git.merge_since(&before, [&base, commit], &base)? != MergedTree::Clean(git.tree_of(&base)?))
-}
-
-/// `merge.message`, filled in. One pass, so that a title cannot name a placeholder.
-pub(super) fn headline(template: &str, record: &Record) -> String {
-    let branch = record.work.branch.as_ref().map(ToString::to_string).unwrap_or_default();
-    let fill = |part: &str| part.replace("{id}", &record.id.to_string()).replace("{branch}", &branch);
-    let parts: Vec<_> = template.trim().split("{title}").map(fill).collect();
-    parts.join(record.spec.title.as_str())
 }

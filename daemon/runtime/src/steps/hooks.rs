@@ -1,9 +1,9 @@
 //! Hooks as the base has them. With a relative `core.hooksPath`, Git would run them as an agent edited them.
 
-use std::path::Path;
+use std::path::{Component, Path};
 
 use devrag_engine::Record;
-use devrag_git::{Head, Keep, Repo, Result};
+use devrag_git::{GitError, Head, Keep, Repo, disk};
 use devrag_process::ProcessIdentity;
 use devrag_proto::Role;
 
@@ -20,22 +20,39 @@ pub(super) fn git_for_task(context: &RepoContext, record: &Record, role: Role) -
 }
 
 /// Calls `work` with `git` set to take its hooks from the base.
-pub fn with_base_hooks<T>(context: &RepoContext, git: &Repo, work: impl FnOnce(&Repo) -> Result<T>) -> Result<T> {
-    let hooks = context.git.hooks_path()?;
-    let base = context.git.tip(&context.base)?;
-    let relative = hooks.as_deref().filter(|path| path.is_relative()).and_then(Path::to_str);
-    match relative.map(|path| path.trim_start_matches("./").trim_end_matches('/')) {
-        Some(path) if !path.starts_with("..") && context.git.tracks(&context.git.tree_of(&base)?, path)? => {
-            // A whole checkout, because a hook may call the scripts beside it.
-            let _locked = context.repo.lock_checkout(&context.places.hooks());
-            let checkout = context.git.private_checkout(&context.places.hooks());
-            checkout.reset(&context.git.tree_of(&base)?, &Head::detached(&base), &Keep::default())?;
-            work(&git.with_hooks(checkout.path().join(path)))
-        }
-        Some(path) => work(&git.with_hooks(context.git.location().root.join(path))),
-        None => {
-            let usual = || context.git.location().common_dir.join("hooks");
-            work(&git.with_hooks(hooks.unwrap_or_else(usual)))
+pub fn with_base_hooks<T, E: From<GitError>>(
+    context: &RepoContext,
+    git: &Repo,
+    work: impl FnOnce(&Repo) -> Result<T, E>,
+) -> Result<T, E> {
+    let location = context.git.location();
+    let Some(path) = context.git.hooks_path()? else { return work(&git.with_hooks(location.common_dir.join("hooks"))) };
+    let (users, base) = (location.root.join(&path), context.git.tip(&context.base)?);
+    let tree = context.git.tree_of(&base)?;
+    let is_in_the_base = match path.components().find(|part| *part != Component::CurDir) {
+        Some(Component::Normal(top)) => context.git.tracks(&tree, &top.to_string_lossy())?,
+        _ => false,
+    };
+    if !is_in_the_base {
+        return work(&git.with_hooks(users));
+    }
+    // A whole checkout, because a hook may call the scripts beside it.
+    let _locked = context.repo.lock_checkout(&context.places.hooks());
+    let checkout = context.git.private_checkout(&context.places.hooks());
+    checkout.reset(&tree, &Head::detached(&base), &Keep::default())?;
+    add_generated_files(&users, &checkout.path().join(&path)).map_err(GitError::File)?;
+    work(&git.with_hooks(checkout.path().join(path)))
+}
+
+/// husky generates a part of its folder, and has Git ignore that.
+fn add_generated_files(users: &Path, folder: &Path) -> std::io::Result<()> {
+    for entry in if users.is_dir() { disk::entries(users)? } else { Vec::new() } {
+        let copy = folder.join(entry.file_name().unwrap_or_default());
+        if disk::is_folder(&copy) {
+            add_generated_files(&entry, &copy)?;
+        } else if copy.symlink_metadata().is_err() {
+            disk::copy_if_present(&entry, &copy)?;
         }
     }
+    Ok(())
 }

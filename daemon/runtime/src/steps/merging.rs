@@ -5,7 +5,9 @@ use devrag_git::{Advance, GitError, MergedTree, NewCommit};
 use devrag_process::ProcessIdentity;
 use devrag_proto::{BranchName, CommitId, Role};
 
-use super::{history, hooks};
+use super::committing::{self, Hooked};
+use super::message::Headline;
+use super::{history, hooks, refusals};
 use crate::context::RepoContext;
 use crate::error::Result;
 
@@ -27,24 +29,17 @@ pub fn build(context: &RepoContext, record: &Record, parent: &CommitId) -> Resul
         return Ok(Candidate::Commit(parent.clone()));
     }
     let parents = if keeps_commits { vec![parent.clone(), tip.clone()] } else { vec![parent.clone()] };
-    let message =
-        format!("{}\n\n{}", history::headline(&context.settings.merge.message, record), history::trailer(record.id));
-    let (commit, stage) = (NewCommit { tree: &tree, parents: &parents, message: &message }, context.places.stage());
+    let headline = Headline::of(record);
+    let commit =
+        NewCommit { tree: &tree, parents: &parents, message: &headline.with_trailer(&context.settings.merge.message) };
     // While it is being merged, even a manager can only comment on it.
     let git = hooks::git_for_task(context, record, Role::Manager).with_cancel(context.cancel.clone());
-    let _locked = context.repo.lock_checkout(&stage);
-    let make = |commit: &NewCommit| hooks::with_base_hooks(context, &git, |git| git.commit_merge(commit, &stage));
-    let refusal = match make(&commit) {
-        Err(refusal @ GitError::MergeRejected(_)) => refusal,
-        made => return Ok(Candidate::Commit(made?)),
-    };
-    // A hook that also refuses the merge without the task's change is none of the task's doing.
-    match make(&NewCommit { tree: &git.tree_of(parent)?, ..commit }) {
-        Err(GitError::MergeRejected(why)) => Err(GitError::CommitRejected(format!(
-            "{why}\nA hook refuses the merge even with no change in it. Fix the hook, or merge.message."
-        ))
-        .into()),
-        made => made.map(|_| Candidate::Rejected(refusal.into())).map_err(Into::into),
+    match committing::commit_merge(context, &git, &context.places.stage(), &commit)? {
+        Hooked::Made(commit) => Ok(Candidate::Commit(commit)),
+        Hooked::Refused(refusal, _) => {
+            refusals::ensure_caused_by_the_work(context, &git, headline, parent, &refusal)?;
+            Ok(Candidate::Rejected(GitError::MergeRejected(refusal.to_string()).into()))
+        }
     }
 }
 

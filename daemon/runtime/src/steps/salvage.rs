@@ -1,5 +1,7 @@
 //! Making a slot safe to reset: saving what a crash left in it, and what a person has edited there.
 
+use std::sync::Arc;
+
 use devrag_engine::Fact;
 use devrag_git::NewCommit;
 use devrag_jobs::Workspace;
@@ -8,12 +10,38 @@ use devrag_proto::{AttemptEnd, CommitId, Status, TaskId};
 use super::reservation::{self, Reservation};
 use super::saving;
 use crate::context::RepoContext;
-use crate::error::Result;
+use crate::error::{Result, RuntimeError};
 
 /// The numbers of the slots that have a checkout.
 fn used_slots(context: &RepoContext) -> Vec<u32> {
     let entries = context.places.slots().read_dir().into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// Takes up a change of `worktree.dir`, once no run or unsaved work depends on the old folder.
+pub fn follow_checkouts_setting(context: &mut RepoContext) -> Result<()> {
+    let dir = context.settings.checkouts_dir.as_deref().map(|dir| context.expand(dir));
+    if dir
+        .as_ref()
+        .is_some_and(|dir| dir.starts_with(&context.git.location().root) && !dir.iter().any(|part| part == ".."))
+    {
+        return Err(RuntimeError::Setting {
+            key: "worktree.dir".into(),
+            why: "it must lie outside the repository".into(),
+        });
+    }
+    let wanted = context.places.checkouts_for(dir)?;
+    if wanted == context.places.checkouts || context.state().active_run().is_some() {
+        return Ok(());
+    }
+    for slot in used_slots(context) {
+        if Reservation::of(&context.slot(slot).checkout)?.is_some() {
+            return Ok(());
+        }
+    }
+    let repo = Arc::clone(&context.repo);
+    let _locked = repo.lock_checkout(&context.places.root);
+    context.places.move_checkouts(wanted)
 }
 
 /// At the start of a run. The checkouts past `workers` are then removed.

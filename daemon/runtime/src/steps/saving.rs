@@ -2,15 +2,17 @@
 
 use std::fmt::Write;
 
-use devrag_engine::{Fact, Outcome, Record, Refusal, Saved};
+use devrag_engine::{Fact, Outcome, Owner, Record, Refusal, Saved};
 use devrag_gates::conflict_markers;
-use devrag_git::{GitError, HookSet, NewCommit, Repo, TreeId};
+use devrag_git::{GitError, NewCommit, TreeId};
 use devrag_jobs::{Captured, Withheld, Workspace};
 use devrag_proto::{CommitId, Role, TaskId};
 
+use super::committing::{self, Hooked};
+use super::message::Headline;
 use super::reservation::{self, Reservation, SetAside};
 use super::wandering::OwnChange;
-use super::{history, hooks, wandering};
+use super::{hooks, refusals, wandering};
 use crate::context::RepoContext;
 use crate::error::{Result, RuntimeError};
 
@@ -39,7 +41,7 @@ pub(super) fn save_and_free(context: &RepoContext, workspace: &Workspace, finish
     // The same template as a merge, so that one `commit-msg` rule can pass both.
     let note = if finished { "The worker's change." } else { "Unfinished work." };
     let message =
-        format!("{}\n\n{note}", history::headline(&context.settings.merge.message, &context.record(reservation.task)?));
+        format!("{}\n\n{note}", Headline::of(&context.record(reservation.task)?).fill(&context.settings.merge.message));
     let (saved, worked) = save(context, workspace, &mut reservation, &message, finished)?;
     if let (Some(SetAside { message, .. }), false) = (&reservation.set_aside, finished) {
         context.repo.record(Fact::SetAside { id: reservation.task, message: message.clone() })?;
@@ -63,7 +65,7 @@ pub fn save_now(context: &RepoContext, slot: u32, record: &Record, message: Opti
         context,
         &workspace,
         &mut reservation,
-        message.unwrap_or(&history::headline(&context.settings.merge.message, record)),
+        message.unwrap_or(&Headline::of(record).fill(&context.settings.merge.message)),
         true,
     )?;
     if workspace.path().exists() {
@@ -111,7 +113,7 @@ fn save(
     let saved = match wandering::own_change(context, workspace, reservation, captured.tree)? {
         // The next attempt brings the base in again, and so is told of any conflicts too.
         OwnChange::Files(files) if files == given && !finished => Saved::Committed,
-        OwnChange::Files(files) => commit_or_keep(context, workspace, reservation, &files, message)?,
+        OwnChange::Files(files) => commit_or_keep(context, workspace, reservation, files, message)?,
         OwnChange::DoesNotFit(why) => Saved::Refused(why),
     };
     let saved = match (reservation.set_aside.clone(), saved) {
@@ -129,16 +131,16 @@ fn commit_or_keep(
     context: &RepoContext,
     workspace: &Workspace,
     reservation: &mut Reservation,
-    files: &TreeId,
+    mut files: TreeId,
     message: &str,
 ) -> Result<Saved> {
     let unsaved = reservation::unsaved_ref(reservation.task, &reservation.tip);
-    let saved = match unresolved(context, reservation, files)? {
+    let saved = match unresolved(context, reservation, &files)? {
         Some(why) => Saved::Refused(why),
-        None => commit(context, workspace, reservation, files, message)?,
+        None => commit(context, workspace, reservation, &mut files, message)?,
     };
     if !matches!(saved, Saved::Committed) {
-        let kept = context.git.snapshot(&NewCommit { tree: files, parents: &reservation.parents, message })?;
+        let kept = context.git.snapshot(&NewCommit { tree: &files, parents: &reservation.parents, message })?;
         context.git.set_ref(&unsaved, Some(&kept))?;
     } else if context.git.find_ref(&unsaved)?.is_some() {
         context.git.set_ref(&unsaved, None)?;
@@ -162,11 +164,12 @@ fn unresolved(context: &RepoContext, reservation: &Reservation, files: &TreeId) 
     Ok(None)
 }
 
+/// Where a hook refuses them, `files` gets what it has fixed.
 fn commit(
     context: &RepoContext,
     workspace: &Workspace,
     reservation: &mut Reservation,
-    files: &TreeId,
+    files: &mut TreeId,
     message: &str,
 ) -> Result<Saved> {
     let (record, branch) = (context.record(reservation.task)?, &reservation.branch.clone());
@@ -197,43 +200,29 @@ fn commit(
         return Ok(Saved::Committed);
     }
     let git = hooks::git_for_task(context, &record, Role::Worker).with_cancel(context.cancel.clone());
-    let commit =
-        match hooks::with_base_hooks(context, &git, |git| write_commit(git, workspace, reservation, files, message)) {
-            Ok(commit) => commit,
-            Err(refusal @ GitError::CommitRejected(_)) => return Ok(Saved::Refused(refusal.to_string())),
-            Err(fault @ (GitError::CannotCommit(_) | GitError::Command { .. })) => {
-                return Ok(Saved::Impossible(fault.to_string()));
-            }
-            Err(other) => return Err(other.into()),
-        };
+    let new = NewCommit { tree: files, parents: &reservation.parents, message };
+    let commit = match committing::commit(context, &git, workspace, (new, branch), &git.tree_of(&reservation.fork)?) {
+        Ok(Hooked::Made(commit)) => commit,
+        Ok(Hooked::Refused(refusal, fixed)) => {
+            *files = fixed;
+            let checked =
+                refusals::ensure_caused_by_the_work(context, &git, Headline::of(&record), &reservation.fork, &refusal);
+            return Ok(match checked {
+                Ok(()) => Saved::Refused(GitError::CommitRejected(refusal.to_string()).to_string()),
+                Err(fault) if fault.owner() == Owner::Task => Saved::NeedsHuman(fault.to_string()),
+                Err(fault) => Saved::Impossible(fault.to_string()),
+            });
+        }
+        Err(RuntimeError::Git(fault @ (GitError::CannotCommit(_) | GitError::Command { .. }))) => {
+            return Ok(Saved::Impossible(fault.to_string()));
+        }
+        Err(other) => return Err(other),
+    };
     context.repo.record(Fact::AttemptCommitted { id: reservation.task, commit: commit.clone() })?;
     context.git.replace_tip(branch, &tip, &commit, Some(&reservation::attempt_ref(reservation.task, &commit)))?;
     hooks::with_base_hooks(context, &git, |git| git.run_post_commit(&workspace.checkout, &commit, branch))?;
     (reservation.tip, reservation.start, reservation.conflicts) = (commit.clone(), commit, Vec::new());
     Ok(Saved::Committed)
-}
-
-fn write_commit(
-    git: &Repo,
-    workspace: &Workspace,
-    reservation: &Reservation,
-    files: &TreeId,
-    message: &str,
-) -> Result<CommitId, GitError> {
-    let commit = NewCommit { tree: files, parents: &reservation.parents, message };
-    if !git.has_hooks(HookSet::Commit)? {
-        return git.commit_tree(&commit);
-    }
-    let hooked = git.run_hooks(&workspace.checkout, HookSet::Commit, &commit, Some(&reservation.branch))?;
-    let mut tree = files.clone();
-    if !hooked.restaged.is_empty() {
-        // A hook's `git add` knows nothing of set-up's files or of secrets.
-        tree = match workspace.capture_more(hooked.restaged, &git.tree_of(&reservation.fork)?) {
-            Ok(Some(tree)) => tree,
-            _ => return Err(GitError::CommitRejected("a hook has staged what cannot be committed".into())),
-        };
-    }
-    git.commit_tree(&NewCommit { tree: &tree, message: &hooked.message, ..commit })
 }
 
 /// Moves what was withheld out of the checkout, and notes that on the reservation first, so that a crash cannot hide it.

@@ -10,7 +10,7 @@ use devrag_proto::BranchName;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::values::{List, Prefix, Strategy, Text, Typed};
+use super::values::{List, Names, Prefix, Strategy, Text, Typed};
 
 #[derive(Clone)]
 pub struct Key {
@@ -114,7 +114,7 @@ settings! {
 
     /// Whether a branch that a person made lands with its commits, or as one. An agent's work is always one commit.
     "merge.strategy" merge_strategy: Strategy = Strategy::Merge;
-    /// That commit's message. `{id}`, `{title}` and `{branch}` are filled in, and a `Devrag-Task` trailer is added.
+    /// That commit's message. `{id}`, `{title}` and `{branch}` are filled in, and for Conventional Commits `{type}` and `{subject}`. A `Devrag-Task` trailer is added.
     "merge.message" merge_message: Text = "{title} ({id})".into();
     /// How many tasks in the merge queue may share a run of the tests. Above 1, some commits land untested.
     "merge.batch_size" batch_size: NonZeroU32 = count(1);
@@ -146,6 +146,8 @@ settings! {
     "test.command" test_command: Option<Text> = None;
     /// How that command reports its tests.
     "test.format" test_format: Format = Format::ExitCode;
+    /// Globs of the JUnit files that it writes into the checkout, for a runner that cannot write `$DEVRAG_JUNIT`.
+    "test.reports" test_reports: Option<List> = None;
     /// A quick part of the tests, for submits. Only the merge queue then runs `test.command`.
     "test.quick_command" quick_command: Option<Text> = None;
     /// How that command reports its tests.
@@ -176,4 +178,8 @@ settings! {
     "worktree.setup" worktree_setup: Option<Text> = None;
     /// The ignored folders that stay in a worktree between tasks, beside what set-up made.
     "worktree.keep" worktree_keep: List = "target,node_modules,.venv,.gradle,.cache".into();
+    /// The names of folders beside the repository that the project refers to, as in `../lib`. `init` detects them.
+    "worktree.siblings" worktree_siblings: Option<Names> = None;
+    /// The folder for private checkouts; by default the state folder. `init` sets it for JavaScript, where tools mind a dot-folder in their path.
+    "worktree.dir" worktree_dir: Option<Text> = None;
 }

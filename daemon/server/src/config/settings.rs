@@ -60,6 +60,7 @@ impl Config {
                 notify_command: text(&self.notify_command),
             },
             tests: self.test_settings(),
+            checkouts_dir: text(&self.worktree_dir),
             user_file: user_file(env),
         }
     }
@@ -86,9 +87,10 @@ impl Config {
             format: check.format,
             paths: items(&check.paths),
         };
+        let suite = |command: &str, format| Suite { reports: items(&self.test_reports), ..Suite::new(command, format) };
         TestSettings {
-            suite: self.test_command.as_deref().map(|command| Suite::new(command, self.test_format)),
-            quick_suite: self.quick_command.as_deref().map(|command| Suite::new(command, self.quick_format)),
+            suite: self.test_command.as_deref().map(|command| suite(command, self.test_format)),
+            quick_suite: self.quick_command.as_deref().map(|command| suite(command, self.quick_format)),
             checks: self.checks.iter().map(check).collect(),
             known_failures: items(&self.known_failures),
             timeout: seconds(self.test_timeout_secs),
@@ -96,6 +98,7 @@ impl Config {
             writable: self.test_confine.then(|| items(&self.test_writable)),
             held_out: text(&self.held_out),
             setup: text(&self.worktree_setup),
+            siblings: self.worktree_siblings.as_ref().map(|names| names.0.items()).unwrap_or_default(),
             keep: self.worktree_keep.items(),
         }
     }

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU32;
 use std::ops::Deref;
+use std::path::Path;
 
 use devrag_engine::ReviewBy;
 use devrag_gates::Format;
@@ -29,6 +30,7 @@ expects! {
     NonZeroU32 => "a whole number from 1",
     Text => "text that is not blank",
     List => "items separated by commas",
+    Names => "names of folders, without a slash, separated by commas",
     BranchName => "a branch name",
     Prefix => "the start of a branch name",
     Strategy => "merge or squash",
@@ -90,6 +92,19 @@ impl List {
 impl From<&str> for List {
     fn from(text: &str) -> Self {
         Self::Joined(text.to_owned())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "List")]
+pub struct Names(pub List);
+
+impl TryFrom<List> for Names {
+    type Error = &'static str;
+
+    fn try_from(list: List) -> Result<Self, Self::Error> {
+        let is_name = |item: &String| Path::new(item).file_name().is_some_and(|name| *name == **item);
+        if list.items().iter().all(is_name) { Ok(Self(list)) } else { Err(Self::EXPECTS) }
     }
 }
 

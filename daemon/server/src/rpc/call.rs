@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use devrag_engine::{Actor, Authority, Command, Decision, decide};
-use devrag_git::{Checkout, Location, Repo};
+use devrag_git::{Checkout, GitError, Location, Repo};
 use devrag_process::ProcessIdentity;
 use devrag_proto::{Caller, CommitId, Env, ErrorKind, Method, Result, Role, limits};
 use devrag_runtime::RepoContext;
-use devrag_runtime::steps::upgrade;
+use devrag_runtime::steps::{salvage, upgrade};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
@@ -70,7 +70,10 @@ impl<'a> Call<'a> {
                 _ => {}
             }
         }
-        let (location, checkout) = locate(daemon, &caller.cwd)?;
+        let (location, checkout) = locate(daemon, &caller)?;
+        if peer.identity.is_none() {
+            devrag_git::ensure_trusted(&location, || environment(daemon, caller.env.clone()))?;
+        }
         daemon.used.notify_one();
         let project = daemon.projects.get(&location.common_dir, create)?;
         // An agent's own environment could name another config file, or put another test runner on the PATH.
@@ -163,8 +166,9 @@ impl<'a> Call<'a> {
 
     pub fn context(&self) -> Result<RepoContext> {
         let (repo, cancel) = (Arc::clone(&self.project.repo), self.daemon.cancel_calls.clone());
-        let context = RepoContext::new(repo, &self.git, self.env.clone(), cancel)?;
+        let mut context = RepoContext::new(repo, &self.git, self.env.clone(), cancel)?;
         upgrade::convert_linked_worktrees(&context)?;
+        salvage::follow_checkouts_setting(&mut context)?;
         Ok(context)
     }
 
@@ -188,8 +192,8 @@ impl<'a> Call<'a> {
     }
 }
 
-/// The repository that `cwd` belongs to, and the private checkout of it that `cwd` is in, if any.
-fn locate(daemon: &Daemon, cwd: &Path) -> Result<(Location, Option<PathBuf>)> {
+/// The caller's repository, and the private checkout of it that the caller is in, if any.
+fn locate(daemon: &Daemon, Caller { cwd, env, .. }: &Caller) -> Result<(Location, Option<PathBuf>)> {
     let found = daemon.locator.discover(cwd);
     let with_origin = |path: &Path| Some((Checkout::origin_of(path)?, path.to_owned()));
     let checkout = match &found {
@@ -197,9 +201,13 @@ fn locate(daemon: &Daemon, cwd: &Path) -> Result<(Location, Option<PathBuf>)> {
         // Its agent may have removed its `.git`.
         Err(_) => cwd.ancestors().find_map(with_origin),
     };
-    match checkout {
-        Some((origin, path)) => Ok((Location::discover(&origin)?, Some(path))),
-        None => Ok((found?, None)),
+    match (checkout, found) {
+        (Some((origin, path)), _) => Ok((Location::first_worktree(&origin)?, Some(path))),
+        (None, Err(error @ GitError::NotARepository { .. })) => {
+            let git_dir = devrag_git::found_by_environment(cwd, environment(daemon, env.clone()));
+            Err(git_dir.map_or(error, GitError::OnlyByEnvironment).into())
+        }
+        (None, found) => Ok((found?, None)),
     }
 }
 

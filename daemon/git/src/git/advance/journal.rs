@@ -178,8 +178,9 @@ impl Journal {
 
 impl Git {
     pub(in crate::git) fn end_journals(&self) -> Result<()> {
-        let first = Location::first_worktree(&self.location.common_dir)?;
-        for (git_dir, root) in self.worktree_dirs()?.into_iter().chain([(first.git_dir, first.root)]) {
+        let first = Location::first_worktree(&self.location.common_dir).map(|first| (first.git_dir, first.root));
+        // No move can have begun in one that is not known.
+        for (git_dir, root) in self.worktree_dirs()?.into_iter().chain(first.ok()) {
             if !git_dir.join(DIR).exists() {
                 continue;
             }

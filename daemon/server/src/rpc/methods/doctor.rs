@@ -9,6 +9,7 @@ use devrag_proto::methods::{Check, Checkup, Doctor, Health, TestPurpose};
 use devrag_proto::{Caller, Env, Error, ErrorKind, Result, Role};
 use devrag_runtime::settings::Settings;
 use devrag_runtime::steps::gating;
+use devrag_runtime::steps::trial::{TrialStep, rehearse};
 use devrag_runtime::{RepoContext, RuntimeError};
 
 use crate::rpc::call::{Call, Peer};
@@ -16,11 +17,12 @@ use crate::rpc::daemon::Daemon;
 
 const OLDEST_GIT: (u32, u32) = (2, 39);
 /// What `init` may propose. Any other word may be the shell's own.
-const TOOLS: [&str; 11] = ["cargo", "go", "make", "python3", "uv", "poetry", "pipenv", "npm", "pnpm", "yarn", "bun"];
+const TOOLS: [&str; 13] =
+    ["cargo", "go", "mvn", "gradle", "make", "python3", "uv", "poetry", "pipenv", "npm", "pnpm", "yarn", "bun"];
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A store that cannot be opened is a finding, not an error.
-pub fn doctor(daemon: &Arc<Daemon>, peer: &Peer, caller: Caller, Doctor {}: Doctor) -> Result<Checkup> {
+pub fn doctor(daemon: &Arc<Daemon>, peer: &Peer, caller: Caller, Doctor { trial }: Doctor) -> Result<Checkup> {
     let mut checks = Vec::new();
     match Call::open(daemon, peer, caller, false) {
         Err(error) if error.kind == ErrorKind::StoreError => checks.push(check("store", Err(error))),
@@ -40,6 +42,9 @@ pub fn doctor(daemon: &Arc<Daemon>, peer: &Peer, caller: Caller, Doctor {}: Doct
                         .map(|message| Check { health: Health::Warning, ..check("confinement", Ok(message)) }),
                 );
                 checks.extend(readiness(&context.settings, &context.env));
+                if trial {
+                    checks.extend(rehearse(&context).into_iter().map(|step| trial_check(&context, step)));
+                }
             }
         }
     }
@@ -51,6 +56,13 @@ fn check(name: &str, result: Result<String>) -> Check {
         Ok(message) => Check { name: name.into(), health: Health::Ok, message, hint: None },
         Err(Error { message, hint, .. }) => Check { name: name.into(), health: Health::Failed, message, hint },
     }
+}
+
+fn trial_check(context: &RepoContext, TrialStep { name, result }: TrialStep) -> Check {
+    let needs_human = matches!(result, Ok((_, true)));
+    let mut check = check(&format!("trial: {name}"), result.map(|(what, _)| what).map_err(Error::from));
+    context.repo.secrets.mask_in_place(&mut check.message);
+    Check { health: if needs_human { Health::Warning } else { check.health }, ..check }
 }
 
 fn store(call: &Call) -> Result<String> {

@@ -1,14 +1,15 @@
 //! Git operations, in the caller's worktree and with the caller's environment.
 
 use devrag_engine::{Fact, Refusal};
-use devrag_git::{GitError, Repo, Selection};
+use devrag_git::{GitError, NewCommit, Repo, Selection};
 use devrag_proto::methods::{
     BranchCreated, BranchReply, Committed, Merge, Pushed, RepoCheckout, RepoCommit, RepoCreateBranch, RepoDeleteBranch,
     RepoMerge, RepoPush, TaskSave,
 };
 use devrag_proto::{BranchName, ErrorKind, Result, Role, limits};
-use devrag_runtime::RepoContext;
+use devrag_runtime::steps::committing::{self, Hooked};
 use devrag_runtime::steps::{claim, hooks, saving};
+use devrag_runtime::{RepoContext, RuntimeError};
 
 use crate::rpc::call::Call;
 
@@ -89,7 +90,14 @@ pub fn push(call: &Call, RepoPush { branch }: RepoPush) -> Result<Pushed> {
 pub fn merge(call: &Call, RepoMerge { branch, into }: RepoMerge) -> Result<Merge> {
     let context = call.context()?;
     let stage = context.places.stage().with_extension("manual");
-    Ok(call.repo(&context)?.merge(&branch, into.as_ref().unwrap_or(&context.base), &stage)?)
+    let git = call.repo(&context)?;
+    let commit = |merge: &NewCommit| match committing::commit_merge(&context, &git, &stage, merge) {
+        Ok(Hooked::Made(commit)) => Ok(commit),
+        Ok(Hooked::Refused(refusal, _)) => Err(GitError::MergeRejected(refusal.to_string())),
+        Err(RuntimeError::Git(error)) => Err(error),
+        Err(other) => Err(GitError::Merge(other.to_string())),
+    };
+    Ok(git.merge(&branch, into.as_ref().unwrap_or(&context.base), &commit)?)
 }
 
 pub fn delete_branch(call: &Call, RepoDeleteBranch { name, force }: RepoDeleteBranch) -> Result<BranchReply> {

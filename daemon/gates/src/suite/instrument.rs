@@ -1,0 +1,122 @@
+//! Making the runners that a test command starts report each test, and run only the wanted ones.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use devrag_jobs::Workspace;
+use devrag_proto::Env;
+use serde_json::json;
+
+use super::Variant;
+use crate::{Format, Result, Suite};
+
+const REPORTERS: [(&str, &str); 6] = [
+    ("junit.cjs", include_str!("reporters/junit.cjs")),
+    ("jest.cjs", include_str!("reporters/jest.cjs")),
+    ("mocha.cjs", include_str!("reporters/mocha.cjs")),
+    ("node-test.cjs", include_str!("reporters/node-test.cjs")),
+    ("preload.cjs", include_str!("reporters/preload.cjs")),
+    ("unittest_junit.py", include_str!("reporters/unittest_junit.py")),
+];
+
+/// In a workspace, `./...` is only the module at the top.
+const GO_WORKSPACE: &str = " $(go list -m -f '{{.Path}}/...')";
+const NEXTEST: &str = "cargo nextest run";
+
+pub(super) struct Instrumented {
+    pub command: String,
+    pub env: Env,
+    /// `$DEVRAG_JUNIT`.
+    pub junit: PathBuf,
+    /// Where devrag's own reporters write.
+    pub reports: PathBuf,
+}
+
+/// Its files go into `scratch`, whose path needs no quotes.
+pub(super) fn instrument(
+    suite: &Suite,
+    workspace: &Workspace,
+    variant: &Variant,
+    scratch: &Path,
+) -> Result<Instrumented> {
+    let (junit, kit) = (scratch.join("junit.xml"), scratch.join("devrag"));
+    let env = workspace.env().with("DEVRAG_JUNIT", junit.display());
+    let env = env.with("CARGO_TERM_COLOR", "never").with("CARGO_TERM_QUIET", false);
+    let mut run = Instrumented { command: suite.command.clone(), env, junit, reports: kit.join("reports") };
+    if run.command.starts_with("go test ") && workspace.path().join("go.work").exists() {
+        run.command = run.command.replace(" ./...", GO_WORKSPACE);
+    }
+    if let Some(name) = &variant.only {
+        run.filter(name);
+    }
+    if suite.format != Format::Junit {
+        return Ok(run);
+    }
+    let reports_itself = !suite.reports.is_empty()
+        || ["DEVRAG_JUNIT", "DEVRAG_JEST_REPORTER"].iter().any(|name| suite.command.contains(name));
+    let node_options = if reports_itself { String::new() } else { node_options(&kit, workspace)? };
+    let settings = json!({
+        "checkout": workspace.path().canonicalize()?.to_string_lossy(),
+        "nodeOptions": node_options,
+        "isProbe": variant.should_fail && !variant.overlay.is_empty(),
+        "only": variant.only,
+    });
+    fs::create_dir_all(&run.reports)?;
+    fs::write(kit.join("run.json"), settings.to_string())?;
+    for (name, source) in REPORTERS {
+        fs::write(kit.join(name), source)?;
+    }
+    run.env = run.env.with("DEVRAG_JEST_REPORTER", kit.join("jest.cjs").display());
+    if !reports_itself {
+        run.append("NODE_OPTIONS", &node_options);
+        run.add_reporters(&kit)?;
+    }
+    Ok(run)
+}
+
+impl Instrumented {
+    /// Where the runner is known to take a filter. Elsewhere all the tests run.
+    fn filter(&mut self, name: &str) {
+        self.append("PYTEST_ADDOPTS", &format!("-k {name}"));
+        self.append("GOFLAGS", &format!("-run={name}"));
+        let options = ["cargo test", NEXTEST].iter().find_map(|start| self.command.strip_prefix(start));
+        if options
+            .is_some_and(|options| options.split_whitespace().all(|word| word.starts_with("--") && word.len() > 2))
+        {
+            self.command += &format!(" {name}");
+        }
+    }
+
+    fn add_reporters(&mut self, kit: &Path) -> Result<()> {
+        let (nextest_config, report) = (kit.join("nextest.toml"), self.reports.join("report.xml"));
+        fs::write(&nextest_config, format!("[profile.devrag.junit]\npath = {}\n", json!(report.to_string_lossy())))?;
+        for (plain, reporting) in [
+            ("-m unittest", kit.join("unittest_junit.py").display().to_string()),
+            ("bun test", format!("bun test --reporter=junit --reporter-outfile={}", report.display())),
+            (NEXTEST, format!("{NEXTEST} --tool-config-file devrag:{} --profile devrag", nextest_config.display())),
+        ] {
+            self.command = format!("{} ", self.command).replace(&format!("{plain} "), &format!("{reporting} "));
+        }
+        Ok(())
+    }
+
+    fn append(&mut self, variable: &str, words: &str) {
+        let value = self.env.get(variable).map_or(words.to_owned(), |given| format!("{given} {words}"));
+        self.env.0.insert(variable.to_owned(), value);
+    }
+}
+
+/// Newer versions of `node --test` load no preload into the runner, so its reporters are named here.
+fn node_options(kit: &Path, workspace: &Workspace) -> Result<String> {
+    let (kit, to_stdout) = (kit.display(), "--test-reporter-destination=stdout");
+    let mut options = format!("--require={kit}/preload.cjs --test-reporter={kit}/node-test.cjs {to_stdout}");
+    // Node wants as many destinations as reporters, once there are two.
+    let manifests = workspace.checkout.tracked_files()?.into_iter().filter(|file| file.ends_with("package.json"));
+    let scripts: String = manifests.filter_map(|file| fs::read_to_string(workspace.path().join(file)).ok()).collect();
+    if !scripts.contains("--test-reporter") {
+        options += &format!(" --test-reporter=spec {to_stdout}");
+    } else if !scripts.contains("--test-reporter-destination") {
+        options += &format!(" {to_stdout}");
+    }
+    Ok(options)
+}

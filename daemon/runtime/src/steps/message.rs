@@ -1,0 +1,116 @@
+//! The messages of the commits that devrag makes.
+
+use devrag_engine::Record;
+use devrag_proto::{Kind, TaskId};
+
+/// What `init` makes `merge.message` where the history follows Conventional Commits.
+pub const CONVENTIONAL_TEMPLATE: &str = "{type}: {subject} ({id})";
+const TYPES: [&str; 11] =
+    ["build", "chore", "ci", "docs", "feat", "fix", "perf", "refactor", "revert", "style", "test"];
+/// With a type and an id, it stays within commitlint's 100.
+const SUBJECT_CHARS: usize = 72;
+
+/// What `merge.message` is filled in with.
+#[derive(Clone, Copy)]
+pub(super) struct Headline<'a> {
+    pub id: TaskId,
+    pub title: &'a str,
+    pub kind: Kind,
+    pub branch: &'a str,
+}
+
+impl<'a> Headline<'a> {
+    pub const SAMPLE: Headline<'static> =
+        Headline { id: TaskId(1), title: "Add a note", kind: Kind::Task, branch: "task/t-1-add-a-note" };
+
+    pub fn of(record: &'a Record) -> Self {
+        let branch = record.work.branch.as_ref().map_or("", |branch| branch.as_str());
+        Self { id: record.id, title: record.spec.title.as_str(), kind: record.spec.kind, branch }
+    }
+
+    /// One pass, so that a title cannot name a placeholder.
+    pub fn fill(self, template: &str) -> String {
+        let usual_type = match self.kind {
+            Kind::Bug => "fix",
+            Kind::Chore => "chore",
+            Kind::Task | Kind::Feature | Kind::Epic => "feat",
+        };
+        let (commit_type, rest) = split_type(self.title).unwrap_or((usual_type, self.title));
+        let (id, subject) = (self.id.to_string(), subject(rest));
+        let values = [
+            ("id}", &*id),
+            ("title}", self.title),
+            ("branch}", self.branch),
+            ("type}", commit_type),
+            ("subject}", &subject),
+        ];
+        let mut parts = template.trim().split('{');
+        let mut text = parts.next().unwrap_or_default().to_owned();
+        for part in parts {
+            match values.iter().find_map(|(name, value)| Some((*value, part.strip_prefix(name)?))) {
+                Some((value, rest)) => text.extend([value, rest]),
+                None => text.extend(["{", part]),
+            }
+        }
+        text
+    }
+
+    /// The message of the commit that lands.
+    pub fn with_trailer(self, template: &str) -> String {
+        format!("{}\n\n{}", self.fill(template), trailer(self.id))
+    }
+}
+
+pub(super) fn trailer(id: TaskId) -> String {
+    format!("Devrag-Task: {id}")
+}
+
+/// Whether most of these first lines follow Conventional Commits.
+pub fn are_conventional(subjects: &[String]) -> bool {
+    subjects.iter().filter(|subject| split_type(subject).is_some()).count() * 2 > subjects.len()
+}
+
+/// Such as `fix(parser)!` and what follows it.
+fn split_type(title: &str) -> Option<(&str, &str)> {
+    let (head, rest) = title.split_once(": ")?;
+    let scope = TYPES.iter().find_map(|name| head.strip_prefix(name))?.trim_end_matches('!');
+    (scope.is_empty() || scope.starts_with('(') && scope.ends_with(')')).then_some((head, rest))
+}
+
+/// The title as commitlint wants it: short, with no capital at its start and no full stop.
+fn subject(title: &str) -> String {
+    let mut text: String = title.trim().chars().take(SUBJECT_CHARS).collect();
+    if text.len() < title.trim().len() {
+        text.truncate(text.rfind(' ').unwrap_or(text.len()));
+    }
+    let text = text.trim_end_matches(['.', ' ']);
+    let (first, rest) = text.split_at(text.find(' ').unwrap_or(text.len()));
+    // A name such as `API` keeps its case, as quoted text.
+    if first.starts_with(char::is_uppercase) && first.chars().skip(1).any(char::is_uppercase) {
+        format!("`{first}`{rest}")
+    } else if first.starts_with(char::is_uppercase) {
+        first.to_lowercase() + rest
+    } else {
+        text.to_owned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_title_becomes_a_conventional_headline() {
+        let long = "Word ".repeat(30);
+        for (kind, title, expected) in [
+            (Kind::Task, "Add search.", "feat: add search (T-1)"),
+            (Kind::Bug, "API returns 500", "fix: `API` returns 500 (T-1)"),
+            (Kind::Task, "docs(readme)!: Explain {id}", "docs(readme)!: explain {id} (T-1)"),
+            (Kind::Chore, "fixture: Élan", "chore: fixture: Élan (T-1)"),
+            (Kind::Feature, &long, &format!("feat: word{} (T-1)", " Word".repeat(13))),
+        ] {
+            assert_eq!(Headline { kind, title, ..Headline::SAMPLE }.fill(CONVENTIONAL_TEMPLATE), expected);
+        }
+        assert_eq!(Headline::SAMPLE.fill("{x} {title} {"), "{x} Add a note {");
+    }
+}
