@@ -69,3 +69,49 @@ fn hooks_find_what_set_up_installs() {
     }
     repo.ok("run");
 }
+
+#[test]
+fn a_hook_that_lacks_its_tool_for_some_files_is_found_by_a_trial_and_costs_no_attempt() {
+    let repo = Shell::crew("touch $task.py", "true", 2);
+    repo.commit(&[("a.py", ""), ("b.py", "")]);
+    repo.script(".git/hooks/pre-commit", "git diff --cached --name-only -- '*.py' | xargs -r venv/bin/lint");
+    assert_has(repo.exits(3, "doctor --trial").to_string(), "worktree.setup");
+    assert_has(repo.text("run"), "venv/bin/lint");
+    assert!(repo.launches().len() == 1 && repo.task("T-1")["failed_attempts"] == 0);
+}
+
+#[test]
+fn a_silent_refusal_of_the_work_is_a_failed_attempt_and_hooks_see_a_branch() {
+    let repo = Shell::crew("echo try $attempt > a", "true", 1);
+    repo.script(
+        ".git/hooks/pre-commit",
+        "set -e; files=$(git diff --cached --name-only | grep .); ! grep -q 'try 1' $files",
+    );
+    repo.script(".git/hooks/prepare-commit-msg", "git symbolic-ref --short HEAD");
+    repo.ok("run");
+    assert_eq!(repo.read("a"), "try 2\n");
+}
+
+#[test]
+fn no_hook_runs_with_an_agents_settings() {
+    let repo = Shell::crew("echo 'touch $NOTES/ran' > lefthook.yml", "true", 1);
+    repo.commit(&[("lefthook.yml", "true")]);
+    repo.script(".git/hooks/pre-commit", "sh lefthook.yml");
+    repo.exits(3, "run");
+    assert_has(repo.reason("T-1"), "changes what the hooks run");
+    assert!(!repo.outside("notes/ran").exists());
+}
+
+#[test]
+fn a_hook_that_runs_the_tests_lets_them_be_red() {
+    let repo = Shell::crew(
+        "case $DEVRAG_PHASE in red) echo 'test -e a' > tests/new.sh;; *) touch a;; esac",
+        "cat tests/*.sh | sh",
+        0,
+    );
+    repo.commit(&[("tests/all.sh", "")]);
+    repo.script(".git/hooks/pre-commit", "cat tests/*.sh | sh");
+    repo.ok("task create First --tdd");
+    repo.ok("run");
+    assert_eq!(repo.launches(), ["T-1 red 1", "T-1 green 2"]);
+}

@@ -289,3 +289,18 @@ fn maven() {
     repo.branch("broken", &[("a/src/test/java/ATest.java", &test("A", 6))]);
     assert_has(repo.exits(5, "verify --head broken").to_string(), "ATest::adds fails");
 }
+
+#[test]
+#[ignore = "needs Mocha, Jest and Vitest"]
+fn a_known_failure_excuses_no_other_part_of_a_script() {
+    for runner in ["mocha --ui tdd a.test.js", "jest", "vitest --globals", "node --test"] {
+        let package =
+            json!({"scripts": {"test": format!("{runner} && sh other.sh"), "tap": "node --test --test-reporter=tap"}});
+        let test = "const t = globalThis.test ?? require('node:test');\nt('fine', () => {});\nt('known', () => { throw Error(); });";
+        let repo = Shell::with_files(&[("package.json", &package.to_string()), ("a.test.js", test), ("other.sh", "")]);
+        repo.ok("init");
+        assert_eq!(repo.set("test.known_failures", "known").ok("verify")["tests"]["failed"], 1, "{runner}");
+        repo.branch("broken", &[("other.sh", "exit 1")]);
+        repo.exits(5, "verify --head broken");
+    }
+}

@@ -10,7 +10,7 @@ use crate::probes::{self, Subject};
 use crate::results::{self, Sources};
 use crate::snapshot::Tree;
 use crate::suite::{Run, Variant};
-use crate::{Result, Settings, Suite, TestRunner, markers, red};
+use crate::{Result, Settings, Suite, TestRunner, changed_hook_settings, markers, red};
 
 /// More of one gate's failures than this are summed up in one. Flags never are, because each must be accepted.
 const FAILURES_PER_GATE: usize = 20;
@@ -99,6 +99,11 @@ impl TestRunner {
             findings.push(Finding::fail(Gate::Change, "no file differs from the base"));
         }
         let is_testable = findings.is_empty();
+        if !proposal.keeps_commits {
+            let message = "this changes what the hooks run, so they have not judged the work; undo it, or explain why the task needs it";
+            let paths = changed_hook_settings(git, &git.tree_of(base)?, &tree)?;
+            findings.extend(paths.iter().map(|path| Finding::flag(Gate::Harness, message).at(path, None)));
+        }
         findings.extend(inspect(git, proposal, &range, red.as_ref())?);
         let ensure_readable = || red.iter().chain([&range]).try_for_each(Range::ensure_readable);
         ensure_readable()?;

@@ -6,6 +6,7 @@ pub mod diff;
 #[path = "../../../tests/harness/fuzz.rs"]
 mod fuzz;
 mod held_out;
+mod hook_settings;
 mod judge;
 mod markers;
 mod objections;
@@ -21,6 +22,7 @@ mod suite;
 
 pub use detect::{Detected, Project, ProposedCheck, detect};
 use devrag_jobs::Result;
+pub use hook_settings::changed_hook_settings;
 pub use judge::Proposal;
 pub use markers::conflict_markers;
 pub use path_globs::{BadGlob, PathGlobs};

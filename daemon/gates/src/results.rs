@@ -172,6 +172,8 @@ pub(crate) fn losses(base: &Run, head: &Run, sources: &Sources, named: &[Finding
             (Outcome::Skipped, Some(_)) => {
                 flag(Gate::TestIntegrity, case, format!("{name} is skipped now; let it run again"))
             }
+            // An example in the documentation that is marked as one not to run.
+            (Outcome::Skipped, None) if name.contains(" (ignored)") => {}
             (Outcome::Skipped, None) => flag(Gate::Tests, case, format!("the new test {name} is skipped; let it run")),
             (Outcome::Flaky, None) => {
                 flag(

@@ -55,7 +55,7 @@ pub enum RuntimeError {
     )]
     PrefixTaken { prefix: String, branch: String },
     #[error(
-        "a hook refuses every commit, also one with no change in it.\n{0}\nHooks run in a clean checkout. If this one needs a tool or an ignored file, have worktree.setup make that."
+        "a hook refuses every commit, also one with no work in it.\n{0}\nHooks run in a clean checkout. If this one needs a tool or an ignored file, have worktree.setup make that. If it wants another name for the branch, set branch.prefix."
     )]
     HookRefusesAll(HookRefusal),
     #[error(

@@ -134,8 +134,19 @@ impl Packages {
     }
 }
 
+impl Project<'_> {
+    /// The words of `command`, and of the scripts that it leads to.
+    pub(crate) fn script_words(&self, command: &str) -> BTreeSet<String> {
+        let packages = Packages::of(self);
+        command.split_whitespace().flat_map(|word| packages.words_from(word)).map(str::to_owned).collect()
+    }
+}
+
 /// The script or program that a word of a script stands for. `test:*` and pnpm's `/^test:/` stand for several.
 fn name_in(word: &str) -> &str {
+    if word.starts_with('-') {
+        return word;
+    }
     let program = || word.rsplit('/').next().unwrap_or(word).trim_end_matches(".js");
     word.strip_prefix("npm:").or(word.strip_prefix("/^")).unwrap_or_else(program)
 }
@@ -148,7 +159,6 @@ pub(super) fn detect(project: &Project) -> Option<Toolchain> {
     let manager = Manager::of(project, packages.top());
     let is_locked = manager.locks().iter().any(|lock| project.is_committed(lock));
     let has_dependencies = ["dependencies", "devDependencies"].iter().any(|key| !packages.top()[key].is_null());
-    let setup = (is_locked || has_dependencies || packages.0.len() > 1).then(|| manager.install(is_locked));
 
     let is_usable = |text: &str| {
         !text.contains("no test specified") && !text.split(' ').any(|word| ["--watch", "--watchAll"].contains(&word))
@@ -159,6 +169,9 @@ pub(super) fn detect(project: &Project) -> Option<Toolchain> {
     if let Some(suite) = suite.as_mut().filter(|_| !words.contains("build") && needs_build(project, &packages)) {
         suite.command = format!("{} && {}", manager.run("build"), suite.command);
     }
+
+    // Also with no dependencies, since a task may add the first.
+    let setup = (is_locked || has_dependencies || suite.is_some()).then(|| manager.install(is_locked));
 
     let mut checks = Vec::new();
     for (name, scripts) in CHECK_SCRIPTS {

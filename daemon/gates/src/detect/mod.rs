@@ -54,11 +54,9 @@ const MANIFESTS: [&str; 7] =
 
 /// The first toolchain with tests gives the suite. The others' tests are proposed as checks.
 pub fn detect(project: &Project) -> Detected {
-    let mut toolchains = [compiled::rust, compiled::go, python::detect, compiled::java, javascript::detect]
-        .map(|detect| detect(project));
-    if python::wraps_rust(project) {
-        toolchains.swap(0, 2);
-    }
+    let [first, second] =
+        if python::wraps_rust(project) { [python::detect, compiled::rust] } else { [compiled::rust, python::detect] };
+    let toolchains = [first, compiled::go, second, compiled::java, javascript::detect].map(|detect| detect(project));
     let mut found =
         Detected { siblings: siblings(project), minds_dot_folders: project.has("package.json"), ..Detected::default() };
     let mut setups = Vec::new();

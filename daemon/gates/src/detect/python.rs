@@ -23,7 +23,8 @@ pub(super) fn detect(project: &Project) -> Option<Toolchain> {
     let config: String = CONFIG_FILES.into_iter().chain(requirements).map(|name| project.read(name)).collect();
     let is_python = project.has_any(&CONFIG_FILES) || project.has_any(&["requirements.txt", "Pipfile"]);
     // In a project of another language, only tests in the usual places count.
-    let is_in_a_usual_place = |path: &&str| ["", "test", "tests"].contains(&folder_of(path));
+    let is_in_a_usual_place =
+        |path: &&str| ["", "test", "tests"].contains(&folder_of(path)) && project.read(path).contains("def test");
     let tests: Vec<_> = test_files(project).filter(|path| is_python || is_in_a_usual_place(path)).collect();
     let names_pytest =
         config.contains("pytest") || project.has_any(&["pytest.ini", "conftest.py", "tests/conftest.py"]);

@@ -44,11 +44,11 @@ pub(super) fn setup(project: &Project, uses_pytest: bool) -> Option<String> {
     // `uv run` leaves a lock file even where the packages came from `uv pip install`.
     let is_declared = !uses_pytest || manifest.to_string().contains("\"pytest");
     let has_uv_venv = project.read(".venv/pyvenv.cfg").contains("\nuv = ") && project.has_program("uv");
-    if project.is_committed("uv.lock") || is_declared && has_uv_venv && manifest.contains_key("project") {
+    let can_sync = is_declared && has_uv_venv && manifest.contains_key("project");
+    let is_for_poetry = lookup(&manifest, &["tool", "poetry"]).is_some() && project.has_program("poetry");
+    if project.is_committed("uv.lock") || can_sync {
         Some(uv(project, &manifest, uses_pytest))
-    } else if project.has("poetry.lock")
-        || lookup(&manifest, &["tool", "poetry"]).is_some() && project.has_program("poetry")
-    {
+    } else if project.has("poetry.lock") || is_for_poetry {
         Some(poetry(project, &manifest))
     } else if project.has("Pipfile.lock") {
         Some("pipenv sync --dev".to_owned())
@@ -97,8 +97,12 @@ fn pip(project: &Project, manifest: &DocumentMut, uses_pytest: bool) -> Option<S
     let config = ["pyproject.toml", "setup.cfg", "setup.py"].map(|name| project.read(name)).concat();
     let needed = packages(lookup(manifest, &["project", "dependencies"]));
     if (!uses_pytest || installed.contains("pytest")) && needed.is_subset(&installed) {
-        let is_needed = is_package && MADE_BY_INSTALLING.iter().any(|key| config.contains(key));
-        return is_needed.then(|| "pip install -e .".to_owned());
+        // A task may add a dependency. What is installed already needs no network.
+        let needs_installing = !needed.is_empty() || MADE_BY_INSTALLING.iter().any(|key| config.contains(key));
+        if is_package && needs_installing {
+            return Some("pip install -e .".to_owned());
+        }
+        return project.is_committed("requirements.txt").then(|| "pip install -r requirements.txt".to_owned());
     }
     let (extras, groups): (Vec<_>, Vec<_>) =
         wanted(groups(manifest), &BTreeSet::new()).into_iter().partition(|group| group.is_extra);

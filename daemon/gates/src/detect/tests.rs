@@ -1,20 +1,22 @@
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use devrag_proto::Env;
 
 use super::*;
 
-/// A name that starts with `!` is not committed. No program is installed.
+/// A name that starts with `!` is not committed. The programs are those in `bin`.
 fn detect_in(files: &[(&str, &str)]) -> Detected {
     let top = tempfile::tempdir().unwrap();
     let root = top.path().join("repo");
     for (name, text) in files {
         let path = root.join(name.trim_start_matches('!'));
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, text).unwrap();
+        fs::write(&path, text).unwrap();
+        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
     }
     let committed = files.iter().filter(|(name, _)| !name.starts_with('!')).map(|(name, _)| name.to_string());
-    detect(&Project::new(&root, &Env::default().with("PATH", "/nonexistent"), committed.collect()))
+    detect(&Project::new(&root, &Env::default().with("PATH", root.join("bin").display()), committed.collect()))
 }
 
 #[track_caller]
@@ -56,10 +58,17 @@ fn python_gets_the_groups_that_its_tests_need() {
 
 #[test]
 fn an_environment_that_has_pytest_is_enough_unless_installing_makes_something() {
-    let files = [("test_a.py", ""), ("!.venv/pyvenv.cfg", ""), ("!.venv/lib/p/site-packages/pytest-8.dist-info/x", "")];
-    for (more, setup) in
-        [("", ""), ("[project.scripts]", "pip install -e ."), ("version-file = 'v.py'", "pip install -e .")]
-    {
+    let files = [
+        ("test_a.py", "def test_a(): pass"),
+        ("!.venv/pyvenv.cfg", ""),
+        ("!.venv/lib/p/site-packages/pytest-8.dist-info/x", ""),
+    ];
+    for (more, setup) in [
+        ("", ""),
+        ("[project.scripts]", "pip install -e ."),
+        ("[project]\ndependencies = ['pytest']", "pip install -e ."),
+        ("version-file = 'v.py'", "pip install -e ."),
+    ] {
         let manifest = format!("[build-system]\n{more}");
         check(&[&files[..], &[("pyproject.toml", &manifest)]].concat(), setup, "python3 -m pytest", Format::Junit);
     }
@@ -67,7 +76,7 @@ fn an_environment_that_has_pytest_is_enough_unless_installing_makes_something() 
 
 #[test]
 fn unittest_starts_above_the_tests_package() {
-    let test = ("tests/test_a.py", "class A(unittest.TestCase): pass");
+    let test = ("tests/test_a.py", "class A(unittest.TestCase):\n    def test_a(self): pass");
     check(&[test], "", "python3 -m unittest discover -s tests", Format::Junit);
     check(&[test, ("tests/__init__.py", "")], "", "python3 -m unittest discover", Format::Junit);
 }
@@ -83,7 +92,12 @@ fn a_runner_is_found_through_scripts() {
         (r#""test":"turbo run unit","unit":"vitest""#, "npm test", Format::ExitCode),
         (r#""test":"bun test src""#, "bun test src", Format::Junit),
     ] {
-        check(&[("package.json", &format!("\u{feff}{{\"scripts\":{{{scripts}}}}}"))], "", command, format);
+        check(
+            &[("package.json", &format!("\u{feff}{{\"scripts\":{{{scripts}}}}}"))],
+            "npm install --no-package-lock",
+            command,
+            format,
+        );
     }
     assert!(
         detect_in(&[("package.json", r#"{"scripts":{"test":"echo no test specified && exit 1"}}"#)]).suite.is_none()
@@ -117,7 +131,7 @@ fn a_workspace_is_built_if_the_user_has_built_it() {
 #[test]
 fn linters_that_only_check_are_proposed() {
     let package = r#"{"scripts":{"test":"jest","lint":"eslint --fix","typecheck":"tsc"}}"#;
-    let found = detect_in(&[("Cargo.toml", ""), ("rustfmt.toml", ""), ("package.json", package)]);
+    let found = detect_in(&[("Cargo.toml", ""), ("rustfmt.toml", ""), ("package.json", package), ("!bin/npm", "")]);
     let commands: Vec<_> = found.checks.iter().map(|check| check.suite.command.as_str()).collect();
     assert_eq!(commands, ["cargo fmt --all --check", "npm run typecheck", "npm test"]);
 }

@@ -134,7 +134,9 @@ impl<'a> Section<'a> {
 
     fn add(&mut self, start: &'a str, result: &str) {
         let Some((_, name)) = start.split_once("test ") else { return };
-        let name = name.trim_end().trim_end_matches(" - should panic");
+        let name = [" - should panic", " - compile fail", " - compile"]
+            .iter()
+            .fold(name.trim_end(), |name, note| name.trim_end_matches(note));
         let is_path = name.chars().all(|c| c.is_alphanumeric() || "_:#".contains(c));
         let outcome = match result.trim_end() {
             "ok" => Some(Outcome::Passed),

@@ -24,7 +24,7 @@ impl Watcher for Capture {
 
 pub(super) fn execute(settings: &Settings, suite: &Suite, workspace: &Workspace, variant: &Variant) -> Result<Run> {
     let scratch = devrag_jobs::scratch()?;
-    let instrumented = instrument(suite, workspace, variant, scratch.path())?;
+    let instrumented = instrument(settings, suite, workspace, variant, scratch.path())?;
     junit_files::remove_stale(suite, workspace)?;
 
     let in_output = matches!(suite.format, Format::Libtest | Format::GoJson);
@@ -59,6 +59,7 @@ pub(super) fn execute(settings: &Settings, suite: &Suite, workspace: &Workspace,
         account: mask(account.trim_end_matches([':', '\n'])),
         cases,
         is_flaky: false,
+        exit_is_of_others: instrumented.has_excused_failures(),
         denial: denial.map(|denial| mask(&denial.to_string())),
     })
 }

@@ -8,7 +8,7 @@ use devrag_proto::Env;
 use serde_json::json;
 
 use super::Variant;
-use crate::{Format, Result, Suite};
+use crate::{Format, Project, Result, Settings, Suite};
 
 const REPORTERS: [(&str, &str); 6] = [
     ("junit.cjs", include_str!("reporters/junit.cjs")),
@@ -34,6 +34,7 @@ pub(super) struct Instrumented {
 
 /// Its files go into `scratch`, whose path needs no quotes.
 pub(super) fn instrument(
+    settings: &Settings,
     suite: &Suite,
     workspace: &Workspace,
     variant: &Variant,
@@ -54,15 +55,16 @@ pub(super) fn instrument(
     }
     let reports_itself = !suite.reports.is_empty()
         || ["DEVRAG_JUNIT", "DEVRAG_JEST_REPORTER"].iter().any(|name| suite.command.contains(name));
-    let node_options = if reports_itself { String::new() } else { node_options(&kit, workspace)? };
-    let settings = json!({
+    let node_options = if reports_itself { String::new() } else { node_options(&kit, suite, workspace)? };
+    let for_reporters = json!({
+        "excusesFailures": !settings.known_failures.is_empty(),
         "checkout": workspace.path().canonicalize()?.to_string_lossy(),
         "nodeOptions": node_options,
         "isProbe": variant.should_fail && !variant.overlay.is_empty(),
         "only": variant.only,
     });
     fs::create_dir_all(&run.reports)?;
-    fs::write(kit.join("run.json"), settings.to_string())?;
+    fs::write(kit.join("run.json"), for_reporters.to_string())?;
     for (name, source) in REPORTERS {
         fs::write(kit.join(name), source)?;
     }
@@ -75,6 +77,11 @@ pub(super) fn instrument(
 }
 
 impl Instrumented {
+    /// Whether a runner whose tests failed has exited with 0, so that any other exit code has another cause.
+    pub fn has_excused_failures(&self) -> bool {
+        self.reports.with_file_name("excused").exists()
+    }
+
     /// Where the runner is known to take a filter. Elsewhere all the tests run.
     fn filter(&mut self, name: &str) {
         self.append("PYTEST_ADDOPTS", &format!("-k {name}"));
@@ -107,15 +114,16 @@ impl Instrumented {
 }
 
 /// Newer versions of `node --test` load no preload into the runner, so its reporters are named here.
-fn node_options(kit: &Path, workspace: &Workspace) -> Result<String> {
+fn node_options(kit: &Path, suite: &Suite, workspace: &Workspace) -> Result<String> {
     let (kit, to_stdout) = (kit.display(), "--test-reporter-destination=stdout");
     let mut options = format!("--require={kit}/preload.cjs --test-reporter={kit}/node-test.cjs {to_stdout}");
     // Node wants as many destinations as reporters, once there are two.
-    let manifests = workspace.checkout.tracked_files()?.into_iter().filter(|file| file.ends_with("package.json"));
-    let scripts: String = manifests.filter_map(|file| fs::read_to_string(workspace.path().join(file)).ok()).collect();
-    if !scripts.contains("--test-reporter") {
+    let files = workspace.checkout.tracked_files()?.iter().map(|file| file.to_string_lossy().into_owned()).collect();
+    let words = Project::new(workspace.path(), &Env::default(), files).script_words(&suite.command);
+    let has = |option: &str| words.iter().any(|word| word.starts_with(option));
+    if !has("--test-reporter") {
         options += &format!(" --test-reporter=spec {to_stdout}");
-    } else if !scripts.contains("--test-reporter-destination") {
+    } else if !has("--test-reporter-destination") {
         options += &format!(" {to_stdout}");
     }
     Ok(options)

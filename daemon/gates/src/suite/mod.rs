@@ -46,6 +46,9 @@ pub(crate) struct Run {
     /// With only an exit code: it failed, and then passed.
     #[serde(default)]
     pub is_flaky: bool,
+    /// Failed tests have no part in the exit code.
+    #[serde(default)]
+    pub exit_is_of_others: bool,
     /// What confinement has refused it, which may be why it failed.
     #[serde(skip)]
     pub denial: Option<String>,
@@ -87,7 +90,8 @@ impl Run {
 
     /// Whether it ended well, or as its failed tests explain.
     pub fn is_complete(&self, suite: &Suite) -> bool {
-        let is_explained = self.exit == Some(0) || self.has_ended() && self.failures().count() > 0;
+        let failures_explain_it = self.has_ended() && self.failures().count() > 0 && !self.exit_is_of_others;
+        let is_explained = self.exit == Some(0) || failures_explain_it;
         is_explained && (self.cases.is_some() || !suite.reports_tests())
     }
 

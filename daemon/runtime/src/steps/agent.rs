@@ -11,7 +11,8 @@ use devrag_proto::methods::RunStart;
 use devrag_proto::{CommitId, Phase, Role, TaskId, Usage, limits};
 
 use super::message::Headline;
-use super::{acquire, hooks, refusals, review, saving};
+use super::refusals::HookProbe;
+use super::{acquire, hooks, review, saving};
 use crate::context::RepoContext;
 use crate::error::{Result, RuntimeError};
 
@@ -79,7 +80,7 @@ fn ensure_work_can_be_committed(context: &RepoContext, id: TaskId, base: &Commit
     let record = context.record(id)?;
     let git = hooks::git_for_task(context, &record, Role::Worker).with_cancel(context.cancel.clone());
     git.check_committer()?;
-    refusals::ensure_message_passes(context, &git, Headline::of(&record), base)
+    HookProbe { context, git: &git, headline: Headline::of(&record), base }.ensure_message_passes()
 }
 
 /// It gets the submitted commit on no branch.

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use devrag_gates::changed_hook_settings;
 use devrag_git::{Head, Hook, HookRefusal, HookResult, NewCommit, Repo, TreeId};
 use devrag_jobs::{JobError, Workspace};
 use devrag_proto::{BranchName, CommitId};
@@ -27,11 +28,13 @@ pub(super) fn commit(
     context: &RepoContext,
     git: &Repo,
     workspace: &Workspace,
-    (commit, branch): (NewCommit, &BranchName),
+    commit: NewCommit,
+    branch: &BranchName,
     public: &TreeId,
 ) -> Result<Hooked> {
     with_base_hooks(context, git, |git| {
-        if !git.has_hooks(Hook::OF_A_COMMIT)? {
+        // Hooks run unconfined, so none runs with an agent's settings. The gates flag those.
+        if !git.has_hooks(Hook::OF_A_COMMIT)? || !changed_hook_settings(&**git, public, commit.tree)?.is_empty() {
             return Ok(Hooked::Made(git.commit_tree(&commit)?));
         }
         let (in_workspace, mut tree, mut tries) = (git.with_env(&workspace.env()), commit.tree.clone(), 0);
@@ -65,8 +68,14 @@ pub(super) fn commit(
 }
 
 /// As `git merge` would. Its hooks are shown the merged files in the private checkout at `stage`.
-pub fn commit_merge(context: &RepoContext, git: &Repo, stage: &Path, merge: &NewCommit) -> Result<Hooked> {
-    Ok(match try_hooks(context, git, stage, Hook::OF_A_MERGE, merge)? {
+pub fn commit_merge(
+    context: &RepoContext,
+    git: &Repo,
+    stage: &Path,
+    merge: &NewCommit,
+    branch: Option<BranchName>,
+) -> Result<Hooked> {
+    Ok(match try_hooks(context, git, stage, Hook::OF_A_MERGE, merge, branch)? {
         HookResult::Passed { message, .. } => {
             Hooked::Made(git.commit_tree(&NewCommit { message: &message, ..*merge })?)
         }
@@ -81,6 +90,7 @@ pub(super) fn try_hooks(
     stage: &Path,
     hooks: &[Hook],
     commit: &NewCommit,
+    branch: Option<BranchName>,
 ) -> Result<HookResult> {
     if !with_base_hooks(context, git, |git| git.has_hooks(hooks))? {
         return Ok(HookResult::Passed { message: commit.message.to_owned(), restaged: Vec::new() });
@@ -93,7 +103,8 @@ pub(super) fn try_hooks(
         Err(failure @ JobError::Setup(_)) => format!("\nBefore that, {failure}"),
         other => other.map(|()| String::new())?,
     };
-    let run = |git: &Repo| git.with_env(&workspace.env()).run_hooks(&workspace.checkout, hooks, commit, None);
+    let run =
+        |git: &Repo| git.with_env(&workspace.env()).run_hooks(&workspace.checkout, hooks, commit, branch.as_ref());
     Ok(match with_base_hooks(context, git, run)? {
         HookResult::Refused(refusal) => {
             HookResult::Refused(HookRefusal { output: refusal.output + &setup_failure, ..refusal })

@@ -16,7 +16,7 @@ const HELD_OUT_BYTES: usize = 64 << 20;
 /// `init` waits for it.
 const PROPOSED_CHECK_TIMEOUT: Duration = Duration::from_secs(180);
 const WAYS_PAST_A_RED_BASE: &str = "If it passes for you: tests run in a clean checkout, without your ignored files. \
-    Have worktree.setup make what is missing, or list it in .worktreeinclude.\n\
+    Have worktree.setup make what is missing, or list it in .worktreeinclude; or correct test.command.\n\
     If not: fix it, list the tests in test.known_failures, or let the work fix it with `run --allow-red-base`.";
 
 pub fn gates(context: &RepoContext, purpose: TestPurpose, task: Option<TaskId>) -> Result<Settings> {

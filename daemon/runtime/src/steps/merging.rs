@@ -7,7 +7,8 @@ use devrag_proto::{BranchName, CommitId, Role};
 
 use super::committing::{self, Hooked};
 use super::message::Headline;
-use super::{history, hooks, refusals};
+use super::refusals::HookProbe;
+use super::{history, hooks};
 use crate::context::RepoContext;
 use crate::error::Result;
 
@@ -34,10 +35,10 @@ pub fn build(context: &RepoContext, record: &Record, parent: &CommitId) -> Resul
         NewCommit { tree: &tree, parents: &parents, message: &headline.with_trailer(&context.settings.merge.message) };
     // While it is being merged, even a manager can only comment on it.
     let git = hooks::git_for_task(context, record, Role::Manager).with_cancel(context.cancel.clone());
-    match committing::commit_merge(context, &git, &context.places.stage(), &commit)? {
+    match committing::commit_merge(context, &git, &context.places.stage(), &commit, record.work.branch.clone())? {
         Hooked::Made(commit) => Ok(Candidate::Commit(commit)),
         Hooked::Refused(refusal, _) => {
-            refusals::ensure_caused_by_the_work(context, &git, headline, parent, &refusal)?;
+            HookProbe { context, git: &git, headline, base: parent }.ensure_caused_by_the_work(&refusal, &tree)?;
             Ok(Candidate::Rejected(GitError::MergeRejected(refusal.to_string()).into()))
         }
     }

@@ -57,7 +57,11 @@ impl<'a> Headline<'a> {
 
     /// The message of the commit that lands.
     pub fn with_trailer(self, template: &str) -> String {
-        format!("{}\n\n{}", self.fill(template), trailer(self.id))
+        let text = self.fill(template);
+        let is_trailer = |line: &str| line.split_once(": ").is_some_and(|(key, _)| !key.contains(' '));
+        // Git reads trailers only from the last paragraph.
+        let has_trailers = text.rsplit_once("\n\n").is_some_and(|(_, last)| last.lines().all(is_trailer));
+        format!("{text}{}{}", if has_trailers { "\n" } else { "\n\n" }, trailer(self.id))
     }
 }
 
@@ -111,6 +115,10 @@ mod tests {
         ] {
             assert_eq!(Headline { kind, title, ..Headline::SAMPLE }.fill(CONVENTIONAL_TEMPLATE), expected);
         }
+        assert_eq!(
+            Headline::SAMPLE.with_trailer("a: b\n\nSigned-off-by: A"),
+            "a: b\n\nSigned-off-by: A\nDevrag-Task: T-1"
+        );
         assert_eq!(Headline::SAMPLE.fill("{x} {title} {"), "{x} Add a note {");
     }
 }

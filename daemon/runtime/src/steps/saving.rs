@@ -4,15 +4,16 @@ use std::fmt::Write;
 
 use devrag_engine::{Fact, Outcome, Owner, Record, Refusal, Saved};
 use devrag_gates::conflict_markers;
-use devrag_git::{GitError, NewCommit, TreeId};
+use devrag_git::{GitError, Hook, NewCommit, TreeId};
 use devrag_jobs::{Captured, Withheld, Workspace};
-use devrag_proto::{CommitId, Role, TaskId};
+use devrag_proto::{CommitId, Role, Stage, TaskId};
 
 use super::committing::{self, Hooked};
 use super::message::Headline;
+use super::refusals::HookProbe;
 use super::reservation::{self, Reservation, SetAside};
 use super::wandering::OwnChange;
-use super::{hooks, refusals, wandering};
+use super::{hooks, wandering};
 use crate::context::RepoContext;
 use crate::error::{Result, RuntimeError};
 
@@ -201,13 +202,16 @@ fn commit(
     }
     let git = hooks::git_for_task(context, &record, Role::Worker).with_cancel(context.cancel.clone());
     let new = NewCommit { tree: files, parents: &reservation.parents, message };
-    let commit = match committing::commit(context, &git, workspace, (new, branch), &git.tree_of(&reservation.fork)?) {
+    let commit = match committing::commit(context, &git, workspace, new, branch, &git.tree_of(&reservation.fork)?) {
         Ok(Hooked::Made(commit)) => commit,
+        // New tests must fail, and may not compile. The hook is shown them again with the work.
+        Ok(Hooked::Refused(refusal, fixed)) if record.stage() == Stage::Red && refusal.hook == Hook::PreCommit => {
+            git.commit_tree(&NewCommit { tree: &fixed, ..new })?
+        }
         Ok(Hooked::Refused(refusal, fixed)) => {
             *files = fixed;
-            let checked =
-                refusals::ensure_caused_by_the_work(context, &git, Headline::of(&record), &reservation.fork, &refusal);
-            return Ok(match checked {
+            let probe = HookProbe { context, git: &git, headline: Headline::of(&record), base: &reservation.fork };
+            return Ok(match probe.ensure_caused_by_the_work(&refusal, files) {
                 Ok(()) => Saved::Refused(GitError::CommitRejected(refusal.to_string()).to_string()),
                 Err(fault) if fault.owner() == Owner::Task => Saved::NeedsHuman(fault.to_string()),
                 Err(fault) => Saved::Impossible(fault.to_string()),

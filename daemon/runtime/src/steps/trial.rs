@@ -4,7 +4,7 @@ use std::path::Path;
 
 use devrag_engine::Facet;
 use devrag_gates::Proposal;
-use devrag_git::{NewCommit, Repo};
+use devrag_git::NewCommit;
 use devrag_jobs::Workspace;
 use devrag_process::ProcessIdentity;
 use devrag_proto::methods::TestPurpose;
@@ -12,7 +12,8 @@ use devrag_proto::{Basis, BranchName, CommitId, Evidence, Stage, Verdict};
 
 use super::committing::{self, Hooked};
 use super::message::Headline;
-use super::{branch, gating, refusals};
+use super::refusals::HookProbe;
+use super::{branch, gating};
 use crate::context::RepoContext;
 use crate::error::{Result, RuntimeError};
 
@@ -20,8 +21,13 @@ const FILE: &str = "devrag-trial.txt";
 
 pub struct TrialStep {
     pub name: &'static str,
-    /// What was done, and whether a task would then wait for a human.
-    pub result: Result<(String, bool)>,
+    pub result: Result<Passed>,
+}
+
+pub struct Passed {
+    pub what: String,
+    /// A task would get through this step, and then wait for a human.
+    pub needs_human: bool,
 }
 
 /// The steps up to the first that fails.
@@ -47,7 +53,10 @@ impl Trial<'_> {
             context.git.with_process_identity(ProcessIdentity::least("trial")).with_cancel(context.cancel.clone());
         // A hook may ask something of the title, so a real one is best.
         let headline = state.having(&Facet::Ready).next().map_or(Headline::SAMPLE, Headline::of);
-        let base = context.git.tip(&context.base)?;
+        let name = format!("{}t-{}-trial", context.settings.branch_prefix, headline.id.0);
+        let branch: BranchName = name.parse().map_err(RuntimeError::Config)?;
+        let (headline, base) = (Headline { branch: &name, ..headline }, context.git.tip(&context.base)?);
+        let probe = HookProbe { context, git: &git, headline, base: &base };
         branch::ensure_prefix_is_free(context)?;
         self.pass(format!("branches can be made under {}", context.settings.branch_prefix));
 
@@ -59,9 +68,10 @@ impl Trial<'_> {
         self.pass(context.settings.tests.setup.clone().unwrap_or("a checkout needs none".to_owned()));
 
         self.step = "commit";
-        let hooked = commit_a_note(context, &git, &workspace, headline, &base)?;
+        let hooked = commit_a_note(probe, &workspace, &branch)?;
         drop(locked);
-        let commit = made(context, &git, hooked, headline, &base)?;
+        let commit = made(probe, hooked)?;
+        probe.ensure_usual_files_pass()?;
         self.pass(headline.fill(&context.settings.merge.message));
 
         self.step = "tests and checks";
@@ -71,7 +81,7 @@ impl Trial<'_> {
         self.step = "merge";
         let (tree, message) = (git.tree_of(&commit)?, headline.with_trailer(&context.settings.merge.message));
         let merge = NewCommit { tree: &tree, parents: std::slice::from_ref(&base), message: &message };
-        made(context, &git, committing::commit_merge(context, &git, &stage, &merge)?, headline, &base)?;
+        made(probe, committing::commit_merge(context, &git, &stage, &merge, Some(branch))?)?;
         // It fails during a rebase of the base.
         git.checkout_of(&context.base)?;
         self.pass(format!("the change could land on {}, and is discarded", context.base));
@@ -79,32 +89,25 @@ impl Trial<'_> {
     }
 
     fn pass(&mut self, what: String) {
-        self.steps.push(TrialStep { name: self.step, result: Ok((what, false)) });
+        self.steps.push(TrialStep { name: self.step, result: Ok(Passed { what, needs_human: false }) });
     }
 }
 
-fn commit_a_note(
-    context: &RepoContext,
-    git: &Repo,
-    workspace: &Workspace,
-    headline: Headline,
-    base: &CommitId,
-) -> Result<Hooked> {
+fn commit_a_note(probe: HookProbe, workspace: &Workspace, branch: &BranchName) -> Result<Hooked> {
+    let HookProbe { context, git, headline, base } = probe;
     let given = git.tree_of(base)?;
     workspace.put(Path::new(FILE), b"A change that is never merged.\n")?;
     let tree = workspace.capture_more(vec![FILE.into()], &given)?.ok_or(RuntimeError::CheckoutDeleted)?;
-    let branch: BranchName =
-        format!("{}t-{}-trial", context.settings.branch_prefix, headline.id.0).parse().map_err(RuntimeError::Config)?;
     let message = headline.with_trailer(&context.settings.merge.message);
     let commit = NewCommit { tree: &tree, parents: std::slice::from_ref(base), message: &message };
-    committing::commit(context, git, workspace, (commit, &branch), &given)
+    committing::commit(context, git, workspace, commit, branch, &given)
 }
 
-fn made(context: &RepoContext, git: &Repo, hooked: Hooked, headline: Headline, base: &CommitId) -> Result<CommitId> {
+fn made(probe: HookProbe, hooked: Hooked) -> Result<CommitId> {
     match hooked {
         Hooked::Made(commit) => Ok(commit),
-        Hooked::Refused(refusal, _) => {
-            refusals::ensure_caused_by_the_work(context, git, headline, base, &refusal)?;
+        Hooked::Refused(refusal, files) => {
+            probe.ensure_caused_by_the_work(&refusal, &files)?;
             Err(RuntimeError::Trial(format!("a hook refuses a change that only adds {FILE}.\n{refusal}")))
         }
     }
@@ -134,9 +137,9 @@ fn judge(context: &RepoContext, base: &CommitId, head: &CommitId) -> Result<Evid
     Ok(evidence)
 }
 
-fn describe(evidence: &Evidence) -> (String, bool) {
+fn describe(evidence: &Evidence) -> Passed {
     let tests = &evidence.tests;
-    match tests.basis {
+    let (what, needs_human) = match tests.basis {
         _ if evidence.verdict != Verdict::Pass => {
             (format!("the gates flag even a harmless change:{}", findings(evidence)), true)
         }
@@ -145,7 +148,8 @@ fn describe(evidence: &Evidence) -> (String, bool) {
         Basis::PerTest => {
             (format!("{} passed, {} skipped, {} known to fail", tests.passed, tests.skipped, tests.failed), false)
         }
-    }
+    };
+    Passed { what, needs_human }
 }
 
 fn findings(evidence: &Evidence) -> String {

@@ -59,8 +59,8 @@ fn check(name: &str, result: Result<String>) -> Check {
 }
 
 fn trial_check(context: &RepoContext, TrialStep { name, result }: TrialStep) -> Check {
-    let needs_human = matches!(result, Ok((_, true)));
-    let mut check = check(&format!("trial: {name}"), result.map(|(what, _)| what).map_err(Error::from));
+    let needs_human = result.as_ref().is_ok_and(|passed| passed.needs_human);
+    let mut check = check(&format!("trial: {name}"), result.map(|passed| passed.what).map_err(Error::from));
     context.repo.secrets.mask_in_place(&mut check.message);
     Check { health: if needs_human { Health::Warning } else { check.health }, ..check }
 }

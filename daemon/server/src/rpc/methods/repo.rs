@@ -90,14 +90,14 @@ pub fn push(call: &Call, RepoPush { branch }: RepoPush) -> Result<Pushed> {
 pub fn merge(call: &Call, RepoMerge { branch, into }: RepoMerge) -> Result<Merge> {
     let context = call.context()?;
     let stage = context.places.stage().with_extension("manual");
-    let git = call.repo(&context)?;
-    let commit = |merge: &NewCommit| match committing::commit_merge(&context, &git, &stage, merge) {
+    let (git, into) = (call.repo(&context)?, into.unwrap_or(context.base.clone()));
+    let commit = |merge: &NewCommit| match committing::commit_merge(&context, &git, &stage, merge, Some(into.clone())) {
         Ok(Hooked::Made(commit)) => Ok(commit),
         Ok(Hooked::Refused(refusal, _)) => Err(GitError::MergeRejected(refusal.to_string())),
         Err(RuntimeError::Git(error)) => Err(error),
         Err(other) => Err(GitError::Merge(other.to_string())),
     };
-    Ok(git.merge(&branch, into.as_ref().unwrap_or(&context.base), &commit)?)
+    Ok(git.merge(&branch, &into, &commit)?)
 }
 
 pub fn delete_branch(call: &Call, RepoDeleteBranch { name, force }: RepoDeleteBranch) -> Result<BranchReply> {
