@@ -3,7 +3,8 @@
 use crate::harness::*;
 
 /// Counts the steps, and kills the daemon at the one that `$NOTES/crash` names.
-const STEP: &str = r#"echo "$*" >> $NOTES/steps
+const STEP: &str = r#"exec 9>> $NOTES/steps; flock 9
+echo "$*" >&9
 [ $(wc -l < $NOTES/steps) != $(cat $NOTES/crash) ] || kill -9 $(cat $NOTES/daemon)"#;
 
 /// One task, from claim to push, with a step before and after each Git command that writes and each agent.

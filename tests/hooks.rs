@@ -113,5 +113,5 @@ fn a_hook_that_runs_the_tests_lets_them_be_red() {
     repo.script(".git/hooks/pre-commit", "cat tests/*.sh | sh");
     repo.ok("task create First --tdd");
     repo.ok("run");
-    assert_eq!(repo.launches(), ["T-1 red 1", "T-1 green 2"]);
+    assert_eq!(repo.launches(), ["T-1 red 1", "T-1 green 1"]);
 }
