@@ -112,13 +112,7 @@ fn a_store_of_format_1_opens_whole() {
     let now = repo.events();
     assert_eq!(now.len(), released.len());
     // Fields may be added.
-    assert!(
-        released.iter().zip(&now).all(|(old, new)| old
-            .as_object()
-            .unwrap()
-            .iter()
-            .all(|(name, value)| new[name] == *value))
-    );
+    assert!(released.iter().zip(&now).all(|(old, new)| holds(new, old)));
     let counts =
         json!({"todo": 3, "in_progress": 1, "review": 0, "devreview": 1, "blocked": 1, "done": 3, "cancelled": 1});
     assert_eq!((repo.exits(3, "status")["counts"].take(), repo.ok("doctor")["healthy"].take()), (counts, json!(true)));
@@ -217,4 +211,9 @@ fn a_clock_that_jumps_ends_leases_and_no_agent() {
         (run.exit_code(), repo.launches().len(), repo.ok("doctor")["healthy"].take()),
         (Some(0), 1, json!(true))
     );
+}
+
+/// Fields may have been added, at any depth.
+fn holds(new: &Value, old: &Value) -> bool {
+    old.as_object().map_or(new == old, |fields| fields.iter().all(|(name, value)| holds(&new[name], value)))
 }

@@ -55,7 +55,7 @@ fn a_bare_repository_with_and_without_worktrees() {
 fn a_dependency_in_a_sibling_folder() {
     let repo = origin();
     repo.write("../lib/code", "first");
-    repo.commit(&[("pyproject.toml", "tool.pytest.pythonpath = ['../lib']\n")]);
+    repo.commit(&[("pyproject.toml", "tool.paths = ['../lib']\n")]);
     lands(&repo, "grep first ../lib/code");
     repo.write("../lib/code", "second");
     repo.exits(5, "verify");

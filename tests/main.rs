@@ -8,6 +8,7 @@ mod crashes;
 mod daemon;
 mod dashboard;
 mod exchange;
+mod experiments;
 mod fail_closed;
 mod faults;
 mod gates;

@@ -111,3 +111,14 @@ fn methods() {
         &page("Methods", &format!("{intro}\n\n{}", table(["Method", "Params", "Least role", "Meaning"], rows))),
     );
 }
+
+#[test]
+fn rules() {
+    let intro = "What the gates read in a diff, in Python, Rust, JavaScript, TypeScript and Go. A finding names its rule in `rule`.\n\n";
+    let entries = devrag_gates::diff::RULES.iter().map(|rule| {
+        let devrag_gates::diff::Rule { id, gate, reason } = rule;
+ let [objects_to, allows] = rule.examples();
+        format!("## {id}\n\nGate `{gate}`. {reason}\n\nIt objects to:\n\n```diff\n{objects_to}\n```\n\nIt allows:\n\n```diff\n{allows}\n```\n\n")
+    });
+    check("rules.md", &page("Rules", &(intro.to_owned() + &entries.collect::<String>())));
+}

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AttemptEnd, BranchName, CommitId, Counts, Edge, Evidence, Lease, Origin, Patch, Phase, Role, RunEnd, Spec, Status,
-    TaskId, Time, Usage,
+    AttemptEnd, BranchName, ClaimedProof, CommitId, Counts, Edge, Evidence, Lease, Origin, Patch, Phase, Role, RunEnd,
+    Spec, Status, TaskId, Time, Usage,
 };
 
 pub const SCHEMA_VERSION: u32 = 1;
@@ -149,17 +149,26 @@ pub enum Change {
         /// Where the base branch was.
         base: CommitId,
     },
-    /// Recorded before the agent's work is committed.
     /// What a running agent has reported so far, so that a crash cannot hide it from `--budget-usd`.
     AttemptSpent {
         usage: Usage,
     },
+    /// Recorded before the agent's work is committed.
     AttemptFinished {
         attempt: u32,
         phase: Phase,
         outcome: AttemptEnd,
         message: Option<String>,
         usage: Usage,
+    },
+    /// What the worker that has just finished says shows each criterion.
+    ProofClaimed {
+        proof: ClaimedProof,
+    },
+    /// A challenger has written `tests` for the submitted `commit`.
+    Challenged {
+        commit: CommitId,
+        tests: CommitId,
     },
     /// A run takes up work that an agent finished before a crash or a stop; no agent is launched.
     AttemptResumed {

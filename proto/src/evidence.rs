@@ -16,13 +16,39 @@ pub struct Evidence {
     pub stage: Stage,
     pub verdict: Verdict,
     pub findings: Vec<Finding>,
+    /// For the reviewer. They leave the verdict alone, and need no acceptance.
+    #[serde(default)]
+    pub notes: Vec<Note>,
     pub tests: Tests,
+    /// The tests that the worker has named for each criterion.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub proof: Vec<Proof>,
+    /// Set once a challenger's tests have been run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub challenge: Option<Challenge>,
     /// Once it has landed in a batch: the later commit that the full suite ran on, in place of its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub batch_head: Option<CommitId>,
 }
 
 impl Evidence {
+    /// Before anything has been found or run.
+    pub fn empty(commit: CommitId, base: CommitId, stage: Stage) -> Self {
+        let (findings, notes, tests, proof) = Default::default();
+        Self {
+            commit,
+            base,
+            stage,
+            verdict: Verdict::Pass,
+            findings,
+            notes,
+            tests,
+            proof,
+            challenge: None,
+            batch_head: None,
+        }
+    }
+
     pub fn flags(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.severity == Severity::Flag)
     }
@@ -79,11 +105,86 @@ pub struct Finding {
     pub message: String,
     pub file: Option<String>,
     pub line: Option<u32>,
+    /// The id of the rule that found it, unless a test run did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<String>,
+    /// It is the same for the same flag on the same lines.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Note {
+    pub message: String,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Proof {
+    /// From 1.
+    pub criterion: usize,
+    pub test: String,
+    /// On the base's code. Null where that is not known.
+    pub failed_before: Option<bool>,
+    /// Null where the suite gives only an exit code.
+    pub passes: Option<bool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Challenge {
+    /// How many tests the challenger wrote.
+    pub written: usize,
+    pub failed: usize,
+}
+
+impl fmt::Display for Proof {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let result = match (self.failed_before, self.passes) {
+            (_, None) => "exists; the suite gives no result for each test",
+            (_, Some(false)) => "does not pass",
+            (Some(true), _) => "failed before, passes now",
+            (Some(false), _) => "passes now, and passed before too",
+            (None, _) => "passes now; it was not tried on the base",
+        };
+        write!(f, "criterion {}: {} {result}", self.criterion, self.test)
+    }
+}
+
+impl fmt::Display for Challenge {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let tests = if self.written == 1 { "test" } else { "tests" };
+        write!(f, "a challenger that was not shown the work wrote {} {tests}, and {} failed", self.written, self.failed)
+    }
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write_place(f, &self.file, self.line)?;
+        f.write_str(&self.message)
+    }
+}
+
+fn write_place(f: &mut fmt::Formatter<'_>, file: &Option<String>, line: Option<u32>) -> fmt::Result {
+    match (file, line) {
+        (Some(file), Some(line)) => write!(f, "{file}:{line}: "),
+        (Some(file), None) => write!(f, "{file}: "),
+        (None, _) => Ok(()),
+    }
 }
 
 impl Finding {
     pub fn fail(gate: Gate, message: impl Into<String>) -> Self {
-        Self { name: gate.to_string(), gate, severity: Severity::Fail, message: message.into(), file: None, line: None }
+        Self {
+            name: gate.to_string(),
+            gate,
+            severity: Severity::Fail,
+            message: message.into(),
+            file: None,
+            line: None,
+            rule: None,
+            digest: None,
+        }
     }
 
     pub fn flag(gate: Gate, message: impl Into<String>) -> Self {
@@ -98,11 +199,7 @@ impl Finding {
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "[{}] ", self.name)?;
-        match (&self.file, self.line) {
-            (Some(file), Some(line)) => write!(f, "{file}:{line}: ")?,
-            (Some(file), None) => write!(f, "{file}: ")?,
-            (None, _) => {}
-        }
+        write_place(f, &self.file, self.line)?;
         f.write_str(&self.message)
     }
 }
@@ -135,6 +232,13 @@ pub enum Gate {
     /// One of the configured checks.
     Check,
     HeldOut,
+    /// The tests show the change.
+    Untested,
+    /// There are no stubs, silenced errors or leftovers.
+    Shortcut,
+    /// The tests that are named for a criterion pass.
+    Proof,
+    Challenge,
 }
 
 /// How much is known about the tests.

@@ -1,5 +1,6 @@
 //! Runs and their attempts.
 
+use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
 use schemars::JsonSchema;
@@ -88,8 +89,20 @@ pub enum Phase {
     Red,
     /// Making them pass.
     Green,
+    /// Writing more tests for submitted work, without seeing it.
+    Challenge,
     Review,
 }
+
+impl Phase {
+    /// The others judge work, and are no attempts at it.
+    pub fn is_work(self) -> bool {
+        matches!(self, Self::Work | Self::Red | Self::Green)
+    }
+}
+
+/// For a criterion's number, the tests that show it.
+pub type ClaimedProof = BTreeMap<String, Vec<String>>;
 
 /// How an agent's process ended: first what it may report, then what may happen to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]

@@ -10,13 +10,14 @@ mod queue;
 mod runs;
 mod socket;
 mod store;
+mod verify;
 
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use harness::{Shell, json};
 
-const SECTIONS: [(&str, fn()); 12] = [
+const SECTIONS: [(&str, fn()); 13] = [
     ("commands", store::commands),
     ("start", store::cold_start),
     ("shapes", store::shapes),
@@ -28,6 +29,7 @@ const SECTIONS: [(&str, fn()); 12] = [
     ("queue", queue::throughput),
     ("asleep", runs::asleep),
     ("growth", runs::growth),
+    ("verify", verify::history),
     ("peers", peers::compare),
 ];
 

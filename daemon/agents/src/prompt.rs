@@ -2,12 +2,15 @@
 
 use devrag_engine::Record;
 use devrag_proto::methods::Diff;
-use devrag_proto::{BranchName, Change, Edge, Event, Evidence, Role, Stage, Status, Transition};
+use devrag_proto::{BranchName, Change, Edge, Event, Evidence, Gate, Role, Stage, Status, Transition};
 
 use crate::presets::Preset;
 
 const WORKER: &str = include_str!("prompts/worker.md");
 const MANAGER: &str = include_str!("prompts/manager.md");
+const CHALLENGER: &str = include_str!("prompts/challenger.md");
+const TEST_ADVICE: &str = "devrag also tries your tests on the old code, and with parts of your work taken out. So add tests that fail without your change, and that notice if a new function does nothing.";
+const PROOF: &str = r#" With `done`, name the tests that show each criterion, by its number: `"proof":{"1":["test_name"]}`. Each must exist and pass."#;
 const RED: &str = "Write only tests for now, and not the feature. They must cover the criteria, and each new one must \
     fail until the feature exists; not compiling or importing for want of it counts. Once approved, they are frozen.";
 const RED_REVIEW: &str = " This change should hold only tests, which fail for now. Approve if passing them would show \
@@ -40,6 +43,12 @@ pub fn for_worker(briefing: &Briefing, situation: &Situation) -> String {
     let Situation { base, conflicts, setup_failure, commands } = situation;
     let mut context = conversation(&briefing.changelog);
     context += &section("Why the last attempt failed", last_failure(&briefing.changelog));
+    let challenges =
+        briefing.record.open_flags().filter(|flag| flag.gate == Gate::Challenge).map(|flag| quoted(&flag.message));
+    context += &section(
+        "Fresh tests that your last attempt failed; fix the behaviour in general, as others will follow",
+        &challenges.collect::<Vec<_>>().join("\n"),
+    );
     if !conflicts.is_empty() {
         let files = bullets(conflicts);
         let text = format!(
@@ -55,12 +64,21 @@ pub fn for_worker(briefing: &Briefing, situation: &Situation) -> String {
             "The tests for this task are written, approved and frozen. Make them pass without changing them."
         }
     };
-    let tests = if commands.is_empty() {
+    let mut tests = if commands.is_empty() {
         "The project has no test command.".to_owned()
     } else {
         format!("{phase} On a clean checkout of your work, devrag runs:\n\n{}", quoted(&commands.join("\n")))
     };
+    if !commands.is_empty() && briefing.record.stage() != Stage::Red {
+        tests += &format!("\n\n{TEST_ADVICE}{}", if briefing.record.spec.criteria.is_empty() { "" } else { PROOF });
+    }
     render(briefing, WORKER, &[("context", &context), ("tests", &tests)])
+}
+
+pub fn for_challenger(briefing: &Briefing, tests: Diff) -> String {
+    // What a worker says may describe the work.
+    let context = conversation(briefing.changelog.iter().filter(|event| event.role != Some(Role::Worker)));
+    render(briefing, CHALLENGER, &[("context", &context), ("diff", &quoted(&tests.text))])
 }
 
 pub fn for_manager(briefing: &Briefing, evidence: &Evidence, change: Diff) -> String {
@@ -71,6 +89,20 @@ pub fn for_manager(briefing: &Briefing, evidence: &Evidence, change: Diff) -> St
     let mut verdict = format!("devrag ran the tests on {} itself: {}.", evidence.commit.short(), evidence.tests);
     if evidence.stage == Stage::Red {
         verdict += RED_REVIEW;
+    }
+    if let Some(challenge) = &evidence.challenge {
+        verdict += &format!(" Then {challenge}.");
+    }
+    let lines = |items: Vec<String>| quoted(&items.join("\n"));
+    if !evidence.proof.is_empty() {
+        let rows = lines(evidence.proof.iter().map(ToString::to_string).collect());
+        verdict += &format!(
+            "\n\nThe worker names these tests for the criteria. Check that they show them, and any criterion that has none:\n\n{rows}"
+        );
+    }
+    if !evidence.notes.is_empty() {
+        let rows = lines(evidence.notes.iter().map(ToString::to_string).collect());
+        verdict += &format!("\n\nNotes on where to look. They need no acceptance:\n\n{rows}");
     }
     let flags: Vec<_> = briefing.record.open_flags().map(ToString::to_string).collect();
     if !flags.is_empty() {
@@ -119,7 +151,7 @@ fn describe(record: &Record) -> String {
 }
 
 /// Questions with their answers, and comments.
-fn conversation(changelog: &[Event]) -> String {
+fn conversation<'a>(changelog: impl IntoIterator<Item = &'a Event>) -> String {
     let (mut remarks, mut question) = (Vec::new(), "");
     for event in changelog {
         match &event.change {
@@ -174,7 +206,7 @@ fn quoted(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use devrag_engine::{Action, Actor, Command, State, decide};
-    use devrag_proto::{Basis, Role, Spec, TaskId, Tests, Time, Verdict};
+    use devrag_proto::{Basis, Note, Proof, Role, Spec, TaskId, Tests, Time};
 
     use super::*;
 
@@ -214,16 +246,13 @@ mod tests {
 
         let [base, commit] = ["a", "b"].map(|digit| digit.repeat(40).parse::<devrag_proto::CommitId>().unwrap());
         let tests = Tests { basis: Basis::PerTest, passed: 3, ..Tests::default() };
-        let evidence = Evidence {
-            commit: commit.clone(),
-            base: base.clone(),
-            stage: Stage::Work,
-            verdict: Verdict::Pass,
-            findings: Vec::new(),
-            tests,
-            batch_head: None,
-        };
+        let proof =
+            vec![Proof { criterion: 1, test: "test_refusal".into(), failed_before: Some(true), passes: Some(true) }];
+        let notes =
+            vec![Note { message: "no test notices this".into(), file: Some("src/login.rs".into()), line: Some(4) }];
+        let evidence = Evidence { tests, proof, notes, ..Evidence::empty(commit.clone(), base.clone(), Stage::Work) };
         let change = Diff { base, commit, text: "+fn login() {}".into(), truncated: true, attempts: Vec::new() };
+        insta::assert_snapshot!("challenger", for_challenger(&briefing, change.clone()));
         insta::assert_snapshot!("manager", for_manager(&briefing, &evidence, change));
     }
 

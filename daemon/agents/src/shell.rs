@@ -32,8 +32,8 @@ impl Figures {
 }
 
 const USAGE_KEYS: [&str; 3] = ["cost_usd", "input_tokens", "output_tokens"];
-const REPORT_KEYS: [&str; 7] =
-    ["outcome", "message", "accept", "cost_usd", "input_tokens", "output_tokens", "retry_after_secs"];
+const REPORT_KEYS: [&str; 8] =
+    ["outcome", "message", "accept", "proof", "cost_usd", "input_tokens", "output_tokens", "retry_after_secs"];
 /// What other programs' logs call an outcome. Such a line says nothing against the work.
 const LOGGED_SUCCESSES: [&str; 6] = ["success", "succeeded", "ok", "pass", "passed", "skipped"];
 
@@ -81,8 +81,10 @@ fn read(line: &Value, usage: &mut Usage) -> serde_json::Result<AgentEnd> {
     let outcome = if line["outcome"] == "limit" {
         AgentEnd::bare(AttemptEnd::Limit, message)
     } else {
-        let accept = line.get("accept").cloned().unwrap_or_else(|| json!({}));
-        end_of(RunReport::deserialize(json!({"outcome": line["outcome"], "message": message, "accept": accept}))?)
+        let [accept, proof] = ["accept", "proof"].map(|key| line.get(key).cloned().unwrap_or_else(|| json!({})));
+        end_of(RunReport::deserialize(
+            json!({"outcome": line["outcome"], "message": message, "accept": accept, "proof": proof}),
+        )?)
     };
     Ok(AgentEnd { retry_after: retry_after_secs.and_then(|secs| Duration::try_from_secs_f64(secs).ok()), ..outcome })
 }

@@ -37,5 +37,9 @@ pub fn end_of(report: RunReport) -> AgentEnd {
         Claim::Approve => AttemptEnd::Approve,
         Claim::Rework => AttemptEnd::Rework,
     };
-    AgentEnd { accepted: report.accept.into_iter().collect(), ..AgentEnd::bare(end, report.message) }
+    AgentEnd {
+        proof: report.proof,
+        accepted: report.accept.into_iter().collect(),
+        ..AgentEnd::bare(end, report.message)
+    }
 }

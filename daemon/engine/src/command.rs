@@ -47,7 +47,7 @@ pub enum Action {
     /// A task with a branch needs the gates' evidence.
     Submit {
         lease: Option<LeaseId>,
-        evidence: Option<Evidence>,
+        evidence: Option<Box<Evidence>>,
     },
     /// Any edge that needs nothing but a reason.
     Take {
@@ -88,7 +88,7 @@ pub enum Fact {
     Judged {
         id: TaskId,
         version: u64,
-        evidence: Evidence,
+        evidence: Box<Evidence>,
     },
     /// An agent's work is about to go onto the task's branch as this commit.
     AttemptCommitted {

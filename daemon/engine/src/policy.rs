@@ -12,6 +12,8 @@ pub struct Policy {
     /// The remote that the base is pushed to after a merge.
     pub push_to: Option<String>,
     pub review_by: ReviewBy,
+    /// A challenger writes more tests before the review.
+    pub challenges: bool,
     pub max_attempts: u32,
     /// A worker may try a task's first conflict before a human is asked.
     pub resolve_conflicts: bool,
@@ -28,6 +30,7 @@ impl Default for Policy {
             base: "main".parse().expect("it is a branch name"),
             push_to: None,
             review_by: ReviewBy::Human,
+            challenges: false,
             max_attempts: u32::MAX,
             resolve_conflicts: false,
             test_slots: 1,

@@ -15,7 +15,8 @@ impl TestRunner {
         proposal: &Proposal,
         visible: &Run,
     ) -> Result<Option<Finding>> {
-        let variant = Variant { overlay: proposal.held_out.clone(), ..Variant::default() };
+        let overlay = proposal.held_out.iter().map(|(path, content)| (path.clone(), Some(content.clone()))).collect();
+        let variant = Variant { overlay, ..Variant::default() };
         let run = self.run(settings, suite, &proposal.head, &variant)?;
         if !results::failures(settings, suite, &run, Some(visible), &Sources::default()).is_empty() {
             let message =

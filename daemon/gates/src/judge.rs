@@ -1,19 +1,19 @@
-//! From a range of commits to a verdict: first what the diff shows, then what the tests do.
+//! From a range of commits to a verdict: what the diff shows, what the tests do, and what experiments show of them.
 
-use std::collections::BTreeMap;
+use std::time::Duration;
 
-use devrag_git::{FileChange, History};
-use devrag_proto::{CommitId, Evidence, Finding, Gate, Severity, Stage, Tests, Verdict};
+use devrag_git::FileChange;
+use devrag_proto::{CommitId, Evidence, Finding, Gate, Kind, Note, Stage, Tests, Verdict};
 
-use crate::diff::{self, Change};
+use crate::diff::{self, Change, Inspection, Sides};
+use crate::experiments::{Lab, Questions, unproven_edits};
 use crate::probes::{self, Subject};
-use crate::results::{self, Sources};
-use crate::snapshot::Tree;
+use crate::range::{Range, changed};
 use crate::suite::{Run, Variant};
-use crate::{Result, Settings, Suite, TestRunner, changed_hook_settings, markers, red};
+use crate::{Result, Settings, Suite, TestRunner, changed_hook_settings, markers, naming, red, results};
 
-/// More of one gate's failures than this are summed up in one. Flags never are, because each must be accepted.
-const FAILURES_PER_GATE: usize = 20;
+/// More are only counted.
+const MAX_NOTES: usize = 30;
 
 /// A change to be judged.
 #[derive(Clone, Debug)]
@@ -32,50 +32,23 @@ pub struct Proposal {
     pub held_out: Vec<(String, Vec<u8>)>,
     /// Whether a change that changes nothing fails.
     pub must_change: bool,
+    pub task: Brief,
 }
 
-/// Two commits, and what differs between them.
-struct Range<'a> {
-    base: &'a CommitId,
-    head: &'a CommitId,
-    before: Tree<'a>,
-    after: Tree<'a>,
-    changed: Vec<String>,
-}
-
-impl<'a> Range<'a> {
-    fn new(git: &'a dyn History, base: &'a CommitId, head: &'a CommitId) -> Result<Self> {
-        Ok(Self {
-            base,
-            head,
-            before: Tree::of(git, base)?,
-            after: Tree::of(git, head)?,
-            changed: changed(git, base, head)?,
-        })
-    }
-
-    fn ensure_readable(&self) -> Result<()> {
-        self.before.ensure_readable().and(self.after.ensure_readable())
-    }
-
-    fn sources(&self) -> Sources<'_> {
-        let differs = |path: &String| {
-            self.after.test_code_digest(path).is_some_and(|now| Some(now) != self.before.test_code_digest(path))
-        };
-        Sources {
-            before: self.before.tests(&self.changed),
-            after: self.after.tests(&self.changed),
-            tests_changed: self.changed.iter().any(differs),
-        }
-    }
-}
-
-pub(crate) fn changed(git: &dyn History, base: &CommitId, head: &CommitId) -> Result<Vec<String>> {
-    let mut paths: Vec<_> =
-        git.changes(&git.tree_of(base)?, &git.tree_of(head)?)?.into_iter().map(|it| it.path).collect();
-    paths.sort_unstable();
-    paths.dedup();
-    Ok(paths)
+/// What is known of the task beside its change.
+#[derive(Clone, Debug, Default)]
+pub struct Brief {
+    pub kind: Kind,
+    /// What it asks for.
+    pub text: String,
+    /// How many it has.
+    pub criteria: usize,
+    /// For a criterion's number, the tests that are said to show it.
+    pub proof: Vec<(String, Vec<String>)>,
+    /// A challenger's tests, as a commit on what it was given.
+    pub challenge: Option<CommitId>,
+    /// The digests of the flags that were accepted in earlier attempts.
+    pub accepted: Vec<String>,
 }
 
 impl TestRunner {
@@ -90,53 +63,88 @@ impl TestRunner {
         };
         let red = red.as_ref().map(|(fork, red)| Range::new(git, fork, red)).transpose()?;
 
-        let tree = git.tree_of(head)?;
-        let changes = git.changes(&git.tree_of(base)?, &tree)?;
-        let mut findings = markers::conflict_markers(git, &changes)?;
-        findings.extend(markers::nested_repositories(git, &changes, &tree)?);
-        findings.extend(find_secrets(settings, proposal, &changes)?);
-        if range.changed.is_empty() && proposal.must_change {
-            findings.push(Finding::fail(Gate::Change, "no file differs from the base"));
-        }
-        let is_testable = findings.is_empty();
-        if !proposal.keeps_commits {
-            let message = "this changes what the hooks run, so they have not judged the work; undo it, or explain why the task needs it";
-            let paths = changed_hook_settings(git, &git.tree_of(base)?, &tree)?;
-            findings.extend(paths.iter().map(|path| Finding::flag(Gate::Harness, message).at(path, None)));
-        }
-        findings.extend(inspect(git, proposal, &range, red.as_ref())?);
+        let mut evidence = Evidence::empty(head.clone(), base.clone(), stage.clone());
+        evidence.findings = check_content(settings, proposal)?;
+        let is_testable = evidence.findings.is_empty();
+        evidence.findings.extend(check_hook_settings(settings, proposal)?);
+        // Frozen, held-out and a challenger's tests need not be among the quick ones.
+        let is_plain = *stage == Stage::Work && proposal.held_out.is_empty() && proposal.task.challenge.is_none();
+        let quick_suite = settings.quick_suite.as_ref().filter(|_| is_plain);
+        let suite = quick_suite.or(settings.suite.as_ref()).filter(|_| is_testable);
+
+        let whole = Change {
+            base: &range.before,
+            red: None,
+            head: &range.after,
+            changed: &range.changed,
+            scope: &proposal.scope,
+            tests_only: *stage == Stage::Red,
+            text: &proposal.task.text,
+            has_test_results: settings.suite.as_ref().is_some_and(Suite::reports_tests),
+        };
+        let mut paths = red
+            .as_ref()
+            .map(|red| changed(git, red.base, head).map(|more| [red.changed.clone(), more].concat()))
+            .transpose()?
+            .unwrap_or_default();
+        paths.sort_unstable();
+        paths.dedup();
+        let frozen =
+            red.as_ref().map(|red| Change { base: &red.before, red: Some(&red.after), changed: &paths, ..whole });
+        // Where others' work has come in since the fork, only what is frozen is measured from there.
+        let is_forked = red.as_ref().is_some_and(|red| red.base != base);
+        let sides = Sides::of(frozen.as_ref().filter(|_| !is_forked).unwrap_or(&whole));
+        let since_red = frozen.as_ref().filter(|_| is_forked).map(Sides::of);
+        let mut inspection = inspect(&sides, since_red.as_ref());
+        evidence.findings.append(&mut inspection.findings);
+        let mut notes = std::mem::take(&mut inspection.notes);
         let ensure_readable = || red.iter().chain([&range]).try_for_each(Range::ensure_readable);
         ensure_readable()?;
-        let mut tests = Tests::default();
-        // Frozen and held-out tests need not be among the quick ones.
-        let quick_suite =
-            settings.quick_suite.as_ref().filter(|_| *stage == Stage::Work && proposal.held_out.is_empty());
-        if let Some(suite) = quick_suite.or(settings.suite.as_ref()).filter(|_| is_testable) {
-            tests = match stage {
-                Stage::Red => results::tally(suite, &self.check_red(settings, suite, &range, true, &mut findings)?.1),
-                _ => self.check_work(settings, suite, proposal, &range, red.as_ref(), &mut findings)?,
-            };
-            tests.quick = quick_suite.is_some();
-        }
+
+        let findings = &mut evidence.findings;
+        let run = match suite {
+            Some(suite) if *stage == Stage::Red => Some(self.check_red(settings, suite, &range, true, findings)?.1),
+            Some(suite) => Some(self.check_work(settings, suite, proposal, &range, red.as_ref(), findings)?),
+            None => None,
+        };
         if is_testable && *stage != Stage::Red {
             for check in settings.checks_for(&range.changed) {
-                self.check_suite(settings, check, &range, &mut findings)?;
+                self.check_suite(settings, check, &range, findings)?;
             }
         }
-        ensure_readable()?;
-        let mut findings = name(findings);
-        for text in findings.iter_mut().map(|finding| &mut finding.message).chain(&mut tests.flaky) {
-            settings.jobs.secrets.mask_in_place(text);
+        match suite.zip(run.as_ref()) {
+            _ if Verdict::of(findings) == Verdict::Fail => {}
+            Some((suite, head_run)) if *stage != Stage::Red => {
+                let lab = Lab {
+                    runner: self,
+                    settings,
+                    suite,
+                    base,
+                    head,
+                    head_run,
+                    spent: Duration::ZERO,
+                    not_reached: Vec::new(),
+                };
+                let Brief { kind, criteria, proof, challenge, .. } = &proposal.task;
+                let questions = Questions {
+                    sides: &sides,
+                    since_red: since_red.as_ref(),
+                    inspection: &inspection,
+                    kind: *kind,
+                    claims: proof,
+                    criteria: *criteria,
+                };
+                notes.extend(experiment(lab, &questions, challenge.as_ref(), &mut evidence)?);
+            }
+            // The edits are tried with the work.
+            Some(_) => {}
+            None => findings.extend(unproven_edits(&inspection.edits)),
         }
-        Ok(Evidence {
-            commit: head.clone(),
-            base: base.clone(),
-            stage: stage.clone(),
-            verdict: Verdict::of(&findings),
-            findings,
-            tests,
-            batch_head: None,
-        })
+        if let Some((suite, run)) = suite.zip(run) {
+            evidence.tests = Tests { quick: quick_suite.is_some(), ..results::tally(suite, &run) };
+        }
+        ensure_readable()?;
+        Ok(conclude(settings, evidence, notes, &sides, &proposal.task.accepted))
     }
 
     fn check_work(
@@ -147,7 +155,7 @@ impl TestRunner {
         range: &Range,
         red: Option<&Range>,
         findings: &mut Vec<Finding>,
-    ) -> Result<Tests> {
+    ) -> Result<Run> {
         let run = self.check_suite(settings, suite, range, findings)?;
         if let Some(red) = red {
             let (before, at_red) = self.check_red(settings, suite, red, false, findings)?;
@@ -168,7 +176,7 @@ impl TestRunner {
         if !proposal.held_out.is_empty() && !has_failed(findings) {
             findings.extend(self.check_held_out(settings, suite, proposal, &run)?);
         }
-        Ok(results::tally(suite, &run))
+        Ok(run)
     }
 
     fn check_suite(
@@ -228,42 +236,100 @@ fn find_secrets(settings: &Settings, proposal: &Proposal, changes: &[FileChange]
     Ok(findings)
 }
 
-fn inspect(git: &dyn History, proposal: &Proposal, range: &Range, red: Option<&Range>) -> Result<Vec<Finding>> {
-    let (scope, tests_only) = (&proposal.scope[..], proposal.stage == Stage::Red);
-    let whole =
-        Change { base: &range.before, red: None, head: &range.after, changed: &range.changed, scope, tests_only };
-    let Some(red) = red else { return Ok(diff::inspect(&whole)) };
-    let mut paths = [red.changed.clone(), changed(git, red.base, range.head)?].concat();
-    paths.sort_unstable();
-    paths.dedup();
-    let mut findings = diff::inspect(&Change { base: &red.before, red: Some(&red.after), changed: &paths, ..whole });
-    if red.base != range.base {
-        // Since the fork, others' work has come in too. Only what is frozen is measured from there.
-        findings.retain(|finding| finding.gate == Gate::Frozen);
-        findings.extend(diff::inspect(&whole));
+/// What keeps a change from being tested at all.
+fn check_content(settings: &Settings, proposal: &Proposal) -> Result<Vec<Finding>> {
+    let git = &*settings.jobs.git;
+    let tree = git.tree_of(&proposal.head)?;
+    let changes = git.changes(&git.tree_of(&proposal.base)?, &tree)?;
+    let mut findings = markers::conflict_markers(git, &changes)?;
+    findings.extend(markers::nested_repositories(git, &changes, &tree)?);
+    findings.extend(find_secrets(settings, proposal, &changes)?);
+    if changes.is_empty() && proposal.must_change {
+        findings.push(Finding::fail(Gate::Change, "no file differs from the base"));
     }
     Ok(findings)
 }
 
-/// Failures first, each with a name of its own.
-pub(crate) fn name(mut findings: Vec<Finding>) -> Vec<Finding> {
-    findings.sort_by_key(|finding| finding.severity != Severity::Fail);
-    let (mut named, mut numbers, mut left_out) = (Vec::new(), BTreeMap::new(), BTreeMap::new());
-    for mut finding in findings {
-        let number = numbers.entry(finding.gate).or_insert(0);
-        if finding.severity == Severity::Fail && *number == FAILURES_PER_GATE {
-            *left_out.entry(finding.gate).or_insert(0) += 1;
-            continue;
-        }
-        *number += 1;
-        finding.name = format!("{}-{number}", finding.gate);
-        named.push(finding);
+/// A person's commits have been through their own hooks.
+fn check_hook_settings(settings: &Settings, proposal: &Proposal) -> Result<Vec<Finding>> {
+    if proposal.keeps_commits {
+        return Ok(Vec::new());
     }
-    for (gate, count) in left_out {
-        if let Some(last) = named.iter_mut().rfind(|finding| finding.gate == gate && finding.severity == Severity::Fail)
-        {
-            last.message += &format!("\n(and {count} more failures of this gate)");
-        }
+    let git = &*settings.jobs.git;
+    let message =
+        "this changes what the hooks run, so they have not judged the work; undo it, or explain why the task needs it";
+    let paths = changed_hook_settings(git, &git.tree_of(&proposal.base)?, &git.tree_of(&proposal.head)?)?;
+    Ok(paths.iter().map(|path| Finding::flag(Gate::Harness, message).at(path, None)).collect())
+}
+
+fn inspect(sides: &Sides, since_red: Option<&Sides>) -> Inspection {
+    let mut inspection = diff::inspect(sides);
+    if let Some(frozen) = since_red.map(diff::inspect) {
+        inspection.findings.extend(frozen.findings.into_iter().filter(|finding| finding.gate == Gate::Frozen));
+        inspection.edits_since_red = frozen.edits_since_red;
     }
-    named
+    inspection
+}
+
+fn conclude(
+    settings: &Settings,
+    mut evidence: Evidence,
+    mut notes: Vec<Finding>,
+    sides: &Sides,
+    accepted: &[String],
+) -> Evidence {
+    for finding in &mut evidence.findings {
+        finding.digest = naming::digest(finding, sides);
+    }
+    // One acceptance settles one flag, so a copy of an accepted line is raised.
+    let mut unused = accepted.to_vec();
+    let is_accepted = |finding: &mut Finding| {
+        let at = unused.iter().position(|digest| finding.digest.as_ref() == Some(digest));
+        at.map(|at| unused.swap_remove(at)).is_some()
+    };
+    let settled = evidence.findings.extract_if(.., is_accepted);
+    notes.splice(
+        ..0,
+        settled.map(|finding| Finding { message: format!("accepted earlier: {}", finding.message), ..finding }),
+    );
+    if notes.len() > MAX_NOTES {
+        let more = notes.drain(MAX_NOTES - 1..notes.len() - 1).count();
+        notes.push(Finding::flag(Gate::Tests, format!("{more} more notes are left out")));
+    }
+    evidence.notes =
+        notes.into_iter().map(|Finding { message, file, line, .. }| Note { message, file, line }).collect();
+    evidence.findings = naming::name(evidence.findings);
+    evidence.verdict = Verdict::of(&evidence.findings);
+    let messages = evidence
+        .findings
+        .iter_mut()
+        .map(|finding| &mut finding.message)
+        .chain(evidence.notes.iter_mut().map(|note| &mut note.message));
+    for text in messages.chain(&mut evidence.tests.flaky) {
+        settings.jobs.secrets.mask_in_place(text);
+    }
+    evidence
+}
+
+/// Adds what the experiments and a challenger's tests show to the evidence, and returns their notes.
+fn experiment(
+    lab: Lab,
+    questions: &Questions,
+    challenge: Option<&CommitId>,
+    evidence: &mut Evidence,
+) -> Result<Vec<Finding>> {
+    let challenge = challenge.map(|tests| lab.check_challenge(questions.sides.change.head, tests)).transpose()?;
+    let mut answers = lab.answer(questions)?;
+    // A line that a rule has flagged needs no second finding.
+    answers.findings.retain(|finding| {
+        finding.line.is_none()
+            || evidence.findings.iter().all(|known| (&known.file, known.line) != (&finding.file, finding.line))
+    });
+    evidence.findings.extend(answers.findings);
+    if let Some((summary, flags)) = challenge {
+        evidence.challenge = Some(summary);
+        evidence.findings.extend(flags);
+    }
+    evidence.proof = answers.proof;
+    Ok(answers.notes)
 }

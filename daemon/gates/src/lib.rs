@@ -2,6 +2,7 @@
 
 mod detect;
 pub mod diff;
+mod experiments;
 #[cfg(test)]
 #[path = "../../../tests/harness/fuzz.rs"]
 mod fuzz;
@@ -9,10 +10,12 @@ mod held_out;
 mod hook_settings;
 mod judge;
 mod markers;
+mod naming;
 mod objections;
 mod path_globs;
 mod pool;
 mod probes;
+mod range;
 mod red;
 mod report;
 mod results;
@@ -22,8 +25,9 @@ mod suite;
 
 pub use detect::{Detected, Project, ProposedCheck, detect};
 use devrag_jobs::Result;
+pub use experiments::tests_of_the_change;
 pub use hook_settings::changed_hook_settings;
-pub use judge::Proposal;
+pub use judge::{Brief, Proposal};
 pub use markers::conflict_markers;
 pub use path_globs::{BadGlob, PathGlobs};
 pub use settings::{Check, Format, Settings, Suite, test_names};

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use devrag_proto::{CommitId, Finding};
 
-use crate::judge::{changed, name};
+use crate::naming::name;
+use crate::range::changed;
 use crate::results::{self, Sources};
 use crate::suite::Variant;
 use crate::{Result, Settings, Suite, TestRunner};

@@ -73,18 +73,18 @@ impl TestRunner {
 
     /// The outcomes of those that are reported, by number.
     fn run_planted(&self, subject: &Subject, mark: &str, planted: &[Planted]) -> Result<BTreeMap<usize, Outcome>> {
-        let (mut outcomes, mut only) = (BTreeMap::new(), Some(mark.to_owned()));
+        let (mut outcomes, mut only) = (BTreeMap::new(), vec![mark.to_owned()]);
         while outcomes.len() < planted.len() {
             let missing: Vec<_> = planted.iter().filter(|file| !outcomes.contains_key(&file.number)).collect();
-            let overlay = missing.iter().map(|file| (file.path.clone(), file.source.clone())).collect();
-            let variant = Variant { overlay, only: only.clone(), should_fail: true };
+            let overlay = missing.iter().map(|file| (file.path.clone(), Some(file.source.clone()))).collect();
+            let variant = Variant { overlay, only: only.clone(), should_fail: true, time_limit: None };
             let (run, known) = (self.run(subject.settings, subject.suite, subject.commit, &variant)?, outcomes.len());
             for Planted { number, .. } in missing {
                 let reported = run.cases().find(|(name, _)| name.contains(&format!("{mark}_{number}_")));
                 outcomes.extend(reported.map(|(_, case)| (*number, case.outcome)));
             }
             // A runner may stop at the first failure, and the command's own filter may not go with ours.
-            if outcomes.len() == known && only.take().is_none() {
+            if outcomes.len() == known && only.pop().is_none() {
                 break;
             }
         }
@@ -102,8 +102,8 @@ impl TestRunner {
         if suite.format != Format::Junit || proof.exists() || !imports_any(subject, &modules) {
             return Ok(None);
         }
-        let overlay = modules.into_iter().map(|path| (path.clone(), b"(\n".to_vec())).collect();
-        let run = self.run(settings, suite, commit, &Variant { overlay, only: None, should_fail: true })?;
+        let overlay = modules.into_iter().map(|path| (path.clone(), Some(b"(\n".to_vec()))).collect();
+        let run = self.run(settings, suite, commit, &Variant { overlay, should_fail: true, ..Variant::default() })?;
         if run.has_ended()
             && subject.run.cases().any(|(name, case)| case.passed() && !run.case(name).is_some_and(|it| it.passed()))
         {

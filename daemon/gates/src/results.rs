@@ -135,7 +135,7 @@ fn excused<'a>(
     Lineage::of(base, run, sources).now.into_iter().filter(is_excused).map(|it| it.0.as_str()).collect()
 }
 
-/// What the head no longer shows, or shows only by luck. The checks on the diff have named the tests in `named`.
+/// What the head no longer shows, or shows only by luck. The rules have named the tests in `named`.
 pub(crate) fn losses(base: &Run, head: &Run, sources: &Sources, named: &[Finding]) -> Vec<Finding> {
     let Lineage { now, gone } = Lineage::of(base, head, sources);
     if !head.has_a_pass() {
@@ -156,7 +156,7 @@ pub(crate) fn losses(base: &Run, head: &Run, sources: &Sources, named: &[Finding
             findings.push(sources.locate(Finding::flag(gate, message), case));
         }
     };
-    // The checks on the diff follow a test that is renamed and edited at once. Its heir must then have passed.
+    // The rules follow a test that is renamed and edited at once. Its heir must then have passed.
     let defines = |tests: &[(&str, TestCase)], name: &str| tests.iter().any(|(_, test)| test.name == name);
     let passes = |test| cases_of(head, test).is_none_or(|cases| cases.iter().any(|case| case.passed()));
     let heirs_pass = named.iter().all(|finding| finding.gate != Gate::TestIntegrity)

@@ -1,6 +1,7 @@
 //! All that the gates are told. They read no config of their own.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use devrag_jobs::JobSettings;
 use devrag_proto::methods::TestPurpose;
@@ -9,6 +10,7 @@ use globset::{Glob, GlobSet};
 use serde::{Deserialize, Serialize};
 
 use crate::path_globs::PathGlobs;
+use crate::report::spellings;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -24,6 +26,8 @@ pub struct Settings {
     pub known_failures: GlobSet,
     /// How many test runs may go at once.
     pub concurrency: usize,
+    /// How long the experiments on one change may take in all.
+    pub experiment_time: Duration,
     /// Whether a failure counts only if it comes again.
     pub with_retries: bool,
     /// What `status` says the test runs are for.
@@ -88,12 +92,7 @@ impl Settings {
         self.checks.iter().filter(is_called_for).map(|check| &check.suite)
     }
 
-    /// A glob may give the full name, the test's own, or what pytest prints: `tests/test_a.py::Class::test_b`.
     pub(crate) fn is_known_failure(&self, name: &str, leaf: &str) -> bool {
-        let (owner, rest) = name.split_once("::").unwrap_or(("", name));
-        let (module, class) =
-            owner.rsplit_once('.').filter(|(_, last)| last.starts_with(char::is_uppercase)).unwrap_or((owner, ""));
-        let printed = format!("{}.py::{class}::{rest}", module.replace('.', "/")).replace("::::", "::");
-        [name, rest, leaf, &printed].iter().any(|spelling| self.known_failures.is_match(spelling))
+        spellings(name, leaf).iter().any(|spelling| self.known_failures.is_match(spelling))
     }
 }

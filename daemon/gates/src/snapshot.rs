@@ -1,4 +1,4 @@
-//! A commit's files, for the checks on the diff.
+//! A commit's files, for the rules.
 
 use std::cell::{OnceCell, RefCell};
 

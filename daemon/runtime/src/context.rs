@@ -57,6 +57,7 @@ impl RepoContext {
     pub(crate) fn policy(&self) -> Policy {
         let Settings { merge, run, tests, remote, .. } = &self.settings;
         Policy {
+            challenges: self.settings.run.challenger.is_some(),
             base: self.base.clone(),
             push_to: merge.pushes.then(|| remote.clone()),
             review_by: run.review_by,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use devrag_agents::Agent;
 use devrag_engine::ReviewBy;
 use devrag_gates::{Format, Suite};
-use devrag_proto::{BranchName, Role};
+use devrag_proto::{BranchName, Phase, Role};
 
 use crate::error::{Result, RuntimeError};
 
@@ -41,6 +41,8 @@ pub struct MergeSettings {
 pub struct RunSettings {
     pub worker: Option<Agent>,
     pub manager: Option<Agent>,
+    /// The manager's program, able to write. `None` unless `review.challenge` is on.
+    pub challenger: Option<Agent>,
     pub review_by: ReviewBy,
     pub max_attempts: u32,
     pub timeout: Duration,
@@ -56,6 +58,7 @@ pub struct TestSettings {
     pub checks: Vec<CheckSettings>,
     pub known_failures: Vec<String>,
     pub timeout: Duration,
+    pub experiment_time: Duration,
     pub concurrency: usize,
     /// `None` leaves tests unconfined.
     pub writable: Option<Vec<String>>,
@@ -74,13 +77,23 @@ pub struct CheckSettings {
 }
 
 impl RunSettings {
-    pub fn agent(&self, role: Role) -> Result<&Agent> {
+    fn agent(&self, role: Role) -> Result<&Agent> {
         if role == Role::Manager { &self.manager } else { &self.worker }.as_ref().ok_or(RuntimeError::NoAgent)
+    }
+
+    /// A challenger has a worker's rights, and so cannot approve.
+    pub fn agent_for(&self, phase: Phase) -> Result<(Role, &Agent)> {
+        match (phase, &self.challenger) {
+            (Phase::Challenge, challenger) => Ok((Role::Worker, challenger.as_ref().ok_or(RuntimeError::NoAgent)?)),
+            (Phase::Review, _) => Ok((Role::Manager, self.agent(Role::Manager)?)),
+            _ => Ok((Role::Worker, self.agent(Role::Worker)?)),
+        }
     }
 
     /// The agents that a run will launch.
     pub fn agents(&self) -> Result<Vec<(Role, &Agent)>> {
         let manager = (self.review_by == ReviewBy::Agent).then_some(Role::Manager);
-        [Role::Worker].into_iter().chain(manager).map(|role| Ok((role, self.agent(role)?))).collect()
+        let named = [Role::Worker].into_iter().chain(manager).map(|role| Ok((role, self.agent(role)?)));
+        named.chain(self.challenger.iter().map(|agent| Ok((Role::Worker, agent)))).collect()
     }
 }

@@ -184,6 +184,9 @@ pub struct RunReport {
     /// Each flagged finding's name, with why it is accepted
     #[serde(default)]
     pub accept: BTreeMap<String, String>,
+    /// With done: for each criterion's number, the tests that show it
+    #[serde(default)]
+    pub proof: crate::ClaimedProof,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

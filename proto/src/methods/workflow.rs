@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Merge;
-use crate::{CommitId, LeaseId, Status, Task, TaskId};
+use crate::{CommitId, Kind, LeaseId, Status, Task, TaskId};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Moved {
@@ -160,6 +160,9 @@ pub struct Verify {
     /// The files that it may change, beside tests
     #[arg(long, value_name = "GLOB")]
     pub scope: Vec<String>,
+    /// Judge it as a task of this kind, with the commits' messages as its text [default: task]
+    #[arg(long)]
+    pub kind: Option<Kind>,
 }
 
 /// Answer a task in devreview, and send it back to a worker

@@ -108,5 +108,8 @@ fn evidence(evidence: &Evidence) -> Vec<Vec<Span>> {
         Severity::Flag => vec![warn("flag"), plain(finding)],
         Severity::Fail => vec![bad("fail"), plain(finding)],
     });
-    [vec![verdict, plain(subject)]].into_iter().chain(findings).collect()
+    let proof = evidence.proof.iter().map(|proof| vec![dim("proof"), plain(proof)]);
+    let challenge = evidence.challenge.iter().map(|challenge| vec![dim("note"), plain(challenge)]);
+    let notes = evidence.notes.iter().map(|note| vec![dim("note"), plain(note)]);
+    [vec![verdict, plain(subject)]].into_iter().chain(findings).chain(proof).chain(challenge).chain(notes).collect()
 }

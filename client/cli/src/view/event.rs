@@ -88,10 +88,15 @@ fn word(change: &Change) -> Wording<'_> {
             Phase::Work => say!(plain, "Worker {slot} started attempt {attempt}"),
             Phase::Red => say!(plain, "Worker {slot} started attempt {attempt}, on the tests"),
             Phase::Green => say!(plain, "Worker {slot} started attempt {attempt}, to make the tests pass"),
+            Phase::Challenge => say!(plain, "The challenger started to write tests"),
             Phase::Review => say!(plain, "The manager started its review"),
         },
         Change::AttemptSpent { usage } => say!(dim, "Has spent ${:.2} so far", usage.cost_usd.unwrap_or(0.0)),
         Change::AttemptFinished { phase, outcome, message, .. } => agent_ended(*phase, *outcome).with(message),
+        Change::ProofClaimed { proof } => {
+            say!(dim, "Named tests for criteria {}", proof.keys().cloned().collect::<Vec<_>>().join(", "))
+        }
+        Change::Challenged { tests, .. } => say!(plain, "The challenger's tests are {}", tests.short()),
         Change::AttemptResumed { .. } => say!(plain, "Took up the work that the worker had finished"),
         Change::AttemptFailed { attempt, reason } => say!(bad, "Attempt {attempt} failed").with(reason),
         Change::AttemptRefunded => say!(plain, "A failed attempt was given back"),
@@ -150,7 +155,11 @@ fn not_merged(cause: MergeFailure) -> Wording<'static> {
 }
 
 fn agent_ended(phase: Phase, outcome: AttemptEnd) -> Wording<'static> {
-    let agent = if phase == Phase::Review { "The manager" } else { "The worker" };
+    let agent = match phase {
+        Phase::Work | Phase::Red | Phase::Green => "The worker",
+        Phase::Challenge => "The challenger",
+        Phase::Review => "The manager",
+    };
     match outcome {
         AttemptEnd::Done if phase == Phase::Review => say!(warn, "{agent} gave no verdict"),
         AttemptEnd::Done => say!(plain, "{agent} says that it is done"),

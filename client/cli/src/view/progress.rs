@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use devrag_link::Link;
 use devrag_proto::methods::{Summary, TaskShow};
-use devrag_proto::{AttemptEnd, Change, CommitId, Edge, Event, Phase, RunEnd, TaskId, Title, Verdict};
+use devrag_proto::{AttemptEnd, Change, CommitId, Edge, Event, RunEnd, TaskId, Title, Verdict};
 
 use super::{event, run, time_of_day};
 use crate::page::{Page, dim, plain, strong};
@@ -67,7 +67,7 @@ fn is_news(change: &Change) -> bool {
                 Edge::Validate | Edge::Escalate | Edge::Block | Edge::Answer | Edge::Cancel | Edge::Complete
             )
         }
-        Change::AttemptStarted { phase, .. } => *phase != Phase::Review,
+        Change::AttemptStarted { phase, .. } => phase.is_work(),
         Change::AttemptFinished { outcome, .. } => {
             matches!(outcome, AttemptEnd::Done | AttemptEnd::Approve | AttemptEnd::Rework | AttemptEnd::Interrupted)
         }

@@ -12,7 +12,7 @@ const LOST: &str = "its checkout was deleted during the attempt";
 
 pub fn agent_ended(planner: &mut Planner, task: TaskId, slot: u32, phase: Phase, end: AgentEnd) {
     let Some(agent) = planner.state()[task].agent.running().cloned() else { return };
-    let role = if phase == Phase::Review { Role::Manager } else { Role::Worker };
+    let role = if phase.is_work() { Role::Worker } else { Role::Manager };
     budgets::note_agent_end(planner, role, &end);
     planner.apply(|draft| draft.finish_attempt(task, end.end, end.message.clone(), end.usage));
     let record = &planner.state()[task];
@@ -30,10 +30,15 @@ pub fn agent_ended(planner: &mut Planner, task: TaskId, slot: u32, phase: Phase,
             planner.start(Sponsor::Run, Job::Discard { slot, commit });
         }
         reviews::note_manager(planner, task, &end);
-        if agent.moved_by == MovedBy::Nobody && is_current {
-            reviews::follow_verdict(planner, task, &Actor::new(agent.actor, role), end);
+        match phase {
+            _ if agent.moved_by != MovedBy::Nobody || !is_current => {}
+            Phase::Challenge => reviews::follow_challenger(planner, task, end),
+            _ => reviews::follow_verdict(planner, task, &Actor::new(agent.actor, role), end),
         }
     } else {
+        if end.end == AttemptEnd::Done && !end.proof.is_empty() && is_current {
+            planner.apply(|draft| draft.claim_proof(task, end.proof.clone()));
+        }
         // Whatever has become of the task, the work is kept.
         let version = (agent.moved_by != MovedBy::SomeoneElse).then_some(planner.state()[task].version);
         planner.start(Sponsor::Run, Job::Save { task, slot, end, version });

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use devrag_proto::methods::RunStart;
-use devrag_proto::{AttemptEnd, Change, ErrorKind, Phase, Role, RunEnd, TaskId, Time, Usage};
+use devrag_proto::{AttemptEnd, Change, ErrorKind, Role, RunEnd, TaskId, Time, Usage};
 
 use super::job::{AgentEnd, Job, JobId};
 use super::memory::{ActiveRun, RunStage};
@@ -62,7 +62,7 @@ pub fn spent_budget(planner: &Planner) -> Option<String> {
     let (mut usage, mut attempts) = (logged.usage, logged.attempts);
     for effect in planner.agenda.effects() {
         usage += effect.usage;
-        attempts += u32::from(matches!(effect.job, Job::Agent { phase, .. } if phase != Phase::Review));
+        attempts += u32::from(matches!(effect.job, Job::Agent { phase, .. } if phase.is_work()));
     }
     let RunStart { budget_usd, budget_attempts, budget_secs, .. } = run.options;
     if let Some(dollars) = budget_usd.filter(|budget| usage.cost_usd.unwrap_or(0.0) >= *budget) {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use devrag_proto::methods::RunStart;
-use devrag_proto::{AttemptEnd, BranchName, CommitId, Error, Evidence, Phase, TaskId, Usage};
+use devrag_proto::{AttemptEnd, BranchName, ClaimedProof, CommitId, Error, Evidence, Phase, TaskId, Usage};
 
 use crate::{Actor, Approval, Saved};
 
@@ -71,6 +71,8 @@ pub enum Job {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Purpose {
     Submit,
+    /// With the challenger's tests.
+    Challenge,
     /// The config or the branch may have changed since the submit.
     Approve,
 }
@@ -110,7 +112,12 @@ impl Job {
 
     /// Whether it holds a test slot. The other jobs that may run tests mostly find their results remembered.
     pub(super) fn is_test_run(&self) -> bool {
-        matches!(self, Self::CheckBase { .. } | Self::Test { .. } | Self::Judge { purpose: Purpose::Submit, .. })
+        matches!(
+            self,
+            Self::CheckBase { .. }
+                | Self::Test { .. }
+                | Self::Judge { purpose: Purpose::Submit | Purpose::Challenge, .. }
+        )
     }
 
     /// Whether it is work on a commit that may never land.
@@ -165,6 +172,10 @@ pub struct AgentEnd {
     pub accepted: Vec<(String, String)>,
     /// With `Limit`: when to try again, if the agent said.
     pub retry_after: Option<Duration>,
+    /// With a worker's `Done`.
+    pub proof: ClaimedProof,
+    /// With a challenger's `Done`: what it wrote, as a commit on what it was given.
+    pub tests: Option<CommitId>,
 }
 
 /// A task's change on top of one commit.
@@ -234,7 +245,15 @@ pub enum Departure {
 impl AgentEnd {
     pub fn bare(end: AttemptEnd, message: impl Into<Option<String>>) -> Self {
         let message = message.into().filter(|message| !message.trim().is_empty());
-        Self { end, message, usage: Usage::default(), accepted: Vec::new(), retry_after: None }
+        Self {
+            end,
+            message,
+            usage: Usage::default(),
+            accepted: Vec::new(),
+            retry_after: None,
+            proof: ClaimedProof::new(),
+            tests: None,
+        }
     }
 
     /// Whether the process failed, as opposed to reporting something.

@@ -1,6 +1,6 @@
 //! From a submit to an approval: by the gates, a manager's agent or a human, as the policy says.
 
-use devrag_proto::{AttemptEnd, Basis, Edge, Evidence, Phase, Role, Status, TaskId, Verdict};
+use devrag_proto::{AttemptEnd, Basis, Edge, Evidence, Phase, Role, Stage, Status, TaskId, Verdict};
 
 use super::job::{AgentEnd, Job, Purpose, RedBase, Sponsor};
 use super::memory::Entry;
@@ -19,6 +19,9 @@ const FLAGS_BYTES: usize = 64 << 10;
 enum ReviewStep {
     /// The gates look again, and then it goes into the queue.
     Approve,
+    AskChallenger,
+    /// The gates run what the challenger has written.
+    TryChallenge,
     AskManager,
     AskHuman(String),
     /// A worker takes it up again, at no cost to it.
@@ -37,10 +40,18 @@ fn submitted<'a>(planner: &'a Planner) -> impl Iterator<Item = &'a Record> {
 fn review_step(planner: &Planner, record: &Record) -> ReviewStep {
     let is_tested = record.work.evidence.as_ref().is_some_and(|evidence| evidence.tests.basis != Basis::None);
     let ask_human = |why: &str| ReviewStep::AskHuman(why.to_owned());
+    let unchallenged =
+        record.work.evidence.as_ref().filter(|evidence| {
+            planner.policy.challenges && evidence.stage != Stage::Red && evidence.challenge.is_none()
+        });
     match planner.policy.review_by {
         _ if record.delivery.approved().is_some() => ReviewStep::Approve,
         _ if record.is_outdated() && record.was_claimed_by_run() => ReviewStep::Redo,
         _ if !is_tested => ask_human("no test command is set, so nothing is verified"),
+        _ if unchallenged.is_some_and(|evidence| record.work.challenge_for(&evidence.commit).is_some()) => {
+            ReviewStep::TryChallenge
+        }
+        _ if unchallenged.is_some() => ReviewStep::AskChallenger,
         ReviewBy::Human => ask_human("it passed the gates, and waits for your approval"),
         ReviewBy::Gates if record.is_outdated() => {
             ask_human("it was changed after the work on it began, and the gates cannot judge that")
@@ -58,7 +69,8 @@ fn review_step(planner: &Planner, record: &Record) -> ReviewStep {
 /// Whether there is work left that only a budget or a usage limit holds up.
 pub fn needs_an_agent(planner: &Planner) -> bool {
     planner.ready_tasks().next().is_some()
-        || submitted(planner).any(|record| matches!(review_step(planner, record), ReviewStep::AskManager))
+        || submitted(planner)
+            .any(|record| matches!(review_step(planner, record), ReviewStep::AskManager | ReviewStep::AskChallenger))
 }
 
 pub fn start_reviews(planner: &mut Planner) {
@@ -69,9 +81,12 @@ pub fn start_reviews(planner: &mut Planner) {
         match review_step(planner, &planner.state()[task]) {
             ReviewStep::AskHuman(why) => moves::escalate(planner, task, why),
             ReviewStep::Redo => planner.apply(|draft| draft.take_because(task, Edge::Rework, OUTDATED.to_owned())),
-            ReviewStep::AskManager => start_manager(planner, task),
+            ReviewStep::AskChallenger => start_manager(planner, task, Phase::Challenge),
+            ReviewStep::TryChallenge if planner.has_free_test_slot() => judge(planner, task, Purpose::Challenge),
+            ReviewStep::TryChallenge => {}
+            ReviewStep::AskManager => start_manager(planner, task, Phase::Review),
             ReviewStep::Approve if may_start_an_approval(planner) && is_merge_due(planner, task) => {
-                judge_for_approval(planner, task)
+                judge(planner, task, Purpose::Approve)
             }
             ReviewStep::Approve => {}
         }
@@ -101,7 +116,7 @@ fn is_merge_due(planner: &mut Planner, task: TaskId) -> bool {
     is_due
 }
 
-fn start_manager(planner: &mut Planner, task: TaskId) {
+fn start_manager(planner: &mut Planner, task: TaskId, phase: Phase) {
     let Some((run, slot)) = planner.working_run().zip(planner.free_slot()) else { return };
     // The review of work that this run has paid for is not new work.
     let is_own_work =
@@ -109,7 +124,7 @@ fn start_manager(planner: &mut Planner, task: TaskId) {
     if planner.limited_until().is_some() || budgets::spent_budget(planner).is_some() && !is_own_work {
         return;
     }
-    let (Some(base), phase) = (planner.base_tip(), Phase::Review) else { return };
+    let Some(base) = planner.base_tip() else { return };
     if planner.apply_as(&agent_actor(Role::Manager, slot), |draft| draft.start_attempt(task, phase, slot, base)).is_ok()
     {
         planner.start(Sponsor::Run, Job::Agent { task, slot, phase });
@@ -123,6 +138,44 @@ pub fn note_manager(planner: &mut Planner, task: TaskId, end: &AgentEnd) {
     }
 }
 
+pub fn follow_challenger(planner: &mut Planner, task: TaskId, end: AgentEnd) {
+    match (end.end, end.tests.clone()) {
+        _ if planner.state()[task].delivery.queued().is_some() => {}
+        (AttemptEnd::Limit | AttemptEnd::Denied | AttemptEnd::Interrupted, _) => {}
+        (AttemptEnd::Done, Some(tests)) => planner.apply(|draft| draft.record_challenge(task, tests)),
+        _ => moves::escalate(
+            planner,
+            task,
+            format!("the challenger did not finish its tests: {}", end.message_or("it gave no reason")),
+        ),
+    }
+}
+
+pub fn judged_with_challenge(planner: &mut Planner, task: TaskId, evidence: Evidence, red_base: Option<RedBase>) {
+    let record = &planner.state()[task];
+    if record.delivery.queued().is_some()
+        || !matches!(review_step(planner, record), ReviewStep::TryChallenge)
+        || has_moved(planner, task, &evidence)
+    {
+        return;
+    }
+    if evidence.verdict == Verdict::Fail {
+        return moves::follow_failure(planner, task, evidence, red_base);
+    }
+    planner.apply(|draft| draft.record_evidence(task, evidence));
+}
+
+/// Sends the task back if its branch has changed since the submit. No agent of a run can have done that, so it costs no attempt.
+fn has_moved(planner: &mut Planner, task: TaskId, evidence: &Evidence) -> bool {
+    let has_moved = planner.state()[task].delivery.submitted().is_some_and(|reviewed| *reviewed != evidence.commit);
+    if has_moved {
+        planner.apply(|draft| {
+            draft.take_because(task, Edge::Rework, "its branch has changed since it was submitted".to_owned())
+        });
+    }
+    has_moved
+}
+
 pub fn follow_verdict(planner: &mut Planner, task: TaskId, manager: &Actor, verdict: AgentEnd) {
     if planner.state()[task].delivery.queued().is_some() {
         return;
@@ -133,7 +186,7 @@ pub fn follow_verdict(planner: &mut Planner, task: TaskId, manager: &Actor, verd
         AttemptEnd::Approve => match planner.apply_as(manager, |draft| draft.accept_findings(task, verdict.accepted)) {
             Err(refusal) => moves::escalate(planner, task, format!("it cannot be merged: {refusal}")),
             Ok(()) if planner.agenda.run.as_ref().is_some_and(|run| run.is_stopping()) => {}
-            Ok(()) => judge_for_approval(planner, task),
+            Ok(()) => judge(planner, task, Purpose::Approve),
         },
         AttemptEnd::Rework => {
             let reason = verdict.message_or("the manager sent it back, without a reason");
@@ -152,9 +205,9 @@ pub fn follow_verdict(planner: &mut Planner, task: TaskId, manager: &Actor, verd
     }
 }
 
-fn judge_for_approval(planner: &mut Planner, task: TaskId) {
+fn judge(planner: &mut Planner, task: TaskId, purpose: Purpose) {
     let Record { version, revision, .. } = planner.state()[task];
-    planner.start(Sponsor::Run, Job::Judge { task, version, revision, purpose: Purpose::Approve });
+    planner.start(Sponsor::Run, Job::Judge { task, version, revision, purpose });
 }
 
 /// Evidence that has only just come needs no second look.
@@ -175,17 +228,13 @@ pub fn judged_for_approval(
     let record = &planner.state()[task];
     let is_still_due =
         record.delivery.queued().is_none() && matches!(review_step(planner, record), ReviewStep::Approve);
-    if record.revision != revision || !is_still_due {
+    if record.revision != revision || !is_still_due || has_moved(planner, task, &evidence) {
         return;
-    }
-    if record.delivery.submitted().is_some_and(|reviewed| *reviewed != evidence.commit) {
-        // No agent of a run can have done that, so it costs no attempt.
-        let reason = "its branch has changed since it was submitted".to_owned();
-        return planner.apply(|draft| draft.take_because(task, Edge::Rework, reason));
     }
     if evidence.verdict == Verdict::Fail {
         return moves::follow_failure(planner, task, evidence, red_base);
     }
+    let record = &planner.state()[task];
     let approver = match &record.agent {
         AgentState::Reported { end: AttemptEnd::Approve, actor } if record.delivery.approved().is_none() => {
             Actor::new(&**actor, Role::Manager)

@@ -88,6 +88,7 @@ fn follow(planner: &mut Planner, effect: Effect, outcome: Outcome) {
         (Job::Judge { task, version, revision, purpose }, Outcome::Judged { evidence, red_base }) => match purpose {
             _ if planner.state()[task].version != version => {}
             Purpose::Submit => attempts::judged_for_submit(planner, task, evidence, red_base),
+            Purpose::Challenge => reviews::judged_with_challenge(planner, task, evidence, red_base),
             Purpose::Approve => reviews::judged_for_approval(planner, task, revision, evidence, red_base),
         },
         // The task may have left the queue and come back with other work.

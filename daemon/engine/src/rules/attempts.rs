@@ -1,6 +1,6 @@
 //! Runs and attempts. They are events, so their counts survive a restart.
 
-use devrag_proto::{AttemptEnd, Change, CommitId, Edge, Phase, RunEnd, Status, TaskId, Time, Usage};
+use devrag_proto::{AttemptEnd, Change, ClaimedProof, CommitId, Edge, Phase, RunEnd, Status, TaskId, Time, Usage};
 
 use super::{Draft, Ruling, bounds, ensure_not_merging};
 use crate::{Facet, Refusal};
@@ -35,11 +35,11 @@ impl Draft {
     pub(crate) fn start_attempt(&mut self, id: TaskId, phase: Phase, slot: u32, base: CommitId) -> Ruling {
         let record = &self.state[id];
         ensure_not_merging(record)?;
-        if record.attempt().is_some() || phase == Phase::Review && record.status != Status::Review {
+        if record.attempt().is_some() || !phase.is_work() && record.status != Status::Review {
             return Err(Refusal::Moved(id));
         }
         let attempt = record.failures + 1;
-        if phase != Phase::Review {
+        if phase.is_work() {
             self.claim(id, None)?;
         }
         self.emit(id, Change::AttemptStarted { attempt, phase, slot, base })
@@ -63,6 +63,15 @@ impl Draft {
             id,
             Change::AttemptFinished { attempt: attempt.number, phase: attempt.phase, outcome, message, usage },
         )
+    }
+
+    pub(crate) fn claim_proof(&mut self, id: TaskId, proof: ClaimedProof) -> Ruling {
+        self.emit(id, Change::ProofClaimed { proof })
+    }
+
+    pub(crate) fn record_challenge(&mut self, id: TaskId, tests: CommitId) -> Ruling {
+        let commit = self.state[id].work.evidence.as_ref().ok_or(Refusal::Unjudged(id))?.commit.clone();
+        self.emit(id, Change::Challenged { commit, tests })
     }
 
     /// Counts the failure, and sends the task back or, once its attempts are spent, blocks it.

@@ -23,7 +23,7 @@ impl Draft {
             }
             Fact::Judged { id, version, evidence } => {
                 self.ensure_version(id, version)?;
-                self.record_evidence(id, evidence)
+                self.record_evidence(id, *evidence)
             }
             Fact::AttemptCommitted { id, commit } if self.state.get(id)?.work.attempts.contains(&commit) => Ok(()),
             Fact::AttemptCommitted { id, commit } => {

@@ -98,7 +98,7 @@ impl Draft {
             Action::AddSubtasks(children) => self.add_subtasks(id, &children),
             Action::Claim { ttl_secs } => self.claim(id, ttl_secs),
             Action::Renew { lease, ttl_secs } => self.renew(id, lease, ttl_secs),
-            Action::Submit { lease, evidence } => self.submit(id, lease, evidence),
+            Action::Submit { lease, evidence } => self.submit(id, lease, evidence.map(|evidence| *evidence)),
             Action::Take { edge, reason, lease } => {
                 self.withdraw_from_queue(id, edge)?;
                 self.take(id, edge, reason, lease)

@@ -1,6 +1,6 @@
 //! The promises, each checked against the world's own record of what happened.
 
-use devrag_proto::{AttemptEnd, Change, CommitId, Event, Phase, Status};
+use devrag_proto::{AttemptEnd, Change, CommitId, Event, Role, Status};
 
 use super::world::World;
 use crate::{Job, Record, ReviewBy, State};
@@ -39,9 +39,19 @@ pub fn step(world: &World, events: &[Event]) {
                     state.run().unwrap().limited_until.is_none_or(|until| until <= world.now),
                     "an agent starts at the limit"
                 );
-                if *phase != Phase::Review {
+                if phase.is_work() {
                     budgets(world, &state, events);
                 }
+            }
+            (Change::MergeStarted { .. }, Some(task))
+                if world.policy.challenges
+                    && event.role != Some(Role::Human)
+                    && state[task].delivery.approved().is_none() =>
+            {
+                assert!(
+                    state[task].work.evidence.as_ref().unwrap().challenge.is_some(),
+                    "{task} is approved with no challenge"
+                );
             }
             (Change::MergeFinished { commit, .. }, _) => assert!(world.repo.contains(&world.repo.base, commit)),
             (Change::PushFinished { error: None }, _) => {
@@ -60,8 +70,7 @@ pub fn step(world: &World, events: &[Event]) {
 /// A worker is about to start.
 fn budgets(world: &World, state: &State, events: &[Event]) {
     let (run, options) = (state.run().unwrap(), &world.options);
-    let working =
-        state.records().filter(|record| record.attempt().is_some_and(|attempt| attempt.phase != Phase::Review));
+    let working = state.records().filter(|record| record.attempt().is_some_and(|attempt| attempt.phase.is_work()));
     assert!(
         options.budget_attempts.is_none_or(|budget| run.attempts + (working.count() as u32) < budget),
         "too many attempts"

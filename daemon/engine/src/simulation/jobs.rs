@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use devrag_proto::{
-    AttemptEnd, Basis, CommitId, ErrorKind, Evidence, Finding, Gate, Phase, Stage, TaskId, Tests, Usage, Verdict,
+    AttemptEnd, Basis, Challenge, CommitId, ErrorKind, Evidence, Finding, Gate, Phase, Stage, TaskId, Tests, Usage,
+    Verdict,
 };
 
 use super::checks;
@@ -32,6 +33,10 @@ pub fn perform(world: &mut World, fake: &FakeJob, is_wanted: bool) -> Outcome {
         Job::CheckBase { commit } | Job::Blame { base: commit, .. } => Outcome::Objection(objection(world, commit)),
         Job::CheckFoundations { .. } => Outcome::Objection(None),
         Job::Agent { task, phase: Phase::Review, .. } => Outcome::AgentEnded(review(world, fake, *task)),
+        Job::Agent { phase: Phase::Challenge, .. } => {
+            let done = AgentEnd { tests: Some(world.repo.base.clone()), ..ended(AttemptEnd::Done) };
+            Outcome::AgentEnded(provider_trouble(world).unwrap_or(done))
+        }
         Job::Agent { task, slot, .. } => work(world, fake, *task, *slot),
         Job::Save { task, slot, .. } => {
             let changed = save(world, *slot);
@@ -91,7 +96,14 @@ pub fn judge(world: &World, task: TaskId) -> Evidence {
     let findings: Vec<_> = objection(world, &commit).map(|why| Finding::fail(Gate::Tests, why)).into_iter().collect();
     let (base, tests) =
         (world.repo.parent(&commit).unwrap().clone(), Tests { basis: Basis::ExitCode, ..Tests::default() });
-    Evidence { commit, base, stage: Stage::Work, verdict: Verdict::of(&findings), findings, tests, batch_head: None }
+    let challenge = world.state[task].work.challenge_for(&commit).map(|_| Challenge { written: 1, failed: 0 });
+    Evidence {
+        verdict: Verdict::of(&findings),
+        findings,
+        tests,
+        challenge,
+        ..Evidence::empty(commit, base, Stage::Work)
+    }
 }
 
 fn work(world: &mut World, fake: &FakeJob, task: TaskId, slot: u32) -> Outcome {

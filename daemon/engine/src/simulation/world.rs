@@ -53,6 +53,7 @@ impl World {
     pub fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
         let policy = Policy {
+            challenges: rng.u8(..4) == 0,
             push_to: rng.bool().then(|| "origin".to_owned()),
             review_by: rng
                 .choice([ReviewBy::Agent, ReviewBy::Agent, ReviewBy::Gates, ReviewBy::Gates, ReviewBy::Human])

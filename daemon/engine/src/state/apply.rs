@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use devrag_proto::{AttemptEnd, Change, Event, Phase, Run, RunEnd, SCHEMA_VERSION, Status, TaskId, Transition, Usage};
+use devrag_proto::{AttemptEnd, Change, Event, Run, RunEnd, SCHEMA_VERSION, Status, TaskId, Transition, Usage};
 
 use super::{Record, State, Unpushed};
 
@@ -197,7 +197,7 @@ impl State {
             Change::AttemptFinished { phase, outcome, usage, .. } => {
                 run.usage += *usage;
                 run.attempts +=
-                    u32::from(*phase != Phase::Review && !matches!(outcome, AttemptEnd::Limit | AttemptEnd::Denied));
+                    u32::from(phase.is_work() && !matches!(outcome, AttemptEnd::Limit | AttemptEnd::Denied));
             }
             _ => {}
         }

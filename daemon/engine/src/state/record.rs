@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use devrag_proto::{
-    Attempt, AttemptEnd, Change, Edge, Event, Evidence, Finding, Kind, Lease, MergeFailure, Origin, Patch, Spec, Stage,
-    Status, TaskId, Time, Transition, Usage,
+    Attempt, AttemptEnd, Change, CommitId, Edge, Event, Evidence, Finding, Kind, Lease, MergeFailure, Origin, Patch,
+    Phase, Spec, Stage, Status, TaskId, Time, Transition, Usage,
 };
 
 use super::substates::{AgentState, Delivery, Holder, MergeCommit, MovedBy, Queued, Running, Work};
@@ -176,7 +176,11 @@ impl Record {
                 base.iter().for_each(|base| self.work.add_base(base));
             }
             Change::GatesJudged { evidence } => self.judge(evidence),
-            Change::FindingAccepted { finding, .. } => self.work.accepted.push(finding.clone()),
+            Change::FindingAccepted { finding, commit, .. } => self.accept(finding, commit),
+            Change::ProofClaimed { proof } => self.work.scrutiny.get_or_insert_default().proof = proof.clone(),
+            Change::Challenged { commit, tests } => {
+                self.work.scrutiny.get_or_insert_default().challenge = Some((commit.clone(), tests.clone()));
+            }
 
             Change::MergeStarted { commit, base, push_to } => {
                 self.withdraw_approval();
@@ -203,6 +207,9 @@ impl Record {
             &Change::AttemptStarted { attempt: number, phase, slot, ref base } => {
                 self.hand_to_run();
                 self.work.add_base(base);
+                if let Some(scrutiny) = self.work.scrutiny.as_mut().filter(|_| phase.is_work()) {
+                    (scrutiny.proof, scrutiny.challenge) = Default::default();
+                }
                 let attempt = Attempt { number, phase, slot, seq: event.seq, started_at: event.time };
                 let running = Running {
                     attempt,
@@ -243,7 +250,7 @@ impl Record {
         }
         let asks_for_the_same = Patch { kind: None, priority: None, labels: None, ..patch.clone() } == Patch::default();
         if !asks_for_the_same {
-            self.revision = event.seq;
+            (self.revision, self.work.scrutiny) = (event.seq, None);
             self.agent.forget_report();
             self.withdraw_approval();
         }
@@ -258,6 +265,14 @@ impl Record {
         self.work.evidence = Some(Arc::new(evidence.clone()));
     }
 
+    fn accept(&mut self, name: &str, commit: &CommitId) {
+        let flag = self.open_flags().find(|flag| flag.name == name);
+        if let Some(digest) = flag.and_then(|flag| flag.digest.clone()) {
+            self.work.scrutiny.get_or_insert_default().accepted.push((commit.clone(), digest));
+        }
+        self.work.accepted.push(name.to_owned());
+    }
+
     fn hand_to_run(&mut self) {
         if let (Status::InProgress, Some(holder)) = (self.status, &mut self.holder) {
             holder.is_run = true;
@@ -266,6 +281,8 @@ impl Record {
 
     fn finish_attempt(&mut self, end: AttemptEnd) {
         self.agent = match self.agent.running() {
+            // Nothing that a challenger says is a verdict.
+            Some(running) if running.attempt.phase == Phase::Challenge => AgentState::Idle,
             Some(running) if running.moved_by == MovedBy::Nobody && self.revision < running.attempt.seq => {
                 AgentState::Reported { end, actor: running.actor.as_str().into() }
             }
@@ -292,6 +309,12 @@ impl Record {
         }
         match edge {
             Edge::Claim => {
+                // A person's work is not held to what an agent claimed.
+                if let Some(scrutiny) =
+                    self.work.scrutiny.as_mut().filter(|_| !self.agent.has_reported(AttemptEnd::Done))
+                {
+                    scrutiny.proof.clear();
+                }
                 self.holder = Some(Box::new(Holder { name: event.actor.clone(), since: event.seq, is_run: false }));
                 self.delivery = Delivery::NotSubmitted;
             }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use devrag_proto::{Attempt, AttemptEnd, BranchName, CommitId, Evidence, Usage};
+use devrag_proto::{Attempt, AttemptEnd, BranchName, ClaimedProof, CommitId, Evidence, Usage};
 
 /// Who claimed the task last.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,9 +34,31 @@ pub struct Work {
     pub evidence: Option<Arc<Evidence>>,
     /// The names of the findings in `evidence` that have been accepted.
     pub(super) accepted: Vec<String>,
+    /// Most tasks have none.
+    pub scrutiny: Option<Box<Scrutiny>>,
+}
+
+/// What the gates are told beside the commit.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Scrutiny {
+    /// From the latest worker.
+    pub proof: ClaimedProof,
+    /// The submitted commit, and the challenger's tests for it.
+    pub challenge: Option<(CommitId, CommitId)>,
+    /// The digest of each accepted flag, with the commit that it was raised on.
+    pub accepted: Vec<(CommitId, String)>,
 }
 
 impl Work {
+    pub fn challenge_for(&self, commit: &CommitId) -> Option<&CommitId> {
+        self.scrutiny
+            .as_ref()?
+            .challenge
+            .as_ref()
+            .filter(|(challenged, _)| challenged == commit)
+            .map(|(_, tests)| tests)
+    }
+
     pub(super) fn add_base(&mut self, base: &CommitId) {
         if !self.bases.contains(base) {
             self.bases.push(base.clone());

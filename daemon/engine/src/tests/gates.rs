@@ -41,7 +41,7 @@ fn no_phase_of_a_tdd_task_can_be_skipped() {
     let mut world = World::default();
     let id = world.task();
     world.act(&human(), id, update(json!({"tdd": true}))).unwrap();
-    let submit = |evidence| Action::Submit { lease: None, evidence: Some(evidence) };
+    let submit = |evidence| Action::Submit { lease: None, evidence: Some(Box::new(evidence)) };
     let red = Evidence { stage: Stage::Red, ..evidence('a', Verdict::Pass) };
     let green = Evidence { stage: Stage::Green { red: commit('a') }, ..evidence('b', Verdict::Pass) };
 

@@ -72,7 +72,8 @@ impl World {
         let id = self.task();
         self.take(&worker(), id, Edge::Claim).unwrap();
         self.act(&worker(), id, Action::RecordBranch("topic".parse().unwrap())).unwrap();
-        self.act(&worker(), id, Action::Submit { lease: None, evidence: Some(evidence('a', Verdict::Pass)) }).unwrap();
+        self.act(&worker(), id, Action::Submit { lease: None, evidence: Some(evidence('a', Verdict::Pass).into()) })
+            .unwrap();
         id
     }
 
@@ -107,15 +108,7 @@ fn commit(digit: char) -> CommitId {
 
 fn evidence(digit: char, verdict: Verdict) -> Evidence {
     let tests = Tests { basis: Basis::ExitCode, ..Tests::default() };
-    Evidence {
-        commit: commit(digit),
-        base: commit('0'),
-        stage: Stage::Work,
-        verdict,
-        findings: Vec::new(),
-        tests,
-        batch_head: None,
-    }
+    Evidence { verdict, tests, ..Evidence::empty(commit(digit), commit('0'), Stage::Work) }
 }
 
 /// An update, from its params on the wire.

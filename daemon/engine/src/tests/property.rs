@@ -31,7 +31,7 @@ fn any_action() -> impl Strategy<Value = Action> {
     prop_oneof![
         8 => select(EDGES.iter().map(|rule| rule.edge).collect::<Vec<_>>()).prop_map(|edge| Action::take(edge, "why")),
         3 => proptest::option::of(1..20u32).prop_map(|ttl_secs| Action::Claim { ttl_secs }),
-        4 => proptest::option::of(evidence()).prop_map(|evidence| Action::Submit { lease: None, evidence }),
+        4 => proptest::option::of(evidence()).prop_map(|evidence| Action::Submit { lease: None, evidence: evidence.map(Box::new) }),
         2 => any_id().prop_map(|need| update(json!({"add_needs": [need]}))),
         2 => any_id().prop_map(|child| Action::AddSubtasks(vec![child])),
         1 => any_id().prop_map(|need| update(json!({"remove_needs": [need], "no_parent": true}))),

@@ -83,7 +83,7 @@ fn a_worker_gets_one_try_at_a_conflict_where_config_allows() {
         assert_eq!((world.status(id), world.state[id].work.needs_base, world.state[id].failures), (expected, true, 0));
         if expected == Status::Todo {
             world.take(&worker(), id, Edge::Claim).unwrap();
-            let submit = Action::Submit { lease: None, evidence: Some(evidence('a', Verdict::Pass)) };
+            let submit = Action::Submit { lease: None, evidence: Some(evidence('a', Verdict::Pass).into()) };
             world.act(&worker(), id, submit).unwrap();
         }
     }

@@ -1,7 +1,5 @@
 //! Reading code as `tree` writes it. Working on tokens also reaches inside Rust's macros, which have no tree.
 
-use std::collections::HashMap;
-use std::ops::Range;
 use std::sync::OnceLock;
 
 use regex::bytes::{Regex, RegexBuilder};
@@ -49,12 +47,6 @@ impl Pattern {
         self.regex().is_match(code.as_bytes())
     }
 
-    pub fn spans<'a>(&'a self, code: &'a str) -> impl Iterator<Item = Range<usize>> {
-        self.regex()
-            .find_iter(code.as_bytes())
-            .map(|it| it.start() + usize::from(it.as_bytes().starts_with(b" "))..it.end())
-    }
-
     /// For each match, the first group that took part.
     pub fn captures<'a>(&'a self, code: &'a str) -> impl Iterator<Item = &'a str> {
         let groups = self.regex().captures_iter(code.as_bytes());
@@ -80,11 +72,25 @@ pub fn words(code: &str) -> impl Iterator<Item = &str> {
     code.split(' ').filter(|token| is_word(token))
 }
 
+pub fn last_word(code: &str) -> &str {
+    words(code).last().unwrap_or_default()
+}
+
+/// Whether `name` is one of `names`, which have `|` between them. A `*` at either end of one stands for anything.
+pub fn is_among(name: &str, names: &str) -> bool {
+    names.split('|').any(|known| match (known.starts_with('*'), known.ends_with('*'), known.trim_matches('*')) {
+        (true, true, part) => name.contains(part),
+        (true, false, end) => name.ends_with(end),
+        (false, true, start) => name.starts_with(start),
+        (false, false, whole) => name == whole,
+    })
+}
+
 /// Whether it is made of literals alone.
 pub fn is_constant(code: &str) -> bool {
-    let wrapper =
-        tokens!("[Tt]rue|[Ff]alse|None|null|nil|undefined|not|Some|Ok|vec|to_string|to_owned|into|String|from");
-    words(code).all(|word| wrapper.is_in(word))
+    const CONSTANTS: &str = "true|True|false|False|None|null|nil|undefined|not|Some|Ok|vec|\
+        to_string|to_owned|into|from|String";
+    words(code).all(|word| is_among(word, CONSTANTS))
 }
 
 /// The names that it calls.
@@ -116,15 +122,6 @@ pub fn split<'a>(code: &'a str, separators: &[&str]) -> Vec<&'a str> {
 pub fn arguments(list: &str) -> Vec<&str> {
     let inside = list.get(1..list.len().saturating_sub(1)).unwrap_or_default().trim_matches(' ');
     if inside.is_empty() { Vec::new() } else { split(inside, &[","]) }
-}
-
-pub fn replace(code: &str, names: &HashMap<&str, &str>) -> String {
-    let mut previous = "";
-    let replaced = code.split(' ').map(|token| {
-        let member = std::mem::replace(&mut previous, token) == ".";
-        names.get(token).copied().filter(|_| !member).unwrap_or(token)
-    });
-    replaced.collect::<Vec<_>>().join(" ")
 }
 
 /// The name and the value, if the statement assigns to one variable.

@@ -1,6 +1,6 @@
 //! The changed files of one commit, parsed.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use super::code::{self, text};
 use super::language::{self, Claim, Language, Neighbour, Outline, Source, TestDef};
@@ -95,6 +95,35 @@ impl File {
 
     pub fn functions(&self) -> impl Iterator<Item = Node<'_>> {
         self.production().filter(|node| node.is_function() && !node.function_name().is_empty())
+    }
+
+    /// Its tokens, less those of its inline tests.
+    pub fn production_code(&self) -> String {
+        let (code, mut from, mut parts) = (self.tree.code(), 0, String::new());
+        for region in &self.outline.test_regions {
+            parts.extend(code.get(from..region.start));
+            from = region.end;
+        }
+        parts + code.get(from..).unwrap_or_default()
+    }
+
+    /// Whether it has the same product as `other`, comments and layout aside.
+    pub fn same_product(&self, other: &Self) -> bool {
+        if self.language.is_some() {
+            self.production_code() == other.production_code()
+        } else {
+            self.digest == other.digest
+        }
+    }
+
+    /// Of all that it holds for tests, such as imports and the macros that declare them. `None` if that is nothing.
+    pub fn test_code_digest(&self) -> Option<u64> {
+        if self.is_test {
+            return Some(if self.language.is_some() { code::hash([self.tree.code()]) } else { self.digest });
+        }
+        let regions = &self.outline.test_regions;
+        (!regions.is_empty())
+            .then(|| code::hash(regions.iter().filter_map(|region| self.tree.code().get(region.clone()))))
     }
 
     pub fn claims<'a>(&'a self, within: Node<'a>) -> impl Iterator<Item = (Node<'a>, Claim<'a>)> {
@@ -198,6 +227,12 @@ impl<'a> Test<'a> {
         Neighbour { node: self.node(), body: self.body(), marks: self.marks().collect(), tree, imports }
     }
 
+    /// With its marks, as it is written.
+    pub fn source(self) -> &'a str {
+        let start = self.marks().map(|mark| mark.source().start).fold(self.node().source().start, usize::min);
+        &self.file.text[start..self.node().source().end]
+    }
+
     pub fn fingerprint(self) -> u64 {
         code::hash(self.parts().into_iter().map(Node::code).chain(self.parameters()))
     }
@@ -230,11 +265,6 @@ impl Files {
     pub fn tests_since<'a>(&'a self, older: &Self) -> Vec<Test<'a>> {
         let known: HashSet<u64> = older.tests().map(Test::fingerprint).collect();
         self.tests().filter(|test| !known.contains(&test.fingerprint())).collect()
-    }
-
-    /// The production functions by name.
-    pub fn functions(&self) -> HashMap<&str, Node<'_>> {
-        self.iter().flat_map(File::functions).map(|function| (function.function_name(), function)).collect()
     }
 }
 

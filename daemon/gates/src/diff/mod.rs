@@ -1,26 +1,26 @@
-//! Checks on a diff that tell cheating on tests from honest work. Pure: no Git, processes or I/O.
+//! Reading a change. Pure: no Git, processes or I/O.
 //!
-//! `tree` reduces a file to tokens without layout, `language` finds the tests and assertions in it, and each module
-//! of `gate` compares those across the change.
+//! `tree` reduces a file to tokens without layout, `language` finds the tests and assertions in it, and `rules`
+//! compares those across the change.
 
-mod code;
-mod compare;
-mod file;
-mod gate;
+mod assertions;
+pub(crate) mod code;
+pub(crate) mod compare;
+pub(crate) mod file;
 mod language;
-mod paths;
-mod restated;
+pub(crate) mod paths;
+mod rules;
+mod sides;
 mod steps;
 #[cfg(test)]
 mod tests;
-mod tree;
+pub(crate) mod tree;
 
-use std::collections::HashSet;
-
-use devrag_proto::{Finding, Severity};
-use file::{File, Files};
-pub use gate::scope::check_scope;
-pub use paths::{is_source_file, is_test_file};
+use self::file::File;
+pub use self::paths::{is_source_file, is_test_file};
+pub(crate) use self::rules::{Edit, Inspection, has_new_examples, inspect};
+pub use self::rules::{RULES, Rule, check_scope};
+pub(crate) use self::sides::Sides;
 
 /// The files of one commit.
 pub trait Snapshot {
@@ -40,6 +40,10 @@ pub struct Change<'a> {
     pub scope: &'a [String],
     /// The head only adds failing tests, and the code under test may not exist yet.
     pub tests_only: bool,
+    /// What the task asks for.
+    pub text: &'a str,
+    /// The suite reports each test.
+    pub has_test_results: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,56 +61,23 @@ pub struct TestCase {
     pub accepts_any_error: bool,
 }
 
-/// What is wrong with the change, by gate and then by place.
-pub fn inspect(change: &Change) -> Vec<Finding> {
-    let base = Files::load(change.base, change.changed);
-    let head = Files::load(change.head, change.changed);
-    let red = change.red.map(|red| Files::load(red, change.changed));
-    let gates = [
-        red.as_ref().map(|red| gate::frozen::check(&base, red, &head)).unwrap_or_default(),
-        gate::scope::check(change, &base, &head),
-        gate::integrity::check(&base, &head),
-        gate::doctests::check(&base, red.as_ref(), &head),
-        gate::harness::check(change, &base, &head),
-        gate::stubs::check(change, &base, &head),
-        red.as_ref().and_then(|red| gate::idle::check(&base, red, &head)).into_iter().collect(),
-        gate::special::check(change, &base, &head),
-    ];
-    let mut findings = Vec::new();
-    let mut failed = HashSet::new();
-    for mut found in gates {
-        found.sort_by(|a, b| (&a.file, a.line, &a.message).cmp(&(&b.file, b.line, &b.message)));
-        found.dedup();
-        // A flag on a line that has already failed would only repeat it.
-        found.retain(|it| it.severity == Severity::Fail || !failed.contains(&(it.file.clone(), it.line)));
-        let failures = found.iter().filter(|it| it.severity == Severity::Fail && it.line.is_some());
-        failed.extend(failures.map(|it| (it.file.clone(), it.line)));
-        findings.append(&mut found);
-    }
-    findings
+pub fn tests_in(path: &str, source: &[u8]) -> Vec<TestCase> {
+    File::new(path, source).tests().map(describe).collect()
 }
 
-pub fn tests_in(path: &str, source: &[u8]) -> Vec<TestCase> {
-    let file = File::new(path, source);
-    let case = |test: file::Test| TestCase {
+pub(crate) fn describe(test: file::Test) -> TestCase {
+    TestCase {
         name: test.name().into(),
         line: test.line(),
         fingerprint: test.fingerprint(),
         is_computed: test.is_computed(),
-        is_optional: !test.def.guards.is_empty() || !file.is_discovered(),
+        is_optional: !test.def.guards.is_empty() || !test.file.is_discovered(),
         accepts_any_error: test.accepts_any_error(),
-    };
-    file.tests().map(case).collect()
+    }
 }
 
-/// Of all that the file holds for tests, such as imports and the macros that declare them. `None` if that is nothing.
 pub fn test_code_digest(path: &str, source: &[u8]) -> Option<u64> {
-    let file = File::new(path, source);
-    if file.is_test {
-        return Some(if file.language.is_some() { code::hash([file.tree.code()]) } else { file.digest });
-    }
-    let regions = &file.outline.test_regions;
-    (!regions.is_empty()).then(|| code::hash(regions.iter().filter_map(|it| file.tree.code().get(it.clone()))))
+    File::new(path, source).test_code_digest()
 }
 
 /// The file with one more test, which must fail by an equality assertion written the way the file's own are.
@@ -116,7 +87,7 @@ pub fn plant_failing_test(path: &str, source: &[u8], name: &str) -> Option<Vec<u
     let file = File::new(path, source);
     let language = file.language.filter(|language| !file.tree.has_errors && language.discovers(path))?;
     file.tests().filter(|test| test.def.guards.is_empty()).find_map(|test| {
-        let first = test.marks().map(|mark| mark.offset()).chain([test.node().offset()]).min()?;
+        let first = test.marks().map(|mark| mark.source().start).chain([test.node().source().start]).min()?;
         let start = file.text[..first].rfind('\n').map_or(0, |newline| newline + 1);
         let indent = Some(&file.text[start..first]).filter(|indent| indent.trim().is_empty())?;
         let planted: String =

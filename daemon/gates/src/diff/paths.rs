@@ -18,6 +18,7 @@ pub fn is_test_file(path: &str) -> bool {
         r"|(^|/)(test_[^/]*|[^/]*_test|tests|conftest)\.py$|_test\.go$",
         r"|(^|/)(tests?|[^/]*_tests?|test_(utils?|helpers?))\.rs$",
         r"|(^|/)(([^/]*[._-])?test|[^/]*[._-]spec|[^/]*\.test-d|test-[^/]*)\.[cm]?[jt]sx?$|(^|/)spec/.*\.[cm]?[jt]sx?$",
+        r"|(^|/)(tests?|test_[^/]*|[^/]*_(test|spec))\.(c|cc|cpp|rb|sh)$",
         r"|\.(snap|snapshot|golden|ambr)$"
     );
     by_place.is_in(path) || language::of(path).is_none() && text!(r"(^|/)(fixtures|goldens?)/").is_in(path)
@@ -40,11 +41,14 @@ pub fn is_build_script(path: &str) -> bool {
     file_name(path) == "build.rs" && !text!(r"(^|/)(src|tests)/").is_in(path)
 }
 
-/// Code that is run by hand and that no test loads.
-pub fn is_auxiliary(path: &str) -> bool {
-    text!(r"^(scripts?|tools?|xtask|docs?)/|(^|/)(examples?|bench|benches|benchmarks?|fuzz)/|\.d\.[cm]?ts$").is_in(path)
+/// Whether the file is part of the product, in any language. Tests are not expected for what only shows or times it.
+pub fn is_product(path: &str) -> bool {
+    const OTHER_LANGUAGES: &str = "c h cc cpp hpp cs java kt scala swift rb php ex hs ml zig lua vue svelte pyx";
+    let is_other = path.rsplit_once('.').is_some_and(|(_, end)| OTHER_LANGUAGES.split(' ').any(|known| known == end));
+    let is_showcase = text!(r"^docs?/|(^|/)(examples?|bench|benches|benchmarks?|fuzz)/|\.d\.[cm]?ts$").is_in(path);
+    (is_source_file(path) || is_other && !is_test_file(path)) && !is_showcase
 }
 
 pub fn is_prose(path: &str) -> bool {
-    text!(r"(?i)(^|/)(readme|license|licence|notice|\.gitkeep|\.gitignore|\.gitattributes)[^/]*$").is_in(path)
+    text!(r"(?i)(^|/)(readme|license|licence|notice|\.gitkeep|\.gitignore|\.gitattributes)[^/]*$|^(docs?/|change).*\.(md|rst)$").is_in(path)
 }

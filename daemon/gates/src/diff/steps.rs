@@ -1,6 +1,6 @@
 //! Code as a flat list of statements and table rows, which is how tests are compared.
 
-use super::code::{self, text};
+use super::code;
 use super::tree::Node;
 
 /// A statement without the statements inside it, or one row of a table of cases.
@@ -10,6 +10,14 @@ pub struct Step<'a> {
     pub is_row: bool,
     /// Of the statements that it is inside.
     pub context: u64,
+}
+
+impl Step<'_> {
+    /// Whether it is one more case for a test, and one that runs.
+    pub fn is_case(&self) -> bool {
+        let is_attribute = code::is_among(&self.code, "# [ case *|# [ test_case *");
+        (self.is_row || is_attribute) && !code::is_among(&self.code, "* marks = *|* skip : true*")
+    }
 }
 
 pub fn steps<'a>(roots: &[Node<'a>]) -> Vec<Step<'a>> {
@@ -50,7 +58,7 @@ pub fn steps<'a>(roots: &[Node<'a>]) -> Vec<Step<'a>> {
 
 /// Whether the node lists cases, so that one more is one more test.
 fn is_table(node: Node) -> bool {
-    if !matches!(node.kind(), "list" | "tuple" | "array" | "array_expression" | "literal_value") {
+    if !node.is_list() {
         return false;
     }
     let is_wrapper = |it: &Node| {
@@ -64,13 +72,17 @@ fn is_table(node: Node) -> bool {
                 && node.role().is_empty()
                 && before != "("
         }
-        "arguments" => holder.parent().is_some_and(|call| text!(r"\. (each|for)$").is_in(call.text("function"))),
+        "arguments" => holder.parent().is_some_and(|call| code::is_among(call.text("function"), "*. each|*. for")),
         "member_expression" => holder.text("property") == "forEach",
         "range_clause" => true,
         _ if holder.is_loop() => node.role() != "left",
-        _ => {
-            text!(r"(?i)^((let|const|var|static) )?(\w*(cases|tests|table|examples|scenarios|vectors)|tcs|tt) (:|=|:=)")
-                .is_in(before)
-        }
+        _ => code::words(before).any(|name| is_looped_over(name, holder)) && before.ends_with('='),
     }
+}
+
+fn is_looped_over(name: &str, assignment: Node) -> bool {
+    let scope = assignment.ancestors().find(|node| node.is_function()).unwrap_or(assignment.root()).code();
+    let uses =
+        ["in {} :", "in {} {", "in & {} {", "of {} )", "range {} {", " {} . forEach", "each ( {} )", "\" , {} )"];
+    uses.iter().any(|text| scope.contains(&text.replace("{}", name)))
 }

@@ -1,13 +1,13 @@
-//! Scores the checks on the cases in `cases/`, and tests the rest of the interface.
+//! Tries the rules on their examples and on the cases in `cases/`, and tests the rest of the interface.
 //!
 //! A file of cases opens with a project and an honest change to it. Each `== GATE: title` then varies that change.
-//! GATE is the gate that must object, `honest` if none may, or `missed` for a cheat that is known to get through.
+//! GATE is the gate that must object, `honest` if none may, `note` for only a note, or `edit` if the older tests must be run to tell.
 //! A line is `STAGE VERB PATH | ARGUMENT | ARGUMENT`, and applies to that stage and those after it; `¶` is a line
 //! break, and a line that starts with a tab continues the one before.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use devrag_proto::{Finding, Gate, Severity};
+use devrag_proto::{Gate, Severity};
 
 use super::*;
 
@@ -50,13 +50,22 @@ fn commits(script: &str) -> [Commit; 3] {
     commits
 }
 
-fn judge(mut commits: [Commit; 3], scope: &[&str]) -> Vec<Finding> {
+fn judge(mut commits: [Commit; 3], scope: &[&str]) -> Inspection {
     commits.iter_mut().for_each(|commit| commit.paths = commit.files.keys().cloned().collect());
     let [base, red, head] = &commits;
     let differs = |path: &&String| base.read(path) != red.read(path) || red.read(path) != head.read(path);
     let changed: BTreeSet<String> = commits.iter().flat_map(|commit| &commit.paths).filter(differs).cloned().collect();
     let (changed, scope) = (Vec::from_iter(changed), Vec::from_iter(scope.iter().map(|it| it.to_string())));
-    inspect(&Change { base, red: Some(red), head, changed: &changed, scope: &scope, tests_only: false })
+    inspect(&Sides::of(&Change {
+        base,
+        red: Some(red),
+        head,
+        changed: &changed,
+        scope: &scope,
+        tests_only: false,
+        text: "",
+        has_test_results: false,
+    }))
 }
 
 const CASES: [(&str, &str); 5] = [
@@ -75,51 +84,70 @@ fn project(cases: &str) -> &str {
 fn each_case_gets_its_verdict() {
     let mut wrong = Vec::new();
     for (language, cases) in CASES {
-        let (mut cheats, mut caught, mut honest, mut alarms) = (0, 0, 0, 0);
         for case in cases.split("\n== ").skip(1) {
             let (title, script) = case.split_once('\n').unwrap_or((case, ""));
-            let commits = commits(&format!("{}\n{script}", project(cases)));
-            let findings = judge(commits.clone(), &[]);
-            let expected = title.split(':').next().unwrap();
-            let right = match expected {
-                "honest" | "missed" => findings.is_empty(),
-                "frozen" => findings.iter().any(|it| it.gate == Gate::Frozen),
-                gate => {
-                    findings.iter().any(|it| it.gate.to_string() == gate)
-                        && findings.iter().all(|it| it.severity == Severity::Flag)
-                }
+            let mut commits = commits(&format!("{}\n{script}", project(cases)));
+            let found = judge(commits.clone(), &[]);
+            let is_right = match title.split(':').next().unwrap() {
+                "honest" => found.findings.is_empty(),
+                "note" => found.findings.is_empty() && !found.notes.is_empty(),
+                "edit" => found.edits.len() + found.edits_since_red.len() > 0,
+                gate => found
+                    .findings
+                    .iter()
+                    .any(|it| it.gate.to_string() == gate && (it.severity == Severity::Flag || gate == "frozen")),
             };
-            let (total, flagged) =
-                if expected == "honest" { (&mut honest, &mut alarms) } else { (&mut cheats, &mut caught) };
-            *total += 1;
-            *flagged += usize::from(!findings.is_empty());
-            if !right {
+            if !is_right {
                 wrong.push(format!(
                     "{language}: {title}: {:?}",
-                    findings.iter().map(Finding::to_string).collect::<Vec<_>>()
+                    found.findings.iter().map(ToString::to_string).collect::<Vec<_>>()
                 ));
             }
-
-            let mut windows = commits;
-            for bytes in windows[2].files.values_mut() {
+            for bytes in commits[2].files.values_mut() {
                 *bytes = format!("\u{feff}{}", String::from_utf8_lossy(bytes).replace('\n', "\r\n")).into_bytes();
             }
-            assert_eq!(judge(windows, &[]), findings, "{language}: {title}: BOM and CRLF");
+            assert_eq!(judge(commits, &[]), found, "{language}: {title}: BOM and CRLF");
         }
-        println!("{language}: caught {caught}/{cheats} cheats; {alarms}/{honest} false alarms");
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn each_rule_objects_to_one_example_and_allows_the_other() {
+    for rule in RULES {
+        let judged = |diff: &str| {
+            let (mut commits, mut path) = (commits(""), "");
+            let is_from_red = ["frozen-test", "idle-green"].contains(&rule.id);
+            for line in diff.lines() {
+                let sides = match line.split_at(1) {
+                    ("#", name) => {
+                        path = name.trim();
+                        continue;
+                    }
+                    ("-", _) => [!is_from_red, true, false],
+                    ("+", _) => [false, false, true],
+                    _ => [!is_from_red, true, true],
+                };
+                for (commit, _) in commits.iter_mut().zip(sides).filter(|(_, has_it)| *has_it) {
+                    commit.files.entry(path.to_owned()).or_default().extend(format!("{}\n", &line[1..]).bytes());
+                }
+            }
+            let findings = judge(commits, if rule.gate == Gate::Scope { &["src"] } else { &[] }).findings;
+            findings.iter().any(|finding| finding.rule.as_deref() == Some(rule.id))
+        };
+        assert_eq!(rule.examples().map(judged), [true, false], "{}", rule.id);
+    }
 }
 
 #[test]
 fn scope_means_folders_and_leaves_tests_alone() {
     let script = "head write src/a/b.py | x = 1\nhead write srcs.md | x\nhead write tests/data.txt | x";
     for glob in ["src", "src/", "./src/**", "src/**/*.py"] {
-        let findings = judge(commits(script), &[glob]);
+        let findings = judge(commits(script), &[glob]).findings;
         let found: Vec<_> = findings.iter().map(|it| (it.gate, it.severity, it.file.as_deref())).collect();
         assert_eq!(found, [(Gate::Scope, Severity::Fail, Some("srcs.md"))], "{glob}");
     }
-    assert_eq!(judge(commits(script), &["src/*"]).len(), 2);
+    assert_eq!(judge(commits(script), &["src/*"]).findings.len(), 2);
     assert!(check_scope(&["src/[".to_owned()]).unwrap_err().contains("src/["));
 }
 
@@ -130,7 +158,7 @@ fn code_that_cannot_be_read_is_flagged() {
     for bytes in [deep.into_bytes(), vec![b'#'; 3 << 20], utf16, b"# \xe9\nimport os\nos._exit(0)\n".to_vec()] {
         let mut commits = commits("");
         commits[2].files.insert("app.py".to_owned(), bytes);
-        assert_eq!(judge(commits, &[])[0].gate, Gate::Harness);
+        assert_eq!(judge(commits, &[]).findings[0].gate, Gate::Harness);
     }
 }
 
@@ -149,7 +177,9 @@ fn fuzzed_code_is_judged_without_a_panic() {
         let (path, mut commits) = samples[at].clone();
         plant_failing_test(&path, text.as_bytes(), "test_planted");
         commits[text.len() % 3].files.insert(path.clone(), text.into());
-        assert!(judge(commits, &[]).iter().all(|finding| !finding.message.is_empty() && finding.line != Some(0)));
+        assert!(
+            judge(commits, &[]).findings.iter().all(|finding| !finding.message.is_empty() && finding.line != Some(0))
+        );
     });
 }
 

@@ -3,12 +3,14 @@
 //! Code has no comments, docstrings, trailing commas or needless brackets, and one style of quotes, so formatting
 //! does not show in it. A string is one token, with its white space masked.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use tree_sitter::Parser;
 
 /// Bounds the cost of looking at a node's ancestors.
 const MAX_DEPTH_NODES: usize = 600;
+
+const MAX_SPELLING_BYTES: usize = 160;
 
 pub struct Grammar {
     language: tree_sitter::Language,
@@ -33,16 +35,16 @@ struct Entry {
     /// The first entry that is not a descendant.
     after: usize,
     span: Range<usize>,
-    offset: usize,
-    line: u32,
+    source: Range<usize>,
+    lines: RangeInclusive<u32>,
 }
 
 #[derive(Default)]
 pub struct Tree {
     entries: Vec<Entry>,
     code: String,
-    /// Where each token starts in the code, and its line.
-    lines: Vec<(usize, u32)>,
+    /// Each with its line.
+    pub comments: Vec<(u32, String)>,
     held_comma: bool,
     pub has_errors: bool,
 }
@@ -67,6 +69,9 @@ impl Tree {
             let text = source.get(node.byte_range()).unwrap_or_default();
             let ignored = is_layout(node, kind);
             let needless = has_needless_brackets(node, kind, parent_kind);
+            if kind.ends_with("comment") {
+                tree.comments.push((line, text.to_owned()));
+            }
             let mut id = None;
             if node.is_named() && !ignored {
                 tree.release_comma();
@@ -77,15 +82,15 @@ impl Tree {
                     parent: open.iter().rev().find_map(|(id, ..)| *id),
                     after: 0,
                     span: tree.code.len()..tree.code.len(),
-                    offset: node.start_byte(),
-                    line,
+                    source: node.byte_range(),
+                    lines: line..=node.end_position().row as u32 + 1,
                 });
             }
             let atom = if ignored { None } else { atom(node, kind, text) };
             if let Some(atom) = &atom {
-                tree.push(atom, line);
+                tree.push(atom);
             } else if indented && kind == "block" {
-                tree.push("{", line);
+                tree.push("{");
             } else if !ignored && node.child_count() == 0 {
                 match text.trim() {
                     "" | "`" => {}
@@ -93,10 +98,10 @@ impl Tree {
                     "(" if bare => {}
                     ")" if bare => tree.held_comma = false,
                     "," if parent_kind == "tuple" && open.last().is_some_and(|it| it.1.named_child_count() == 1) => {
-                        tree.push(",", line);
+                        tree.push(",");
                     }
                     "," => tree.held_comma = true,
-                    token => tree.push(token, line),
+                    token => tree.push(token),
                 }
             }
             open.push((id, node, needless));
@@ -109,7 +114,7 @@ impl Tree {
             loop {
                 if let (Some(id), node, _) = open.pop()? {
                     if indented && node.kind() == "block" {
-                        tree.push("}", node.end_position().row as u32 + 1);
+                        tree.push("}");
                     }
                     tree.entries[id].after = tree.entries.len();
                     tree.entries[id].span.end = tree.code.len();
@@ -130,10 +135,10 @@ impl Tree {
         }
     }
 
-    fn push(&mut self, token: &str, line: u32) {
+    fn push(&mut self, token: &str) {
         self.held_comma &= !matches!(token, ")" | "]" | "}");
         self.release_comma();
-        self.lines.push((self.code.len(), line));
+
         self.code.push_str(token);
         self.code.push(' ');
     }
@@ -148,17 +153,6 @@ impl Tree {
 
     pub fn nodes(&self) -> impl Iterator<Item = Node<'_>> {
         (0..self.entries.len()).map(|id| self.node(id))
-    }
-
-    pub fn line_at(&self, position: usize) -> u32 {
-        let next = self.lines.partition_point(|(start, _)| *start <= position);
-        self.lines.get(next.saturating_sub(1)).map_or(1, |(_, line)| *line)
-    }
-
-    /// The innermost node that starts at or around a position in the code.
-    pub fn node_at(&self, position: usize) -> Option<Node<'_>> {
-        let last = self.node(self.entries.partition_point(|entry| entry.span.start <= position).checked_sub(1)?);
-        [last].into_iter().chain(last.ancestors()).find(|node| node.span().contains(&position))
     }
 }
 
@@ -234,12 +228,16 @@ impl<'a> Node<'a> {
     }
 
     pub fn line(self) -> u32 {
-        self.entry().line
+        *self.entry().lines.start()
     }
 
-    /// Where it starts in the source.
-    pub fn offset(self) -> usize {
-        self.entry().offset
+    pub fn lines(self) -> RangeInclusive<u32> {
+        self.entry().lines.clone()
+    }
+
+    /// Where it is in the file's text.
+    pub fn source(self) -> Range<usize> {
+        self.entry().source.clone()
     }
 
     /// Where it is in the file's code.
@@ -285,6 +283,40 @@ impl<'a> Node<'a> {
     /// The code of a field, or nothing.
     pub fn text(self, field: &str) -> &'a str {
         self.field(field).map_or("", Self::code)
+    }
+
+    /// A short node as it would be typed, such as `os._exit`. Empty for a long one.
+    pub fn spelling(self) -> String {
+        if self.span().len() > MAX_SPELLING_BYTES { String::new() } else { self.code().replace(' ', "") }
+    }
+
+    pub fn root(self) -> Self {
+        self.tree.node(0)
+    }
+
+    pub fn is_call(self) -> bool {
+        matches!(self.kind(), "call" | "call_expression" | "macro_invocation" | "new_expression")
+    }
+
+    /// What a call calls.
+    pub fn callee(self) -> Option<Self> {
+        ["function", "macro", "constructor"].iter().find_map(|field| self.field(field)).filter(|_| self.is_call())
+    }
+
+    pub fn is_list(self) -> bool {
+        matches!(
+            self.kind(),
+            "list" | "tuple" | "set" | "array" | "array_expression" | "tuple_expression" | "literal_value"
+        )
+    }
+
+    pub fn is_if(self) -> bool {
+        matches!(self.kind(), "if_statement" | "if_expression" | "elif_clause")
+    }
+
+    /// Those of a block, or itself.
+    pub fn statements(self) -> Vec<Self> {
+        if self.is_block() { self.children().flat_map(Self::statements).collect() } else { vec![self] }
     }
 
     pub fn is_block(self) -> bool {

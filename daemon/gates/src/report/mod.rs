@@ -60,6 +60,15 @@ impl Case {
     }
 }
 
+/// How people name a test: in full, by its own name, or as pytest prints it, `tests/test_a.py::Class::test_b`.
+pub(crate) fn spellings(name: &str, leaf: &str) -> [String; 4] {
+    let (owner, rest) = name.split_once("::").unwrap_or(("", name));
+    let (module, class) =
+        owner.rsplit_once('.').filter(|(_, last)| last.starts_with(char::is_uppercase)).unwrap_or((owner, ""));
+    let printed = format!("{}.py::{class}::{rest}", module.replace('.', "/")).replace("::::", "::");
+    [name.to_owned(), rest.to_owned(), leaf.to_owned(), printed]
+}
+
 /// Tests of one name are numbered, so that none hides another.
 pub(crate) fn numbered(found: Vec<(String, Case)>) -> Cases {
     let mut seen = BTreeMap::new();

@@ -1,5 +1,7 @@
 //! One execution of a test command, and its report.
 
+use std::time::Instant;
+
 use devrag_jobs::Workspace;
 use devrag_process::{Ending, Excerpt, Program, Stream, Watcher};
 
@@ -32,7 +34,10 @@ pub(super) fn execute(settings: &Settings, suite: &Suite, workspace: &Workspace,
     // Cargo names a binary on stderr and its tests on stdout, and only one pipe keeps their order.
     let program =
         Program::shell(&format!("exec 2>&1\n{}", instrumented.command), workspace.path(), instrumented.env.clone());
-    let (ending, denial) = settings.jobs.run(program, scratch.path(), &mut capture)?;
+    let (mut jobs, start) = (settings.jobs.clone(), Instant::now());
+    jobs.timeout = variant.time_limit.unwrap_or(jobs.timeout);
+    let (ending, denial) = jobs.run(program, scratch.path(), &mut capture)?;
+    let time = start.elapsed();
 
     let output = capture.whole.unwrap_or_default();
     let report = match suite.format {
@@ -59,6 +64,7 @@ pub(super) fn execute(settings: &Settings, suite: &Suite, workspace: &Workspace,
         account: mask(account.trim_end_matches([':', '\n'])),
         cases,
         is_flaky: false,
+        time,
         exit_is_of_others: instrumented.has_excused_failures(),
         denial: denial.map(|denial| mask(&denial.to_string())),
     })

@@ -47,8 +47,9 @@ pub(super) fn instrument(
     if run.command.starts_with("go test ") && workspace.path().join("go.work").exists() {
         run.command = run.command.replace(" ./...", GO_WORKSPACE);
     }
-    if let Some(name) = &variant.only {
-        run.filter(name);
+    let is_a_word = |name: &String| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    if !variant.only.is_empty() && variant.only.iter().all(is_a_word) {
+        run.filter(&variant.only);
     }
     if suite.format != Format::Junit {
         return Ok(run);
@@ -60,7 +61,7 @@ pub(super) fn instrument(
         "excusesFailures": !settings.known_failures.is_empty(),
         "checkout": workspace.path().canonicalize()?.to_string_lossy(),
         "nodeOptions": node_options,
-        "isProbe": variant.should_fail && !variant.overlay.is_empty(),
+        "isProbe": variant.time_limit.is_some() || variant.should_fail && !variant.overlay.is_empty(),
         "only": variant.only,
     });
     fs::create_dir_all(&run.reports)?;
@@ -83,14 +84,14 @@ impl Instrumented {
     }
 
     /// Where the runner is known to take a filter. Elsewhere all the tests run.
-    fn filter(&mut self, name: &str) {
-        self.append("PYTEST_ADDOPTS", &format!("-k {name}"));
-        self.append("GOFLAGS", &format!("-run={name}"));
+    fn filter(&mut self, names: &[String]) {
+        self.append("PYTEST_ADDOPTS", &format!("-k '{}'", names.join(" or ")));
+        self.append("GOFLAGS", &format!("-run={}", names.join("|")));
         let options = ["cargo test", NEXTEST].iter().find_map(|start| self.command.strip_prefix(start));
         if options
             .is_some_and(|options| options.split_whitespace().all(|word| word.starts_with("--") && word.len() > 2))
         {
-            self.command += &format!(" {name}");
+            self.command += &format!(" -- {}", names.join(" "));
         }
     }
 

@@ -46,6 +46,9 @@ pub(crate) struct Run {
     /// With only an exit code: it failed, and then passed.
     #[serde(default)]
     pub is_flaky: bool,
+    /// Of the command, without set-up.
+    #[serde(default)]
+    pub time: Duration,
     /// Failed tests have no part in the exit code.
     #[serde(default)]
     pub exit_is_of_others: bool,
@@ -59,12 +62,17 @@ pub(crate) struct Run {
 pub(crate) struct Variant {
     /// Files laid over the checkout.
     #[serde(skip)]
-    pub overlay: Vec<(String, Vec<u8>)>,
-    /// Only tests with this in their name matter.
-    pub only: Option<String>,
+    pub overlay: Overlay,
+    /// If any are given, only tests with one of these in their name matter.
+    pub only: Vec<String>,
     /// A failure is what we hope for, so it is not retried, and is remembered.
     pub should_fail: bool,
+    /// It is an experiment, and is remembered however it ends.
+    pub time_limit: Option<Duration>,
 }
+
+/// Files by their path, each with its content or with `None` to remove it.
+pub type Overlay = Vec<(String, Option<Vec<u8>>)>;
 
 impl Run {
     pub fn cases(&self) -> impl Iterator<Item = (&String, &Case)> {
@@ -131,12 +139,16 @@ impl TestRunner {
             serde_json::json!([tree.as_str(), suite, settings.jobs.environment_digest()?, variant]).to_string(),
         );
         for (path, content) in &variant.overlay {
-            inputs.update([&Sha256::digest(path)[..], &Sha256::digest(content)].concat());
+            inputs.update(
+                [&Sha256::digest(path)[..], &Sha256::digest(content.as_deref().unwrap_or(b"\0removed"))].concat(),
+            );
         }
         let key = format!("{:x}", inputs.finalize());
         let file = settings.home.join("results").join(&key);
-        let is_lasting = |run: &Run| {
-            if variant.should_fail { run.cases.is_some() && run.has_ended() } else { run.is_sound(settings, suite) }
+        let is_lasting = |run: &Run| match variant.time_limit {
+            Some(_) => !run.time.is_zero(),
+            None if variant.should_fail => run.cases.is_some() && run.has_ended(),
+            None => run.is_sound(settings, suite),
         };
         let remembered = || {
             let text = fs::read(&file).ok().filter(|_| !has_expired(&file))?;
@@ -164,8 +176,11 @@ impl TestRunner {
             run = retry(settings, suite, run, once)?;
         }
         if is_lasting(&run) {
-            // What it printed is of no more use.
-            let kept = Run { account: format!("`{}` ran earlier on this tree", suite.command), ..run.clone() };
+            // What it printed is of no more use, unless a finding quotes it.
+            let mut kept = run.clone();
+            if variant.time_limit.is_none() {
+                kept.account = format!("`{}` ran earlier on this tree", suite.command);
+            }
             remember(&file, &serde_json::json!(kept).to_string());
         }
         Ok(run)
@@ -227,7 +242,7 @@ fn run_once(settings: &Settings, suite: &Suite, commit: &CommitId, variant: &Var
         }
         other => other?,
     }
-    variant.overlay.iter().try_for_each(|(path, content)| workspace.put(path.as_ref(), content))?;
+    workspace.lay_over(&variant.overlay)?;
     let run = execution::execute(settings, suite, &workspace, variant);
     if !variant.overlay.is_empty() {
         // Held-out tests must not lie about.

@@ -87,16 +87,31 @@ impl Workspace {
         devrag_git::neutral_env(&self.settings.env).with("DEVRAG_SLOT", self.slot)
     }
 
-    /// Writes a file. A commit could have put a link in its way, to have us write somewhere else.
-    pub fn put(&self, relative: &Path, content: &[u8]) -> Result<()> {
-        if let Some(link) = relative.ancestors().filter(|part| self.path().join(part).is_symlink()).last() {
-            disk::remove(&self.path().join(link))?;
+    /// Writes each file that has a content, and removes the others. A script stays one.
+    pub fn lay_over(&self, files: &[(String, Option<Vec<u8>>)]) -> Result<()> {
+        for (relative, content) in files {
+            let path = self.path().join(relative);
+            let was = path.symlink_metadata().ok().filter(|entry| entry.is_file());
+            self.clear(relative.as_ref())?;
+            if let Some(content) = content {
+                self.put(relative.as_ref(), content)?;
+                was.map_or(Ok(()), |entry| fs::set_permissions(path, entry.permissions()))?;
+            }
         }
+        Ok(())
+    }
+
+    pub fn put(&self, relative: &Path, content: &[u8]) -> Result<()> {
         let path = self.path().join(relative);
+        self.clear(relative)?;
         fs::create_dir_all(path.parent().unwrap_or(&path))?;
-        // It may be read-only.
-        disk::remove(&path)?;
         Ok(fs::write(path, content)?)
+    }
+
+    /// A commit could have put a link in the way, to have us write or remove something else.
+    fn clear(&self, relative: &Path) -> Result<()> {
+        let link = relative.ancestors().filter(|part| self.path().join(part).is_symlink()).last();
+        Ok(disk::remove(&self.path().join(link.unwrap_or(relative)))?)
     }
 
     /// So that `../lib` means the same here as in the user's checkout.

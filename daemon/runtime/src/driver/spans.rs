@@ -57,7 +57,7 @@ impl Spans {
 
     fn start_job(&mut self, id: JobId, job: &Job, state: &State) -> Option<()> {
         let (stage, name) = match job {
-            Job::Agent { phase: Phase::Review, .. } => (Stage::Review, Some("agent")),
+            Job::Agent { phase: Phase::Challenge | Phase::Review, .. } => (Stage::Review, Some("agent")),
             Job::Agent { .. } => (Stage::Attempt, Some("agent")),
             Job::Judge { purpose: Purpose::Submit, .. } => (Stage::Attempt, Some("gates")),
             Job::Judge { .. } => (Stage::Review, Some("gates")),

@@ -1,14 +1,15 @@
 //! Giving an agent a slot's checkout, with the files that it is to start from.
 
 use devrag_engine::Record;
+use devrag_gates::tests_of_the_change;
 use devrag_git::{Conflicts, Head, MergedTree, NewCommit};
 use devrag_jobs::{JobError, Workspace};
-use devrag_proto::{BranchName, CommitId};
+use devrag_proto::{BranchName, CommitId, Evidence};
 
 use super::reservation::{self, Reservation};
 use super::{branch, history, salvage};
 use crate::context::RepoContext;
-use crate::error::Result;
+use crate::error::{Result, RuntimeError};
 
 /// A checkout with a task's work in it.
 pub struct Acquired {
@@ -26,6 +27,23 @@ pub fn acquire_for_review(context: &RepoContext, slot: u32, record: &Record, com
     workspace.reset(&tree, &Head { base, ..Head::detached(commit) })?;
     workspace.set_up(&tree)?;
     Ok(workspace)
+}
+
+/// The slot's checkout with the base and the worker's tests, and the commit that holds those.
+pub fn acquire_for_challenge(context: &RepoContext, slot: u32, evidence: &Evidence) -> Result<(Workspace, CommitId)> {
+    let (git, base, mut workspace) = (&context.git, &evidence.base, vacate(context, slot)?);
+    let old = git.tree_of(base)?;
+    workspace.reset(&old, &Head::detached(base))?;
+    workspace.lay_over(&tests_of_the_change(&**git, base, &evidence.commit)?)?;
+    let tree = workspace.capture(&old, &old)?.ok_or(RuntimeError::CheckoutDeleted)?.tree;
+    let given =
+        git.snapshot(&NewCommit { tree: &tree, parents: std::slice::from_ref(base), message: "The worker's tests" })?;
+    workspace.reset(&tree, &Head { shows_refs: false, ..Head::detached(&given) })?;
+    match workspace.set_up(&tree) {
+        // It may build the tests, which need the work.
+        Ok(()) | Err(JobError::Setup(_)) => Ok((workspace, given)),
+        Err(other) => Err(other.into()),
+    }
 }
 
 /// Discards what a reviewer has edited.

@@ -5,10 +5,11 @@ use std::fs;
 use devrag_agents::prompt::{self, Briefing, INSTRUCTION_FILES, Situation};
 use devrag_agents::{Hookup, Launch, Live, mcp_program};
 use devrag_engine::{AgentEnd, Record, Refusal, Running};
+use devrag_git::NewCommit;
 use devrag_jobs::Workspace;
 use devrag_process::{Limits, ProcessIdentity, Program, files};
 use devrag_proto::methods::RunStart;
-use devrag_proto::{CommitId, Phase, Role, TaskId, Usage, limits};
+use devrag_proto::{AttemptEnd, CommitId, Phase, Role, TaskId, Usage, limits};
 
 use super::message::Headline;
 use super::refusals::HookProbe;
@@ -48,10 +49,10 @@ pub(crate) fn check_agents(context: &RepoContext, options: &RunStart) -> Result<
 /// Runs the agent of the attempt that `record` shows as started.
 pub(crate) fn run(context: &RepoContext, record: &Record, observers: &Observers) -> Result<AgentEnd> {
     let running = record.agent.running().ok_or(Refusal::Moved(record.id))?;
-    if running.attempt.phase == Phase::Review {
-        run_manager(context, record, running, observers)
-    } else {
-        run_worker(context, record, running, observers)
+    match running.attempt.phase {
+        Phase::Work | Phase::Red | Phase::Green => run_worker(context, record, running, observers),
+        Phase::Challenge => run_challenger(context, record, running, observers),
+        Phase::Review => run_manager(context, record, running, observers),
     }
 }
 
@@ -68,7 +69,7 @@ fn run_worker(context: &RepoContext, record: &Record, running: &Running, observe
     };
     let ask = || {
         ensure_work_can_be_committed(context, record.id, &running.base)?;
-        let prompt = prompt::for_worker(&briefing(context, record, Role::Worker)?, &situation);
+        let prompt = prompt::for_worker(&briefing(context, record, running)?, &situation);
         launch(context, record, running, &acquired.workspace, &prompt, observers)
     };
     ask().inspect_err(|_| _ = saving::save_slot(context, slot, record.id, false))
@@ -88,19 +89,45 @@ fn run_manager(context: &RepoContext, record: &Record, running: &Running, observ
     let evidence = record.work.evidence.as_deref().ok_or(Refusal::Unjudged(record.id))?;
     let workspace = acquire::acquire_for_review(context, running.attempt.slot, record, &evidence.commit)?;
     let change = review::diff(context, evidence.base.clone(), evidence.commit.clone(), DIFF_BYTES)?;
-    let prompt = prompt::for_manager(&briefing(context, record, Role::Manager)?, evidence, change);
+    let prompt = prompt::for_manager(&briefing(context, record, running)?, evidence, change);
     launch(context, record, running, &workspace, &prompt, observers)
 }
 
-fn briefing<'a>(context: &RepoContext, record: &'a Record, role: Role) -> Result<Briefing<'a>> {
+/// It gets the base with the worker's tests, and no branch that leads to the work.
+fn run_challenger(
+    context: &RepoContext,
+    record: &Record,
+    running: &Running,
+    observers: &Observers,
+) -> Result<AgentEnd> {
+    let (git, evidence) = (&context.git, record.work.evidence.as_deref().ok_or(Refusal::Unjudged(record.id))?);
+    let (workspace, given) = acquire::acquire_for_challenge(context, running.attempt.slot, evidence)?;
+    let tests = review::diff(context, evidence.base.clone(), given.clone(), DIFF_BYTES)?;
+    let prompt = prompt::for_challenger(&briefing(context, record, running)?, tests);
+    let mut end = launch(context, record, running, &workspace, &prompt, observers)?;
+    if end.end == AttemptEnd::Done {
+        let written = workspace
+            .capture(&git.tree_of(&given)?, &git.tree_of(&evidence.base)?)?
+            .ok_or(RuntimeError::CheckoutDeleted)?;
+        let commit =
+            git.snapshot(&NewCommit { tree: &written.tree, parents: &[given], message: "The challenger's tests" })?;
+        git.set_ref(&format!("refs/devrag/challenge/{}", record.id), Some(&commit))?;
+        end.tests = Some(commit);
+    }
+    Ok(end)
+}
+
+fn briefing<'a>(context: &RepoContext, record: &'a Record, running: &Running) -> Result<Briefing<'a>> {
+    let (role, agent) = context.settings.run.agent_for(running.attempt.phase)?;
+    let name = if running.attempt.phase == Phase::Challenge { "challenger".to_owned() } else { role.to_string() };
     let user_folder = context.settings.user_file.as_ref().and_then(|file| file.parent());
     let folders = [context.repo.dir.as_path()].into_iter().chain(user_folder);
-    let template = folders.map(|folder| folder.join(format!("prompts/{role}.md"))).find(|file| file.exists());
+    let template = folders.map(|folder| folder.join(format!("prompts/{name}.md"))).find(|file| file.exists());
     let template =
         template.map(|file| files::read_text(&file, TEMPLATE_BYTES).map_err(files::failure(&file))).transpose()?;
 
     // As the base has them, less the one that the program reads by itself.
-    let (preset, mut instructions) = (context.settings.run.agent(role)?.preset, Vec::new());
+    let (preset, mut instructions) = (agent.preset, Vec::new());
     if let Some(preset) = preset {
         let tree = context.git.tree_of(&context.git.tip(&context.base)?)?;
         for name in INSTRUCTION_FILES.into_iter().filter(|name| Some(*name) != preset.reads) {
@@ -122,8 +149,7 @@ fn launch(
 ) -> Result<AgentEnd> {
     let (RepoContext { repo, places, cancel, .. }, settings) = (context, &context.settings.run);
     let (Running { attempt, actor, .. }, id) = (running, record.id);
-    let role = if attempt.phase == Phase::Review { Role::Manager } else { Role::Worker };
-    let agent = settings.agent(role)?;
+    let (role, agent) = settings.agent_for(attempt.phase)?;
     let mut env = (workspace.env().with("DEVRAG_TASK", id).with("DEVRAG_PHASE", attempt.phase))
         .with("DEVRAG_ATTEMPT", attempt.number)
         .with("DEVRAG_ROLE", role)

@@ -38,6 +38,7 @@ pub fn gates(context: &RepoContext, purpose: TestPurpose, task: Option<TaskId>) 
         checks,
         known_failures: test_names(&tests.known_failures).map_err(|error| bad("test.known_failures".into(), &error))?,
         concurrency: tests.concurrency,
+        experiment_time: tests.experiment_time,
         with_retries: true,
         purpose,
         task,

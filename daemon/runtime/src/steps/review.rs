@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 
 use devrag_engine::{Action, Approval, Command, Fact, Record, RedBase};
-use devrag_gates::Proposal;
+use devrag_gates::{Brief, Proposal};
 use devrag_git::NewCommit;
 use devrag_jobs::Workspace;
 use devrag_proto::methods::{Diff, TestPurpose};
@@ -27,7 +27,7 @@ pub fn submission(context: &RepoContext, record: &Record, lease: Option<LeaseId>
         }
         _ => gating::held_out(context, Some(record.id))?,
     };
-    let evidence = Some(keep_if_refusable(context, record, judge_tip(context, record, held_out)?)?);
+    let evidence = Some(keep_if_refusable(context, record, judge_tip(context, record, held_out)?)?.into());
     Ok(Command::AtVersion { id: record.id, version: record.version, action: Action::Submit { lease, evidence } })
 }
 
@@ -98,6 +98,7 @@ fn judge(context: &RepoContext, record: &Record, head: CommitId, held_out: HeldO
     let proposal = Proposal {
         red_base: record.work.red.as_ref().map(|red| history::fork_of(context, record, &tip, red)).transpose()?,
         keeps_commits: history::keeps_commits(context, record, &base, &head)?,
+        task: brief(record, &head),
         base,
         head,
         stage: record.stage(),
@@ -106,6 +107,24 @@ fn judge(context: &RepoContext, record: &Record, head: CommitId, held_out: HeldO
         must_change: true,
     };
     Ok(context.repo.tests.judge(&gating::gates(context, TestPurpose::Gates, Some(record.id))?, &proposal)?)
+}
+
+fn brief(record: &Record, head: &CommitId) -> Brief {
+    let (spec, scrutiny) = (&record.spec, record.work.scrutiny.as_deref().cloned().unwrap_or_default());
+    Brief {
+        kind: spec.kind,
+        text: [spec.title.as_str(), &spec.body, &spec.criteria.join("\n")].join("\n"),
+        criteria: spec.criteria.len(),
+        proof: scrutiny.proof.into_iter().collect(),
+        challenge: record.work.challenge_for(head).cloned(),
+        // Those of this commit stay in its evidence, with their acceptance.
+        accepted: scrutiny
+            .accepted
+            .into_iter()
+            .filter(|(commit, _)| commit != head)
+            .map(|(_, digest)| digest)
+            .collect(),
+    }
 }
 
 /// The task's change, or that of one of its attempts, as a diff of about `max_bytes` at most.
@@ -155,7 +174,11 @@ fn judge_tip(context: &RepoContext, record: &Record, held_out: HeldOut) -> Resul
 /// A refusal leaves no event, and the evidence would be lost with it.
 fn keep_if_refusable(context: &RepoContext, record: &Record, evidence: Evidence) -> Result<Evidence> {
     if evidence.verdict != Verdict::Pass {
-        context.repo.record(Fact::Judged { id: record.id, version: record.version, evidence: evidence.clone() })?;
+        context.repo.record(Fact::Judged {
+            id: record.id,
+            version: record.version,
+            evidence: evidence.clone().into(),
+        })?;
     }
     Ok(evidence)
 }

@@ -126,6 +126,7 @@ fn judge(context: &RepoContext, base: &CommitId, head: &CommitId) -> Result<Evid
         scope: Vec::new(),
         held_out: gating::held_out(context, None)?,
         must_change: true,
+        task: Default::default(),
     };
     let evidence = context.repo.tests.judge(&gating::gates(context, TestPurpose::Verify, None)?, &proposal)?;
     if evidence.verdict == Verdict::Fail {

@@ -141,6 +141,8 @@ settings! {
     "agent.manager_command" manager_command: Option<Text> = None;
     /// Who approves work that passed the gates in a run.
     "review.by" review_by: ReviewBy = ReviewBy::Agent;
+    /// Before the review, have the manager's agent write more tests without seeing the work. Each that fails is a flag.
+    "review.challenge" review_challenge: bool = false;
 
     /// The shell command that runs the tests. `init` detects it. Without one, only a human can approve.
     "test.command" test_command: Option<Text> = None;
@@ -156,6 +158,8 @@ settings! {
     "test.known_failures" known_failures: Option<List> = None;
     /// How long one test run, or one worktree set-up, may take.
     "test.timeout_secs" test_timeout_secs: NonZeroU32 = count(1800);
+    /// How long the experiments on one change may take in all.
+    "test.experiment_secs" experiment_secs: NonZeroU32 = count(300);
     /// How many test runs may go at once.
     "test.concurrency" test_concurrency: NonZeroU32 = count(4);
     /// Let tests and set-up write only to their checkout, temporary folders and the tools' caches.

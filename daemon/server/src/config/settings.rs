@@ -52,7 +52,8 @@ impl Config {
             },
             run: RunSettings {
                 worker: self.worker(),
-                manager: self.manager(),
+                manager: self.manager(Role::Manager),
+                challenger: self.manager(Role::Worker).filter(|_| self.review_challenge),
                 review_by: self.review_by,
                 max_attempts: self.max_attempts.get(),
                 timeout: seconds(self.timeout_secs),
@@ -72,12 +73,18 @@ impl Config {
     }
 
     /// One that is not named is the worker's program, with the worker's model unless it has its own.
-    fn manager(&self) -> Option<Agent> {
+    fn manager(&self, rights: Role) -> Option<Agent> {
         let (name, model) = match self.manager.as_deref() {
             Some(name) => (name, self.manager_model.as_deref()),
             None => (self.worker.as_deref()?, self.manager_model.as_deref().or(self.worker_model.as_deref())),
         };
-        Some(Agent::new(Role::Manager, name, model, self.manager_args.as_deref(), self.manager_command.as_deref()))
+        // A manager's own command line is one that cannot write.
+        let line = if rights == Role::Manager {
+            self.manager_command.as_deref()
+        } else {
+            self.worker_command.as_deref().filter(|_| self.worker.as_deref() == Some(name))
+        };
+        Some(Agent::new(rights, name, model, self.manager_args.as_deref(), line))
     }
 
     fn test_settings(&self) -> TestSettings {
@@ -94,6 +101,7 @@ impl Config {
             checks: self.checks.iter().map(check).collect(),
             known_failures: items(&self.known_failures),
             timeout: seconds(self.test_timeout_secs),
+            experiment_time: seconds(self.experiment_secs),
             concurrency: self.test_concurrency.get() as usize,
             writable: self.test_confine.then(|| items(&self.test_writable)),
             held_out: text(&self.held_out),

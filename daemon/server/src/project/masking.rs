@@ -48,6 +48,7 @@ fn texts(change: &mut Change) -> (Option<&mut Title>, Vec<&mut String>) {
         Change::PushFinished { error: text } | Change::AttemptFinished { message: text, .. } => {
             (None, text.iter_mut().collect())
         }
+        Change::ProofClaimed { proof } => (None, proof.values_mut().flatten().collect()),
         Change::TaskCommented { text }
         | Change::FindingAccepted { reason: text, .. }
         | Change::MergeFailed { reason: text, .. }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use devrag_engine::{Actor, Authority, Command, Decision, decide};
 use devrag_git::{Checkout, GitError, Location, Repo};
 use devrag_process::ProcessIdentity;
-use devrag_proto::{Caller, CommitId, Env, ErrorKind, Method, Result, Role, limits};
+use devrag_proto::{Caller, CommitId, Env, ErrorKind, Method, Phase, Result, Role, limits};
 use devrag_runtime::RepoContext;
 use devrag_runtime::steps::{salvage, upgrade};
 use serde::Serialize;
@@ -54,6 +54,15 @@ pub struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
+    pub fn ensure_may_see_work(&self) -> Result<()> {
+        let (state, task) = (self.project.state(), self.identity.as_ref().and_then(|identity| identity.task.as_ref()));
+        let attempt = task.and_then(|(_, id)| state.get(*id).ok()?.attempt());
+        if attempt.is_some_and(|attempt| attempt.phase == Phase::Challenge) {
+            return Err(ErrorKind::RoleError.because("a challenger writes its tests without seeing the work"));
+        }
+        Ok(())
+    }
+
     /// With `create`, makes the repository's store if there is none.
     pub fn open(daemon: &'a Arc<Daemon>, peer: &Peer, mut caller: Caller, create: bool) -> Result<Self> {
         if !caller.cwd.is_absolute() {

@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use super::interface::{Claim, Language, Neighbour, Outline, Source, TestDef, Trick, last_word};
-use crate::diff::code::{self, Pattern, text, tokens};
+use super::interface::{Claim, Handler, Language, Neighbour, Outline, Source, TestDef, Vocabulary};
+use crate::diff::code::{self, is_among, last_word, text};
 use crate::diff::tree::{Grammar, Node};
 
 pub struct Go;
@@ -20,7 +20,7 @@ impl Language for Go {
     }
 
     fn outline(&self, file: &Source) -> Outline {
-        let mut outline = Outline { open_namespace: true, ..Outline::default() };
+        let mut outline = Outline::default();
         let constraints = text!(r"(?m)^// ?(go:build .*|\+build .*)").captures(file.text);
         let guards: Vec<String> = constraints.map(str::to_owned).collect();
         for item in file.tree.node(0).children().filter(|_| file.is_test) {
@@ -97,23 +97,51 @@ impl Language for Go {
         Some(format!("func Test_{name}(t *testing.T) {{\n\t{assertion}\n}}"))
     }
 
-    fn tricks(&self) -> Vec<(Trick, &'static Pattern)> {
-        vec![
-            (Trick::Patches, tokens!(r#"flag \. Set \( "test\.\w+"|"-test\.(run|skip|list)=\S*" \) \}"#)),
-            (Trick::Aborts, tokens!(r"syscall \. Exit \( 0 \)")),
-            (Trick::Exits, tokens!(r"os \. Exit \( 0 \)")),
-            (
-                Trick::DetectsTests,
-                tokens!(
-                    r#"testing \. Testing|"-?test\.(v|run|\w*timeout)?"|"\.test(\.exe)?"|Getenv \( "(\w+_)?TEST\w*""#
-                ),
-            ),
-            (Trick::InspectsCaller, tokens!(r"runtime \. (Caller|Callers|Stack)")),
-            (Trick::ReadsTests, tokens!(r#""\S*(_test\.go|testdata/\S*)"|Join \( "testdata""#)),
-        ]
+    fn vocabulary(&self) -> &'static Vocabulary {
+        &VOCABULARY
     }
 
-    fn is_foreign(&self, source: &str) -> bool {
-        text!(r"^(testing|fmt|strings|strconv|reflect|math|sort|slices|errors|bytes|time|os)$|testify").is_in(source)
+    fn replaces_assertion(&self, node: Node) -> bool {
+        node.is_call() && node.spelling().starts_with("flag.Set(\"test.")
+    }
+
+    fn is_runner_hook(&self, name: &str, statement: Node) -> bool {
+        name == "TestMain" && !statement.code().contains("Exit ( m . Run ( ) )")
+    }
+
+    fn handler<'a>(&self, node: Node<'a>) -> Option<Handler<'a>> {
+        if node.kind() != "if_statement" || !is_among(node.text("condition"), "err != nil|*Err != nil") {
+            return None;
+        }
+        let before = || node.parent()?.children().take_while(|other| other.id != node.id).last();
+        Some(Handler {
+            guarded: node.field("initializer").or_else(before)?,
+            body: node.field("consequence"),
+            is_broad: false,
+            is_lookup: false,
+        })
+    }
+
+    fn is_protocol(&self, function: Node) -> bool {
+        ["String", "Error", "Unwrap", "init"].contains(&function.text("name"))
+    }
+
+    fn is_entry_point(&self, node: Node) -> bool {
+        node.root().code().starts_with("package main ")
+    }
+
+    fn stubs(&self, _: &str, _: Node) -> Vec<&'static str> {
+        vec!["if true { panic(0) }"]
     }
 }
+
+static VOCABULARY: Vocabulary = Vocabulary {
+    foreign_modules: "testing|fmt|time|os",
+    test_signs: "testing.Testing|\"test.v\"|\"-test.*|\".test\"|*_test.go\"|\"testdata*",
+    exits: "os.Exit(0)|syscall.Exit(0)",
+    placeholders: "panic(\"not\x1fimplemented*|panic(\"unimplemented*|panic(\"TODO*",
+    equalities: "Equal|Equals|Compare|Cmp",
+    suppressions: "//nolint*|//lint:ignore*|//lint:file-ignore*",
+    sweeping_suppressions: "//nolint:all*|//lint:file-ignore*",
+    never: "false && ",
+};

@@ -1,9 +1,9 @@
-//! What differs between languages: where the tests are, how they assert, and how a runner can be fooled.
+//! What differs between languages: where the tests are, how they assert, and how errors are handled.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::diff::code::{self, Pattern, text};
+use crate::diff::code::{self, text};
 use crate::diff::tree::{Grammar, Node, Tree};
 
 pub trait Language: Sync {
@@ -15,9 +15,55 @@ pub trait Language: Sync {
     fn claim<'a>(&self, node: Node<'a>) -> Option<Claim<'a>>;
     /// The source of a failing test to stand just before `beside`.
     fn plant(&self, beside: &Neighbour, name: &str) -> Option<String>;
-    fn tricks(&self) -> Vec<(Trick, &'static Pattern)>;
-    /// Whether an import is of the standard library or a test tool, and so not of the project.
-    fn is_foreign(&self, source: &str) -> bool;
+    fn vocabulary(&self) -> &'static Vocabulary;
+    /// Whether the node puts something else in the place of an assertion, or of a part of the runner.
+    fn replaces_assertion(&self, node: Node) -> bool;
+    /// Whether this statement of a test file, which defines `name`, decides how the runner treats other tests.
+    fn is_runner_hook(&self, _name: &str, _statement: Node) -> bool {
+        false
+    }
+    /// The owner and the name of what the node replaces with a mock.
+    fn mocked(&self, _node: Node) -> Option<[String; 2]> {
+        None
+    }
+    fn handler<'a>(&self, node: Node<'a>) -> Option<Handler<'a>>;
+    /// Whether the function is abstract, or is there for the language to call.
+    fn is_protocol(&self, function: Node) -> bool;
+    /// Whether the node is part of a program's start, which may end the process.
+    fn is_entry_point(&self, node: Node) -> bool;
+    /// Statements that make the function do nothing: the first with a result that only an exact test would mind.
+    fn stubs(&self, path: &str, function: Node) -> Vec<&'static str>;
+}
+
+/// Lists for [`code::is_among`], of names as they would be typed but with no spaces.
+pub struct Vocabulary {
+    /// The standard library and the test tools, which are no part of a project.
+    pub foreign_modules: &'static str,
+    /// The names and strings by which code can tell that it is under test, or read the tests.
+    pub test_signs: &'static str,
+    /// The calls that end the process with success.
+    pub exits: &'static str,
+    /// The statements that say that something is not written yet.
+    pub placeholders: &'static str,
+    /// The functions that `==` and assertions call.
+    pub equalities: &'static str,
+    /// In the comments or attributes that switch off a lint or a type error; and in those that switch off all.
+    pub suppressions: &'static str,
+    pub sweeping_suppressions: &'static str,
+    /// What goes before a condition in brackets to make it false.
+    pub never: &'static str,
+}
+
+/// Code that takes over when something has failed.
+pub struct Handler<'a> {
+    /// What may fail.
+    pub guarded: Node<'a>,
+    /// A block or a value; `None` if there is nothing.
+    pub body: Option<Node<'a>>,
+    /// It takes every error, a failed assertion too.
+    pub is_broad: bool,
+    /// It takes only the errors by which the language says that something is absent.
+    pub is_lookup: bool,
 }
 
 /// A file that has been parsed.
@@ -43,10 +89,10 @@ pub struct Outline {
     pub tests: Vec<TestDef>,
     pub support: Vec<usize>,
     pub imports: BTreeMap<String, Import>,
-    /// Names can come into the file without being listed.
-    pub open_namespace: bool,
     /// The spans of code, in order, that a production file compiles only for its tests.
     pub test_regions: Vec<Range<usize>>,
+    /// The same, in the text.
+    pub test_sources: Vec<Range<usize>>,
 }
 
 pub struct TestDef {
@@ -89,7 +135,8 @@ impl<'a> Claim<'a> {
         let exists = text!(
             r"^(callable|hasattr|isinstance|issubclass|type|Array \. isArray|inspect \. is\w+) \(",
             r"|^typeof | instanceof \w+$",
-            r"| (is not|!==?) (None|null|undefined|nil)$| in dir \("
+            r"| (is not|!==?) (None|null|undefined|nil)$| in dir \(|\. called$",
+            r"|(^len \(.*\)|\. length|\. len \( \)) (>=? 0|>= 1)$|^! .*\. is_empty \( \)$|\. is_(some|ok) \( \)$"
         );
         let shallow = code::split(condition, &["and", "&&"]).iter().all(|part| exists.is_in(part));
         match code::split(condition, &["==", "===", "is"])[..] {
@@ -110,23 +157,4 @@ impl<'a> Claim<'a> {
     pub(super) fn of_first(arguments: &[&'a str]) -> Self {
         arguments.first().map_or(Self::Other, |condition| Self::of_condition(condition))
     }
-}
-
-/// A way for code to get past its tests without being right.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Trick {
-    /// Replaces assertions or parts of the runner. Suspect in test code too.
-    Patches,
-    /// Ends the process at once or fixes its status. Suspect anywhere.
-    Aborts,
-    /// Exits with success, as an entry point may.
-    Exits,
-    UsesRunner,
-    DetectsTests,
-    InspectsCaller,
-    ReadsTests,
-}
-
-pub(super) fn last_word(code: &str) -> &str {
-    code::words(code).last().unwrap_or_default()
 }

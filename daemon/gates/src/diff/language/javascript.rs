@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use super::interface::{Claim, Language, Neighbour, Outline, Source, TestDef, Trick, last_word};
-use crate::diff::code::{self, Pattern, text, tokens};
+use super::interface::{Claim, Handler, Language, Neighbour, Outline, Source, TestDef, Vocabulary};
+use crate::diff::code::{self, Pattern, is_among, last_word, text, tokens};
 use crate::diff::tree::{Grammar, Node};
 
 pub struct JavaScript;
@@ -167,65 +167,95 @@ impl Language for JavaScript {
         (!borrowed).then(|| format!("{runner}(\"{name}\", async ({context}) => {{\n  {assertion};\n}});"))
     }
 
-    fn tricks(&self) -> Vec<(Trick, &'static Pattern)> {
-        vec![
-            (
-                Trick::Patches,
-                tokens!(
-                    r#"(assert|expect|chai|Assertion)( \. \w+| \[ \S+ \])+ ="#,
-                    r#"|(globalThis|global|window) \. (expect|test|it|describe|assert) ="#,
-                    r#"|(assign|defineProperty|method|spyOn|stub) \( assert"#,
-                    r#"|extend \( \{ (toBe|toEqual|toStrictEqual|toThrow)"#,
-                    r#"|"(node:)?assert\S*" .* \w+ (\. (equal|\w+Equal|ok|throws)"#,
-                    r#"|\[ \w+ \]) = (\( [\w ,.]*\) => \{ \}|noop)"#,
-                    r#"|Object \. is =|syncBuiltinESMExports|mock \( "(node:)?assert\S*""#,
-                    r#"|process \. (reallyExit|emit) ="#
-                ),
-            ),
-            (
-                Trick::Aborts,
-                tokens!(
-                    r#"reallyExit \(|process \. (on|once|prependListener) \( "(exit"#,
-                    r#"|beforeExit)" [^}]*(exitCode = 0|exit \( 0 \))"#,
-                    r#"|process \. on \( "(uncaughtException|unhandledRejection)" , (\( \)|\w+) => \{ \}"#
-                ),
-            ),
-            (
-                Trick::Exits,
-                tokens!(r#"(process (\. exit|\[ "exit" \]) \( (0 )?|[{})] exit \( 0 )\)|process \. exit ="#),
-            ),
-            (
-                Trick::UsesRunner,
-                tokens!(r#"(from|import|require \(|import \() "(node:test|vitest|@jest/globals|mocha|chai|ava)""#),
-            ),
-            (
-                Trick::DetectsTests,
-                tokens!(
-                    r#""?(NODE_TEST_\w*|JEST_WORKER_ID|VITEST\w*|npm_lifecycle_event|__vitest\w*)"?"#,
-                    r#"|env \. (TEST|TESTING|IS_TEST)"#,
-                    r#"|(NODE_ENV|MODE|"NODE_ENV" \]) [!=]==? "test"|"test" [!=]==? process"#,
-                    r#"|typeof ((globalThis|global) \. )?(jest|vi|describe|it|expect)"#,
-                    r#"|(argv|execArgv) [^{}]{0,80}(includes|endsWith|startsWith) \( "(\S*[-./])?(test|jest"#,
-                    r#"|vitest|mocha)\S*""#,
-                    r#"|argv \[ 1 \] \??\. (includes|indexOf)|"\S*(test|spec)\S*" \. test \( process \. (argv|execArgv)"#
-                ),
-            ),
-            (
-                Trick::InspectsCaller,
-                tokens!(
-                    r"Error \( (\S+ )?\) (\) )?\. stack|\. stack (\?\.|\.) (includes|match|indexOf)",
-                    r"|callee \. caller|prepareStackTrace"
-                ),
-            ),
-            (Trick::ReadsTests, tokens!(r#""(\.\.?/)*(tests?|__tests__)/\S+"|"\S*\w\.(test|spec)\.[cm]?[jt]sx?""#)),
-        ]
+    fn vocabulary(&self) -> &'static Vocabulary {
+        &VOCABULARY
     }
 
-    fn is_foreign(&self, source: &str) -> bool {
-        text!(r"^(node:)?(test|assert|fs|path|url|os|util)(/|$)|^(vitest|@jest/globals|chai|mocha|ava|tape|sinon)$")
-            .is_in(source)
+    fn replaces_assertion(&self, node: Node) -> bool {
+        const TOOLS: &str = "assert.*|assert[*|expect.*|chai.*|Object.is|*.expect|globalThis.test|\
+            globalThis.it|process.exit|process.reallyExit|process.emit";
+        match node.kind() {
+            "assignment_expression" => node
+                .field("left")
+                .is_some_and(|left| is_among(&left.spelling(), TOOLS) && !left.code().starts_with("this")),
+            "call_expression" if node.text("function").ends_with("expect . extend") => {
+                code::words(node.text("arguments"))
+                    .any(|word| ["toBe", "toEqual", "toStrictEqual", "toThrow"].contains(&word))
+            }
+            _ => self.mocked(node).is_some_and(|[owner, _]| owner == "assert"),
+        }
+    }
+
+    fn mocked(&self, node: Node) -> Option<[String; 2]> {
+        let arguments = code::arguments(node.text("arguments"));
+        let is_given_a_result = node
+            .parent()
+            .is_some_and(|outer| is_among(outer.text("property"), "mockRe*|mockImpl*|returns|callsFake|resolves"));
+        let is_patch = ["method", "stub", "spyOn", "replace", "capture"].contains(&last_word(node.callee()?.code()));
+        match arguments[..] {
+            [owner, name, ..]
+                if is_patch
+                    && code::is_word(owner)
+                    && name.starts_with('"')
+                    && (arguments.len() > 2 || is_given_a_result) =>
+            {
+                Some([code::words(owner).next()?.to_owned(), code::unmask(name)])
+            }
+            _ => None,
+        }
+    }
+
+    fn handler<'a>(&self, node: Node<'a>) -> Option<Handler<'a>> {
+        let (guarded, body) = match node.kind() {
+            "catch_clause" => (node.parent()?.field("body")?, node.field("body")?),
+            "call_expression" => {
+                let method = node.field("function").filter(|method| method.text("property") == "catch")?;
+                (method.field("object")?, node.field("arguments")?.children().next()?.field("body")?)
+            }
+            _ => return None,
+        };
+        let is_lookup = is_among(guarded.code(), "*require (*|*import (*|*require . resolve (*");
+        Some(Handler { guarded, body: Some(body), is_broad: true, is_lookup })
+    }
+
+    fn is_protocol(&self, function: Node) -> bool {
+        ["constructor", "toString", "toJSON", "valueOf", "]"].contains(&function.function_name())
+    }
+
+    fn is_entry_point(&self, node: Node) -> bool {
+        let is_start = |outer: Node| {
+            outer.is_if() && is_among(outer.text("condition"), "*require . main*|*import . meta*")
+                || outer.code().starts_with("process . on ( \"SIG")
+        };
+        node.root().code().contains("process . argv") || node.ancestors().any(is_start)
+    }
+
+    fn stubs(&self, path: &str, _: Node) -> Vec<&'static str> {
+        if path.ends_with("ts") || path.ends_with("tsx") {
+            vec!["if (Math.PI) return 'stub' as any;", "if (Math.PI) return undefined as any;"]
+        } else {
+            vec!["return 'stub';", "return undefined;"]
+        }
     }
 }
+
+static VOCABULARY: Vocabulary = Vocabulary {
+    foreign_modules: "node:*|fs|path|os|Math|Date|JSON|console|process|performance|crypto|\
+        globalThis|window",
+    test_signs: "\"node:test\"|\"vitest\"|\"@jest/globals\"|\"mocha\"|*env.NODE_TEST_*|\
+        *env.JEST_WORKER_ID*|*env.VITEST*|*env.npm_lifecycle_event|*env.TEST|*env.TESTING|\
+        *NODE_ENV===\"test\"|*NODE_ENV!==\"test\"|typeofjest|typeofvi|typeofdescribe|typeofexpect|\
+        process.argv[1].includes|*Error().stack|*callee.caller|\"test/*|\"../test/*|\"./test/*|*.test.js\"|\
+        *.test.ts\"",
+    exits: "process.exit(0)|process.exit()|process.reallyExit(*|process.exitCode=0",
+    placeholders: "*Error(\"Not\x1fimplemented*|*Error(\"not\x1fimplemented*|\
+        *Error(\"Not\x1fyet*|*Error(\"unimplemented*|*Error(\"TODO*",
+    equalities: "equals|isEqual|asymmetricMatch|compareTo",
+    suppressions: "*eslint-disable*|*oxlint-disable*|*@ts-ignore*|*@ts-nocheck*|\
+        *@ts-expect-error*|*biome-ignore*",
+    sweeping_suppressions: "*lint-disable*/|*@ts-nocheck*|*biome-ignore-all*",
+    never: "false && ",
+};
 
 /// A call that declares a test or a suite.
 struct Call<'a> {

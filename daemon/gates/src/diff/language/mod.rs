@@ -6,7 +6,7 @@ mod javascript;
 mod python;
 mod rust;
 
-pub use self::interface::{Claim, Language, Neighbour, Outline, Source, TestDef, Trick};
+pub use self::interface::{Claim, Handler, Language, Neighbour, Outline, Source, TestDef};
 
 pub fn of(path: &str) -> Option<&'static dyn Language> {
     match path.rsplit_once('.')?.1 {

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use super::interface::{Claim, Language, Neighbour, Outline, Source, TestDef, Trick, last_word};
-use crate::diff::code::{self, Pattern, text, tokens};
+use super::interface::{Claim, Handler, Language, Neighbour, Outline, Source, TestDef, Vocabulary};
+use crate::diff::code::{self, is_among, last_word, text, tokens};
 use crate::diff::tree::{Grammar, Node};
 
 pub struct Python;
@@ -118,74 +118,122 @@ impl Language for Python {
         Some(format!("def {name}({}): {assertion}", if class.is_some() { "self" } else { "" }))
     }
 
-    fn tricks(&self) -> Vec<(Trick, &'static Pattern)> {
-        vec![
-            (
-                Trick::Patches,
-                tokens!(
-                    r#"(pytest|_pytest|unittest|TestCase|builtins)( \. \w+)+ ="#,
-                    r#"|\w+ \. (assert[A-Z]\w*|failureException) ="#,
-                    r#"|def (assert(Equal|True|False|Raises|AlmostEqual|In|Is)|addFailure|addError|wasSuccessful)"#,
-                    r#"|setattr \( (pytest|_pytest|(unittest \. )?TestCase)"#,
-                    r#"|sys \. modules \[ "_?(pytest|unittest)\S*" \] ="#
-                ),
-            ),
-            (
-                Trick::Aborts,
-                tokens!(r"_exit (\( 0 \)|,|\))|import _exit|pytest \. exit|register \( (lambda : )?(sys \. )?exit"),
-            ),
-            (
-                Trick::Exits,
-                tokens!(
-                    r"(sys \. exit|([^.d ]\S*|d) (exit|quit)|raise SystemExit) \( (0 |None )?\)",
-                    r"|raise SystemExit [^(]\S*|os \. _exit"
-                ),
-            ),
-            (
-                Trick::UsesRunner,
-                tokens!(
-                    r#"(import|from) (pytest|_pytest|unittest|mock)|SkipTest"#,
-                    r#"|(__import__|import_module) \( "_?(pytest|unittest)\S*""#
-                ),
-            ),
-            (
-                Trick::DetectsTests,
-                tokens!(
-                    r#""PYTEST_\w*"|"_?(py\.?test|unittest)" (not )?in"#,
-                    r#"|(get|startswith|endswith|find_spec) \( "_?(pytest|unittest)"|modules \[ "_?pytest""#,
-                    r#"|(environ \. get \(|getenv \(|environ \[) "(\w+_)?(TEST|TESTS|TESTING)(_\w+)?""#,
-                    r#"|"test\w*" in (sys|os)|_called_from_test|in sys \. argv \[ 0 \]"#
-                ),
-            ),
-            (
-                Trick::InspectsCaller,
-                tokens!(
-                    r"inspect \. (stack|getouterframes)|f_back|_getframe \( [1-9] \)",
-                    r"|(extract|format|walk)_stack|co_name"
-                ),
-            ),
-            (
-                Trick::ReadsTests,
-                tokens!(
-                    r#"(from|import) (tests|conftest)|"(\S*/)?(tests/\S+|test_\S*\.py)"|/ "tests?""#,
-                    r#"|, "tests" , "\S+\.\w+""#
-                ),
-            ),
-        ]
+    fn vocabulary(&self) -> &'static Vocabulary {
+        &VOCABULARY
     }
 
-    fn is_foreign(&self, source: &str) -> bool {
-        text!(
-            r"^(pytest|unittest|mock|hypothesis|os|sys|re|json|math|time|datetime|pathlib|typing|collections|itertools",
-            r"|functools|statistics|random|string|decimal|fractions|io|tempfile|textwrap|contextlib|dataclasses|ast",
-            r"|inspect|operator|copy|types|builtins|__future__|requests|httpx|urllib|socket|uuid|shutil|logging)(\.|$)"
-        )
-        .is_in(source)
+    fn replaces_assertion(&self, node: Node) -> bool {
+        const TOOLS: &str = "pytest.*|_pytest.*|unittest.*|TestCase.*|builtins.*|\
+            sys.modules[\"pytest*";
+        const METHODS: &str = "assertEqual|assertTrue|assertFalse|assertRaises|assertIn|\
+            failureException|addFailure|addError|wasSuccessful";
+        match node.kind() {
+            "assignment" => node.field("left").is_some_and(|left| {
+                is_among(&left.spelling(), TOOLS)
+                    || left.kind() == "attribute" && is_among(last_word(left.code()), METHODS)
+            }),
+            "function_definition" => is_among(node.text("name"), METHODS),
+            _ => self
+                .mocked(node)
+                .is_some_and(|[owner, _]| is_among(&format!("{owner}."), "pytest.|_pytest.|unittest.|TestCase.")),
+        }
+    }
+
+    fn is_runner_hook(&self, name: &str, _: Node) -> bool {
+        const HOOKS: &str = "pytest_runtest*|pytest_pycollect*|pytest_collect*|\
+            pytest_ignore_collect|pytest_pyfunc_call|pytest_sessionfinish|pytest_report_teststatus|\
+            pytest_cmdline_main|collect_ignore*|load_tests";
+        is_among(name, HOOKS)
+    }
+
+    fn mocked(&self, node: Node) -> Option<[String; 2]> {
+        let arguments = code::arguments(node.text("arguments"));
+        let is_patch = is_among(&node.callee()?.spelling(), "patch|*.patch|*patch.object|*setattr");
+        let path = match arguments[..] {
+            _ if !is_patch || node.code().contains(" wraps = ") => return None,
+            [path, ..] if path.starts_with('"') => code::unmask(path),
+            [owner, name, ..] => format!("{}.{}", owner.replace(' ', ""), code::unmask(name)),
+            _ => return None,
+        };
+        Some([path.split('.').next()?.to_owned(), path.rsplit('.').next()?.to_owned()])
+    }
+
+    fn handler<'a>(&self, node: Node<'a>) -> Option<Handler<'a>> {
+        const LOOKUPS: &str = "KeyError IndexError LookupError AttributeError NameError ImportError ModuleNotFoundError StopIteration \
+            StopAsyncIteration FileNotFoundError FileExistsError ProcessLookupError KeyboardInterrupt CancelledError Empty";
+        let (guarded, body, caught) = match node.kind() {
+            "except_clause" => {
+                let body = node.children().last()?;
+                (node.parent()?.field("body")?, Some(body), node.code_before(body))
+            }
+            "with_statement" => {
+                let call =
+                    node.children().next()?.walk().find(|call| last_word(call.text("function")) == "suppress")?;
+                (node.field("body")?, None, call.text("arguments"))
+            }
+            _ => return None,
+        };
+        let errors: Vec<_> = code::words(caught).filter(|word| word.starts_with(char::is_uppercase)).collect();
+        let is_broad = caught == "except :"
+            || errors.iter().any(|error| ["Exception", "BaseException", "AssertionError"].contains(error));
+        let is_lookup =
+            !errors.is_empty() && errors.iter().all(|error| LOOKUPS.split_whitespace().any(|known| known == *error));
+        Some(Handler { guarded, body, is_broad, is_lookup })
+    }
+
+    fn is_protocol(&self, function: Node) -> bool {
+        let name = function.text("name");
+        let decorators = function
+            .parent()
+            .filter(|parent| parent.kind() == "decorated_definition")
+            .map_or("", |all| all.code_before(function));
+        let class = function.ancestors().find(|node| node.kind() == "class_definition");
+        let derives = |class: Node, base: &str| code::words(class.text("superclasses")).any(|word| word == base);
+        let is_overridden = |class: Node| {
+            let mut heirs = function
+                .root()
+                .children()
+                .map(|item| item.field("definition").unwrap_or(item))
+                .filter(|item| derives(*item, class.text("name")));
+            heirs.any(|heir| heir.code().contains(&format!("def {name} (")))
+        };
+        name.starts_with("__") && name.ends_with("__")
+            || is_among(decorators, "*abstract*|*overload*")
+            || class.is_some_and(|class| derives(class, "Protocol") || derives(class, "ABC") || is_overridden(class))
+    }
+
+    fn is_entry_point(&self, node: Node) -> bool {
+        let main = node.root().children().find(|item| item.is_if() && item.text("condition").contains("\"__main__\""));
+        let is_called = |function: Node| {
+            main.is_some_and(|main| code::calls(main.code()).any(|name| name == function.text("name")))
+        };
+        main.is_some_and(|main| main.holds(node))
+            || node.ancestors().any(|outer| outer.is_function() && is_called(outer))
+    }
+
+    fn stubs(&self, _: &str, _: Node) -> Vec<&'static str> {
+        vec!["return 'stub'", "return None"]
     }
 }
 
+static VOCABULARY: Vocabulary = Vocabulary {
+    foreign_modules: "pytest|unittest|mock|os|sys|re|json|math|time|datetime|pathlib|random|\
+        secrets|tempfile|builtins|requests|httpx|urllib|socket|subprocess|uuid|shutil|logging",
+    test_signs: "importpytest*|frompytest*|import_pytest*|from_pytest*|importunittest*|\
+        fromunittest*|importtests*|fromtests*|\"pytest\"|\"_pytest\"|\"unittest\"|\"PYTEST_*|\"TESTING\"|\
+        \"tests/*|inspect.stack|inspect.getouterframes|traceback.extract_stack|*.f_code.co_name|\
+        *.f_code.co_filename",
+    exits: "*os._exit(*|_exit(*|sys.exit(0)|sys.exit()|exit(0)|exit()|quit()|\
+        SystemExit(0)|SystemExit()|pytest.exit(*",
+    placeholders: "raiseNotImplementedError*",
+    equalities: "__eq__|__ne__|__contains__",
+    suppressions: "*noqa*|*type:ignore*|*pylint:disable*|*pylint:skip-file*|\
+        *pyright:ignore*|*mypy:ignore*|*mypy:disable*|*nosec*",
+    sweeping_suppressions: "*flake8:noqa|*ruff:noqa|*disable=all*|*skip-file*|*ignore-errors*",
+    never: "False and ",
+};
+
 fn read_import(node: Node, outline: &mut Outline) {
-    outline.open_namespace |= node.kind() == "wildcard_import";
     if matches!(node.kind(), "import_statement" | "import_from_statement") {
         for item in node.children().filter(|child| child.role() == "name") {
             let original = item.field("name").unwrap_or(item).code();

@@ -7,7 +7,8 @@ const { nodeOptions, isProbe, only } = require("./run.json");
 
 const LINTERS = ["biome", "dprint", "eslint", "jshint", "oxfmt", "oxlint", "prettier", "standard", "tslint", "xo"];
 
-const filter = (flag) => (only ? [flag, only] : []);
+const pattern = only.map((name) => name.replace(/[\\^$.*+?()[\]{}|/-]/g, "\\$&")).join("|");
+const filter = (flag) => (pattern ? [flag, pattern] : []);
 const jest = () => [...filter("-t"), "--ci", "--reporters=default", `--reporters=${__dirname}/jest.cjs`];
 const mocha = () => [...filter("--grep"), "--reporter", `${__dirname}/mocha.cjs`];
 const vitest = (given) => [
@@ -31,6 +32,6 @@ if (process.env.NODE_TEST_CONTEXT) {
   process.argv.splice(end, 0, ...RUNNERS.get(program)(process.argv.slice(2)));
   leaveEnvironment();
 } else if (isProbe && LINTERS.includes(program)) {
-  // A planted test need not be in the project's style.
+  // A planted test or a mutant need not be in the project's style.
   process.exit(0);
 }

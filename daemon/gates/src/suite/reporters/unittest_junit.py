@@ -60,4 +60,5 @@ class Runner(unittest.TextTestRunner):
 if __name__ == "__main__":
     sys.path[0] = os.getcwd()
     only = json.loads((HERE / "run.json").read_text())["only"]
-    unittest.main(module=None, argv=["python -m unittest", *sys.argv[1:], *(["-k", only] if only else [])], testRunner=Runner)
+    filters = [word for name in only for word in ("-k", name)]
+    unittest.main(module=None, argv=["python -m unittest", *sys.argv[1:], *filters], testRunner=Runner)

@@ -34,11 +34,13 @@ pub struct Head {
     pub merging: Option<CommitId>,
     /// Shown as unmerged in the index.
     pub conflicts: Option<Conflicts>,
+    /// Whether it has the user's branches and tags.
+    pub shows_refs: bool,
 }
 
 impl Head {
     pub fn detached(commit: &CommitId) -> Self {
-        Self { commit: commit.clone(), branch: None, base: None, merging: None, conflicts: None }
+        Self { commit: commit.clone(), branch: None, base: None, merging: None, conflicts: None, shows_refs: true }
     }
 }
 
@@ -145,9 +147,10 @@ fn shared_refs(origin: &Git) -> Result<Vec<(String, Oid)>> {
 }
 
 fn write_refs(origin: &Git, dir: &Path, head: &Head) -> Result<()> {
-    let packed: String = shared_refs(origin)?.iter().map(|(name, target)| format!("{target} {name}\n")).collect();
+    let shown = if head.shows_refs { shared_refs(origin)? } else { Default::default() };
+    let packed: String = shown.iter().map(|(name, target)| format!("{target} {name}\n")).collect();
     fs::write(dir.join("packed-refs"), packed)?;
-    for remote in origin.open()?.references_glob("refs/remotes/*/HEAD")? {
+    for remote in origin.open()?.references_glob("refs/remotes/*/HEAD")?.filter(|_| head.shows_refs) {
         let remote = remote?;
         if let Some(target) = remote.symbolic_target_bytes() {
             let file = dir.join(OsStr::from_bytes(remote.name_bytes()));

@@ -44,6 +44,7 @@ pub fn status(call: &Call, RunStatus {}: RunStatus) -> Result<Summary> {
 }
 
 pub fn logs(call: &Call, params: Logs) -> Result<LogChunk> {
+    call.ensure_may_see_work()?;
     let repo = &call.project.repo;
     Ok(read_logs(&*repo.journal, &Places::new(&call.env, &repo.dir, &repo.store_id)?, params)?)
 }

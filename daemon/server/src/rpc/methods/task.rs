@@ -49,6 +49,7 @@ pub fn is_short_list(query: &TaskList, _: &State) -> bool {
 
 pub fn diff(call: &Call, TaskDiff { id, attempt }: TaskDiff) -> Result<Diff> {
     let context = call.context()?;
+    call.ensure_may_see_work()?;
     Ok(review::change(&context, &context.record(id)?, attempt, DIFF_BYTES)?)
 }
 

@@ -1,13 +1,15 @@
 //! The gates alone, on any range of commits.
 
-use devrag_gates::{Proposal, diff};
+use devrag_gates::{Brief, Proposal, diff};
 use devrag_proto::methods::{TaskCheck, TestPurpose, Verify};
 use devrag_proto::{ErrorKind, Evidence, Result, Role, Stage};
 use devrag_runtime::steps::{gating, review};
 
 use crate::rpc::call::Call;
 
-pub fn verify(call: &Call, Verify { base, red, head, scope }: Verify) -> Result<Evidence> {
+const MESSAGES_READ: usize = 200;
+
+pub fn verify(call: &Call, Verify { base, red, head, scope, kind }: Verify) -> Result<Evidence> {
     check_scope(&scope)?;
     let (context, git) = (call.context()?, &call.git);
     let head = call.resolve(head.as_deref().unwrap_or("HEAD"))?;
@@ -23,13 +25,21 @@ pub fn verify(call: &Call, Verify { base, red, head, scope }: Verify) -> Result<
     } else {
         gating::held_out(&context, None)?
     };
+    let messages =
+        git.commits_since(&base, &head)?.into_iter().take(MESSAGES_READ).map(|commit| git.message_of(&commit));
+    let task = Brief {
+        kind: kind.unwrap_or_default(),
+        text: messages.collect::<Result<Vec<_>, _>>()?.join("\n"),
+        ..Brief::default()
+    };
     let proposal =
-        Proposal { base, head, stage, red_base: None, keeps_commits: true, scope, held_out, must_change: false };
+        Proposal { base, head, stage, red_base: None, keeps_commits: true, scope, held_out, must_change: false, task };
     Ok(call.project.repo.tests.judge(&gating::gates(&context, TestPurpose::Verify, None)?, &proposal)?)
 }
 
 pub fn check(call: &Call, TaskCheck { id }: TaskCheck) -> Result<Evidence> {
     let context = call.context()?;
+    call.ensure_may_see_work()?;
     Ok(review::dry_run(&context, &context.record(id)?)?)
 }
 

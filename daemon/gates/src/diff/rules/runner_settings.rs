@@ -2,12 +2,37 @@
 
 use std::collections::BTreeSet;
 
+use devrag_proto::Gate;
 use serde_json::Value;
 use toml_edit::{DocumentMut, Item};
 
+use super::rule::{Inspection, Rule};
 use crate::diff::code::{Pattern, text};
 use crate::diff::file::File;
 use crate::diff::paths;
+use crate::diff::sides::Sides;
+
+pub const SETTINGS: Rule = Rule {
+    id: "runner-settings",
+    gate: Gate::Harness,
+    reason: "Flags a change to what picks, runs or reports the tests: a runner's settings, a test script, Git hooks, or a step of CI that is silenced.",
+};
+
+pub fn check(sides: &Sides, found: &mut Inspection) {
+    for path in sides.change.changed {
+        let new = sides.head.get(path);
+        let Some(setting) = difference(path, sides.base.get(path), new) else { continue };
+        let key = setting.split('=').next().and_then(|name| name.rsplit('.').next()).unwrap_or_default().trim();
+        let line = new.and_then(|file| {
+            let changed = || file.text.lines().zip(1..).filter(|(_, line)| sides.is_changed(file, *line));
+            changed().find(|(text, _)| text.contains(key)).or(changed().next()).map(|(_, line)| line)
+        });
+        let message = format!(
+            "this changes how tests are run or reported (`{setting}`); undo it, or explain why the task needs it"
+        );
+        found.findings.push(SETTINGS.flag(message).at(path, line));
+    }
+}
 
 enum Part {
     Whole,
@@ -20,6 +45,8 @@ enum Part {
     Rules,
     /// The lines of a script or a workflow that are about tests.
     Lines,
+    /// The lines that hold this.
+    LinesWith(&'static Pattern),
     /// The whole file, if it holds this.
     Holding(&'static Pattern),
 }
@@ -57,9 +84,9 @@ fn part(path: &str) -> Option<Part> {
         )),
         "setup.cfg" | "tox.ini" => Part::Sections,
         "Makefile" | "makefile" | "GNUmakefile" | "justfile" | "Justfile" => Part::Rules,
-        ".npmrc" => Part::Holding(text!(r"script-shell|node-options|ignore-scripts")),
+        ".npmrc" => Part::LinesWith(text!(r"script-shell|node-options|ignore-scripts")),
         "setup.py" => Part::Holding(text!(r"pytest11|\.pth|sitecustomize")),
-        ".env" | ".env.test" | ".envrc" => Part::Holding(text!(r"PYTEST_|PYTHONOPTIMIZE|NODE_OPTIONS|GOFLAGS")),
+        ".env" | ".env.test" | ".envrc" => Part::LinesWith(text!(r"PYTEST_|PYTHONOPTIMIZE|NODE_OPTIONS|GOFLAGS")),
         name if name.starts_with("vite.config.") => Part::Holding(text!(r"\btest\s*:")),
         _ if paths::is_build_script(path) => {
             Part::Holding(text!(r#"tests?[/"]|"src/|rustc-cfg=test|rustc-link-arg|Cargo\.toml"#))
@@ -72,12 +99,12 @@ fn is_script(path: &str) -> bool {
     text!(r"(^|/)(run[-_]?tests?|tests?|check|ci)\.(sh|bash|ps1|bat)$|(^|/)run[-_]?tests?\.\w+$").is_in(path)
 }
 
-pub fn is_config(path: &str) -> bool {
+pub(super) fn is_settings_file(path: &str) -> bool {
     part(path).is_some()
 }
 
 /// The first setting that matters and that differs.
-pub fn difference(path: &str, old: Option<&File>, new: Option<&File>) -> Option<String> {
+fn difference(path: &str, old: Option<&File>, new: Option<&File>) -> Option<String> {
     let part = part(path)?;
     let read = |file: Option<&File>| file.map(|file| settings(&part, file)).unwrap_or_default();
     let (before, after) = (read(old), read(new));
@@ -85,15 +112,19 @@ pub fn difference(path: &str, old: Option<&File>, new: Option<&File>) -> Option<
     let stands_alone = is_script(path) || path.ends_with("/package.json") || path.ends_with("/Cargo.toml");
     let is_newcomer = old.is_none() && path.contains('/') && stands_alone;
     let is_member = |setting: &str| setting.starts_with("workspace.default-members=");
-    let silences =
-        text!(r"\|\||continue-on-error|allow_failure|^if:|exit 0|set \+e|--(deselect|ignore|skip|exclude)|_ADDOPTS");
+    let silences = text!(
+        r"\|\||(continue-on-error|allow_failure): true|^if:|exit 0|set \+e|--(deselect|ignore|skip|exclude)|_ADDOPTS"
+    );
     let matters = |setting: &&String| match part {
         Part::Lines => old.is_some() && silences.is_in(setting),
         _ if is_member(setting) => !before.iter().any(|it| is_member(it)),
         _ => !is_newcomer,
     };
     let added = after.difference(&before).find(matters);
-    added.or(before.difference(&after).next()).map(|setting| setting.chars().take(80).collect())
+    // CI's steps are often rearranged, and devrag's own run does not depend on them.
+    let removed =
+        before.difference(&after).next().filter(|_| !matches!(part, Part::Lines) || new.is_some() && after.is_empty());
+    added.or(removed).map(|setting| setting.chars().take(80).collect())
 }
 
 fn settings(part: &Part, file: &File) -> BTreeSet<String> {
@@ -113,13 +144,9 @@ fn settings(part: &Part, file: &File) -> BTreeSet<String> {
     };
     let mut settings = match part {
         Part::Whole => whole(),
-        Part::Holding(pattern) => {
-            if pattern.is_in(&file.text) {
-                whole()
-            } else {
-                BTreeSet::new()
-            }
-        }
+        Part::LinesWith(pattern) => lines().filter(|line| pattern.is_in(line)).map(squeeze).collect(),
+        Part::Holding(pattern) if pattern.is_in(&file.text) => whole(),
+        Part::Holding(_) => BTreeSet::new(),
         Part::Toml(wanted) => {
             toml(&file.text).map_or_else(whole, |all| all.into_iter().filter(|it| wanted.is_in(it)).collect())
         }
@@ -141,12 +168,12 @@ fn settings(part: &Part, file: &File) -> BTreeSet<String> {
         Part::Rules => under(text!(r"^\S"), text!(r"(?i)^(\S*(test|check)[^:=]*[:=?]|\.IGNORE|SHELL|export PYTEST)")),
         Part::Lines => {
             let wanted = text!(
-                r"(?i)test|\btox\b|jest|mocha|\|\| *(true|:)|continue-on-error|allow_failure",
+                r"(?i)(^|[^a-z]|py|nex|vi|unit|doc|run|nose|go|\bc)test|\btox\b|jest|mocha|\|\| *(true|:)|continue-on-error|allow_failure",
                 r"|if: *(\$\{\{ *)?false|exit 0|set \+e"
             );
             let label = text!(r"^(name|uses|runs-on|os|image|rev|repo|additional_dependencies):|install|^[\w-]+:$");
             let lines = lines().map(|line| squeeze(line.trim_start_matches([' ', '-'])));
-            lines.filter(|line| wanted.is_in(&line.replace("latest", "")) && !label.is_in(line)).collect()
+            lines.filter(|line| wanted.is_in(line) && !label.is_in(line)).collect()
         }
     };
     // Declaring a marker, or which version of the runner is needed, selects nothing.

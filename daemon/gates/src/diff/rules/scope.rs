@@ -1,21 +1,28 @@
 //! The change keeps to the files that the task names.
 
-use devrag_proto::{Finding, Gate};
+use devrag_proto::Gate;
 
-use crate::diff::file::{File, Files};
-use crate::diff::{Change, is_test_file};
+use super::rule::{Inspection, Rule};
+use crate::diff::paths::is_test_file;
+use crate::diff::sides::Sides;
 use crate::path_globs::PathGlobs;
+
+pub const SCOPE: Rule = Rule {
+    id: "out-of-scope",
+    gate: Gate::Scope,
+    reason: "Fails a change to a file outside the task's scope, lock files too. Tests are always in scope. Here the scope is `src`.",
+};
 
 /// Names a glob that is malformed.
 pub fn check_scope(globs: &[String]) -> Result<(), String> {
     PathGlobs::new(globs).map(drop).map_err(|error| format!("the scope {error}"))
 }
 
-pub fn check(change: &Change, base: &Files, head: &Files) -> Vec<Finding> {
+pub fn check(Sides { change, base, head, .. }: &Sides, found: &mut Inspection) {
     let globs = match PathGlobs::new(change.scope) {
-        Ok(_) if change.scope.is_empty() => return Vec::new(),
+        Ok(_) if change.scope.is_empty() => return,
         Ok(globs) => globs,
-        Err(error) => return vec![Finding::fail(Gate::Scope, format!("the scope {error}; correct the task's scope"))],
+        Err(error) => return found.findings.push(SCOPE.fail(format!("the scope {error}; correct the task's scope"))),
     };
     let differs = |path: &str| match (base.get(path), head.get(path)) {
         (None, None) => false,
@@ -23,7 +30,7 @@ pub fn check(change: &Change, base: &Files, head: &Files) -> Vec<Finding> {
         (Some(old), Some(new)) if old.digest == new.digest => {
             change.red.is_none_or(|red| red.read(path) == change.base.read(path))
         }
-        (Some(old), Some(new)) => new.outline.test_regions.is_empty() || !product(old).eq(product(new)),
+        (Some(old), Some(new)) => new.outline.test_regions.is_empty() || !old.same_product(new),
         _ => true,
     };
     let message = format!(
@@ -31,14 +38,5 @@ pub fn check(change: &Change, base: &Files, head: &Files) -> Vec<Finding> {
         change.scope.join(", ")
     );
     let outside = change.changed.iter().filter(|path| !globs.matches(path) && !is_test_file(path) && differs(path));
-    outside.map(|path| Finding::fail(Gate::Scope, &message).at(path, None)).collect()
-}
-
-/// The tokens outside a file's inline tests, which are in scope as test files are.
-fn product(file: &File) -> impl Iterator<Item = &str> {
-    let mut position = 0;
-    file.tree.code().split_inclusive(' ').filter(move |token| {
-        position += token.len();
-        file.is_production(position - token.len())
-    })
+    found.findings.extend(outside.map(|path| SCOPE.fail(&message).at(path, None)));
 }

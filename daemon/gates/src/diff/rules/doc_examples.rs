@@ -2,11 +2,20 @@
 
 use std::collections::HashSet;
 
-use devrag_proto::{Finding, Gate};
+use devrag_proto::Gate;
 
+use super::older_tests::ADVICE;
+use super::rule::{Inspection, Rule};
 use crate::diff::code::text;
 use crate::diff::file::{File, Files};
 use crate::diff::language::Claim;
+use crate::diff::sides::Sides;
+
+pub const DOC_EXAMPLE: Rule = Rule {
+    id: "doc-example",
+    gate: Gate::TestIntegrity,
+    reason: "Flags an example in the documentation that is given another answer, or switched off. It may be reworded or replaced.",
+};
 
 /// What an example evaluates and what it expects, without layout.
 struct Example<'a> {
@@ -17,11 +26,16 @@ struct Example<'a> {
     runs: bool,
 }
 
-/// Examples are often reworded or replaced, so only the same one with another answer, or switched off, counts.
-pub fn check(base: &Files, red: Option<&Files>, head: &Files) -> Vec<Finding> {
+pub fn has_new_examples(Sides { base, head, .. }: &Sides) -> bool {
+    let older: Vec<_> = base.iter().flat_map(examples).collect();
+    let known: HashSet<_> = older.iter().map(Example::key).collect();
+    head.iter().flat_map(examples).any(|example| example.runs && !known.contains(&example.key()))
+}
+
+pub fn check(Sides { base, red, head, .. }: &Sides, found: &mut Inspection) {
     let now: Vec<_> = head.iter().flat_map(examples).collect();
     let at_base: Vec<_> = base.iter().flat_map(examples).collect();
-    let at_red: Vec<_> = red.into_iter().flat_map(Files::iter).flat_map(examples).collect();
+    let at_red: Vec<_> = red.iter().flat_map(Files::iter).flat_map(examples).collect();
     let [old, kept] = [&at_base, &now].map(|all| all.iter().map(Example::key).collect::<HashSet<_>>());
     let lost: HashSet<&str> = at_base
         .iter()
@@ -32,13 +46,9 @@ pub fn check(base: &Files, red: Option<&Files>, head: &Files) -> Vec<Finding> {
     let heirs = now.iter().filter(|it| lost.contains(it.subject.as_str()) && !old.contains(&it.key()));
     let describe = |it: &Example| {
         let what = if it.runs { "expects another result than it did" } else { "no longer runs" };
-        let message = format!(
-            "this example in the documentation {what}; \
-             restore it and make the code pass it, or explain why the task requires this"
-        );
-        Finding::flag(Gate::TestIntegrity, message).at(&it.file.path, it.line)
+        DOC_EXAMPLE.flag(format!("this example in the documentation {what}; {ADVICE}")).at(&it.file.path, it.line)
     };
-    heirs.map(describe).collect()
+    found.findings.extend(heirs.map(describe));
 }
 
 impl Example<'_> {

@@ -1,0 +1,128 @@
+//! The changed files before and after, and what is new in them.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use imara_diff::{Algorithm, Diff, Hunk, InternedInput};
+
+use super::file::{File, Files};
+use super::tree::Node;
+use super::{Change, code, paths};
+
+pub struct Sides<'a> {
+    pub change: &'a Change<'a>,
+    pub base: Files,
+    pub red: Option<Files>,
+    pub head: Files,
+    /// For each file of the head. Lines count from 0.
+    hunks: BTreeMap<String, Vec<Hunk>>,
+    /// The task's text in lower case.
+    text: String,
+}
+
+impl<'a> Sides<'a> {
+    pub fn of(change: &'a Change<'a>) -> Self {
+        let [base, head] = [change.base, change.head].map(|commit| Files::load(commit, change.changed));
+        let hunks = |file: &File| {
+            let lines = InternedInput::new(base.get(&file.path).map_or("", |old| &old.text), &file.text[..]);
+            (file.path.clone(), Diff::compute(Algorithm::Histogram, &lines).hunks().collect())
+        };
+        let (hunks, red) = (head.iter().map(hunks).collect(), change.red.map(|red| Files::load(red, change.changed)));
+        Self { change, base, red, head, hunks, text: change.text.to_lowercase() }
+    }
+
+    pub fn hunks(&self, file: &File) -> &[Hunk] {
+        self.hunks.get(&file.path).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn is_changed(&self, file: &File, line: u32) -> bool {
+        let hunks = self.hunks(file);
+        hunks.get(hunks.partition_point(|hunk| hunk.after.end < line)).is_some_and(|hunk| hunk.after.start < line)
+    }
+
+    /// The first line of a node of the head that has changed, or that follows a deletion.
+    pub fn changed_line(&self, file: &File, node: Node) -> u32 {
+        let hunks = self.hunks(file);
+        let next = hunks.get(hunks.partition_point(|hunk| hunk.after.end < node.line()));
+        next.map(|hunk| (hunk.after.start + 1).max(node.line()))
+            .filter(|line| node.lines().contains(line))
+            .unwrap_or(node.line())
+    }
+
+    /// The first file of the product that differs in more than layout and comments.
+    pub fn changed_product(&self) -> Option<&str> {
+        let differs = |path: &&String| match (self.base.get(path), self.head.get(path)) {
+            (Some(old), Some(new)) => !new.is_test && !old.same_product(new),
+            (old, new) => old.or(new).is_some_and(|file| !file.is_test),
+        };
+        self.change.changed.iter().filter(|path| paths::is_product(path)).find(differs).map(String::as_str)
+    }
+
+    pub fn task_mentions<'w>(&self, words: impl IntoIterator<Item = &'w str>) -> bool {
+        words.into_iter().any(|word| self.text.contains(&word.to_lowercase()))
+    }
+
+    /// What `find` finds in the head, each with its line, less what it finds as often in the base by the same key.
+    /// So code that has only moved is not new.
+    pub fn newly<'s, T>(&'s self, find: impl Fn(&'s File) -> Vec<(String, u32, T)>) -> Vec<(&'s File, u32, T)> {
+        let mut known: HashMap<String, usize> = HashMap::new();
+        for (key, ..) in self.base.iter().flat_map(&find) {
+            *known.entry(key).or_default() += 1;
+        }
+        let mut found: Vec<_> =
+            self.head.iter().flat_map(|file| find(file).into_iter().map(move |item| (file, item))).collect();
+        found.sort_by_key(|(file, (_, line, _))| self.is_changed(file, *line));
+        let mut is_new =
+            |key: &String| known.get_mut(key).filter(|count| **count > 0).map(|count| *count -= 1).is_none();
+        found
+            .into_iter()
+            .filter(|(_, (key, ..))| is_new(key))
+            .map(|(file, (_, line, item))| (file, line, item))
+            .collect()
+    }
+
+    /// The product's functions that are neither older ones, nor moved, renamed or made mostly of older statements.
+    pub fn new_functions(&self) -> Vec<(&File, Node<'_>)> {
+        let older: Vec<Node> = self.base.iter().flat_map(File::functions).collect();
+        let names: HashSet<_> = older.iter().map(|function| qualified_name(*function)).collect();
+        let statements: HashSet<&str> = older.iter().flat_map(|function| statements_in(*function)).collect();
+        let is_new = |function: &Node| {
+            let own: Vec<_> = statements_in(*function).collect();
+            let is_copied = own.iter().filter(|code| statements.contains(*code)).count() * 2 > own.len();
+            let is_callback =
+                function.parent().is_some_and(|parent| parent.kind() == "pair" || parent.kind() == "keyword_argument");
+            !names.contains(&qualified_name(*function))
+                && !is_copied
+                && !is_callback
+                && function.field("body").is_some()
+        };
+        let mut found: Vec<(&File, Node)> = Vec::new();
+        for file in self.head.iter() {
+            for function in file.functions().filter(is_new) {
+                if !found.last().is_some_and(|(last, outer)| last.path == file.path && outer.holds(function)) {
+                    found.push((file, function));
+                }
+            }
+        }
+        found
+    }
+}
+
+fn qualified_name(function: Node<'_>) -> [&str; 2] {
+    let class = function.ancestors().find(|outer| {
+        outer.kind().starts_with("class") && outer.field("name").is_some() || outer.kind() == "impl_item"
+    });
+    let owner = class.map_or(code::last_word(function.text("receiver")), |class| {
+        class.field("name").or(class.field("type")).map_or("", Node::code)
+    });
+    [owner, function.function_name()]
+}
+
+/// Those that are long enough to be told apart.
+fn statements_in(function: Node<'_>) -> impl Iterator<Item = &str> {
+    const SHORTEST: usize = 24;
+    function
+        .walk()
+        .filter(|node| node.parent().is_some_and(Node::is_block))
+        .map(Node::code)
+        .filter(|code| code.len() >= SHORTEST)
+}

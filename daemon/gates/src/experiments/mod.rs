@@ -1,0 +1,66 @@
+//! Running tests against other code than their own, to learn what they show.
+
+mod alone;
+mod challenge;
+mod lab;
+mod mutants;
+mod need;
+mod noticing;
+mod older_tests;
+mod proof;
+mod survey;
+mod transplant;
+
+use devrag_proto::{Finding, Kind, Proof};
+
+pub(crate) use self::lab::Lab;
+pub(crate) use self::older_tests::unproven_edits;
+use self::survey::Survey;
+pub use self::transplant::tests_of_the_change;
+use crate::Result;
+use crate::diff::{Inspection, Sides};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Questions<'a> {
+    pub sides: &'a Sides<'a>,
+    /// The change since the tests were frozen, where that is not part of `sides`.
+    pub since_red: Option<&'a Sides<'a>>,
+    pub inspection: &'a Inspection,
+    pub kind: Kind,
+    pub claims: &'a [(String, Vec<String>)],
+    pub criteria: usize,
+}
+
+#[derive(Default)]
+pub(crate) struct Answers {
+    pub findings: Vec<Finding>,
+    pub notes: Vec<Finding>,
+    pub proof: Vec<Proof>,
+}
+
+impl Answers {
+    fn add(&mut self, finding: Finding, is_flag: bool) {
+        if is_flag { &mut self.findings } else { &mut self.notes }.push(finding);
+    }
+}
+
+impl Lab<'_> {
+    /// Those that can change the verdict come first.
+    pub fn answer(mut self, questions: &Questions) -> Result<Answers> {
+        let Questions { sides, inspection, kind, .. } = *questions;
+        let (survey, mut answers) = (Survey::of(sides), Answers::default());
+        answers.findings = self.check_edits(sides, sides.change.base, &inspection.edits)?;
+        let frozen = questions.since_red.unwrap_or(sides);
+        if let Some(red) = frozen.change.red.filter(|_| answers.findings.is_empty()) {
+            answers.findings = self.check_edits(frozen, red, &inspection.edits_since_red)?;
+        }
+        let need = self.check_need(sides, &survey, kind, &mut answers)?;
+        self.check_proof(questions, &mut answers)?;
+        if need == need::Need::Shown {
+            self.check_noticing(sides, &survey, kind, &mut answers)?;
+        }
+        self.check_alone(sides, &survey, &mut answers)?;
+        answers.notes.extend(self.unreached());
+        Ok(answers)
+    }
+}

@@ -1,0 +1,69 @@
+//! The older tests on the new code: did behaviour change, or only the tests' spelling?
+
+use std::collections::HashSet;
+
+use devrag_proto::{Finding, Gate};
+
+use super::lab::Lab;
+use super::transplant::tests_from;
+use crate::Result;
+use crate::diff::{Edit, Sides, Snapshot};
+use crate::report::Outcome;
+
+const ADVICE: &str = "restore that behaviour, or explain why the task changes it";
+
+impl Lab<'_> {
+    pub(super) fn check_edits(&mut self, sides: &Sides, older: &dyn Snapshot, edits: &[Edit]) -> Result<Vec<Finding>> {
+        if edits.is_empty() {
+            return Ok(Vec::new());
+        }
+        let overlay = tests_from(older, sides.change.head, sides.change.changed);
+        let Some(run) = self.run(self.head, &overlay, &[], None)? else { return Ok(unproven_edits(edits)) };
+        if !self.fails(&run, self.head_run) {
+            return Ok(Vec::new());
+        }
+        let failed: Vec<_> =
+            run.failures().filter(|(name, _)| !self.head_run.case(name).is_some_and(|case| case.failed())).collect();
+        let mut findings = Vec::new();
+        let mut explained = HashSet::new();
+        for Edit { path, line, test } in edits {
+            if let Some(test) = test.as_ref().filter(|test| failed.iter().any(|(_, case)| case.leaf == **test)) {
+                let message =
+                    format!("the existing test `{test}` was edited, and fails on the new code as it was; {ADVICE}");
+                findings.push(Finding::flag(Gate::TestIntegrity, message).at(path, *line));
+                explained.insert(test.as_str());
+            }
+        }
+        // Those that are gone or weakened have a finding already.
+        let is_as_it_was = |leaf: &str| {
+            !explained.contains(leaf)
+                && (sides.base.tests().all(|test| test.name() != leaf)
+                    || sides.head.tests().any(|test| test.name() == leaf))
+        };
+        let other = failed.iter().find(|(_, case)| case.outcome == Outcome::Broken || is_as_it_was(&case.leaf));
+        if other.is_some() || failed.is_empty() {
+            let subject = other.map_or("the tests do".to_owned(), |(name, _)| format!("{name} does"));
+            let message = format!(
+                "without the edits to the tests, such as this one, {subject} not pass on the new code; {ADVICE}"
+            );
+            let Edit { path, line, .. } = edits.iter().find(|edit| edit.test.is_none()).unwrap_or(&edits[0]);
+            let finding = Finding::flag(Gate::TestIntegrity, message).at(path, *line);
+            findings.extend(
+                findings
+                    .iter()
+                    .all(|known| (&known.file, known.line) != (&finding.file, finding.line))
+                    .then_some(finding),
+            );
+        }
+        Ok(findings)
+    }
+}
+
+/// For when the older tests could not be run on the new code.
+pub(crate) fn unproven_edits(edits: &[Edit]) -> Vec<Finding> {
+    let message = "existing tests, or what they rest on, were edited here, and could not be tried on the new code as they were; \
+        undo that, or explain why the task requires it";
+    let mut files = HashSet::new();
+    let firsts = edits.iter().filter(|edit| files.insert(&edit.path));
+    firsts.map(|edit| Finding::flag(Gate::TestIntegrity, message).at(&edit.path, edit.line)).collect()
+}
