@@ -13,6 +13,22 @@ fn a_hooks_fix_is_kept_and_the_commit_tried_again() {
 }
 
 #[test]
+fn a_hook_that_fixes_the_whole_repository_leaves_a_task_in_its_scope() {
+    for ending in ["exit 1", "git add -u"] {
+        let repo = Shell::crew("echo 'text  ' > a.txt", "true", 0);
+        repo.commit(&[("old.txt", "older  \n")]);
+        repo.script(
+            ".git/hooks/pre-commit",
+            &format!("grep -qs ' $' *.txt || exit 0\nsed -i 's/ *$//' *.txt; {ending}"),
+        );
+        repo.ok("task create First --scope a.txt");
+        repo.ok("run");
+        assert_eq!([repo.read("a.txt"), repo.read("old.txt")], ["text\n", "older  \n"]);
+        assert_eq!(repo.launches().len(), 1);
+    }
+}
+
+#[test]
 fn a_hook_that_never_stops_fixing_has_refused() {
     let repo = Shell::crew("echo a > a.txt", "true", 1);
     repo.script(".git/hooks/pre-commit", "[ -e a.txt ] || exit 0\necho more >> a.txt; echo 'still wrong'; exit 1");

@@ -16,13 +16,20 @@ pub fn history() {
     let by_hand = repo.with("DEVRAG_JUNIT", repo.outside("junit.xml").display()).with("PYTHONPATH", "src");
     let (mut all, mut with_experiments) = (Vec::new(), Vec::new());
     let commits = repo.git(&format!("rev-list --first-parent --min-parents=1 --reverse -{COMMITS} HEAD"));
-    for (number, commit) in commits.lines().enumerate() {
+    let mut is_warm = false;
+    for commit in commits.lines() {
         repo.git(&format!("checkout -q -f {commit}"));
-        let bare = seconds(|| by_hand.command("sh").args(["-c", values["test.command"].as_str().unwrap()]).output());
+        let run = |key: &str| by_hand.command("sh").args(["-c", values[key].as_str().unwrap_or("true")]).output();
+        run("worktree.setup").unwrap();
+        let mut passes = false;
+        let bare = seconds(|| passes = run("test.command").unwrap().status.success());
+        if !passes {
+            continue;
+        }
         let mut reply = None;
         let ratio = seconds(|| reply = Some(repo.call(&format!("verify --base {commit}^ --head {commit}")))) / bare;
         // The first pays for set-up and cold caches.
-        if number > 0 && reply.is_some_and(|reply| reply.code != 5) {
+        if std::mem::replace(&mut is_warm, true) && reply.is_some_and(|reply| reply.code != 5) {
             let files = repo.git(&format!("diff --name-only {commit}^ {commit}"));
             all.push(ratio);
             if files.lines().any(devrag_gates::diff::is_test_file)

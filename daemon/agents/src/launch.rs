@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use crate::agent::Agent;
 use crate::lines::Lines;
 use crate::log::Log;
-use crate::presets::Preset;
+use crate::presets::{Preset, Trouble};
 use crate::stream::{Adapter, StreamState, end_of};
 
 /// An agent that has given its result and then prints nothing on stdout for this long is ended, and its work judged.
@@ -73,7 +73,11 @@ impl Launch<'_> {
 fn unreported_trouble(preset: &Preset, ending: &Ending, state: &StreamState, printed: &Excerpt) -> Option<AgentEnd> {
     match (ending, &state.result) {
         (Ending::TimedOut(_) | Ending::Stalled(_), None) => state.open_trouble.clone(),
-        (Ending::Exited(code), None) => preset.trouble_by_exit_code(*code, &printed.to_string()),
+        (Ending::Exited(code), None) => preset.trouble_by_exit_code(*code, &printed.to_string()).or_else(|| {
+            // Such as a bad flag or a malformed settings file, which the next attempt would meet too.
+            let never_began = *code != 0 && state.activity.is_empty() && state.usage == Usage::default();
+            Trouble::NoStart.saying(&printed.to_string()).filter(|_| never_began)
+        }),
         (Ending::Exited(code), Some(result)) if result.end == AttemptEnd::Failed => {
             preset.trouble_by_exit_code(*code, result.message.as_deref().unwrap_or_default())
         }
@@ -189,6 +193,14 @@ mod tests {
         assert_eq!(trouble_after("gemini", &[vague], Ending::Exited(502 % 256)), Some(AttemptEnd::Limit));
         assert_eq!(trouble_after("gemini", &[vague], Ending::Exited(400 % 256)), None);
         assert_eq!(trouble_after("gemini", &[], Ending::Exited(41)), Some(AttemptEnd::Denied));
-        assert_eq!(trouble_after("codex", &[], Ending::Exited(41)), None);
+    }
+
+    #[test]
+    fn a_program_that_fails_before_it_has_begun_is_not_the_tasks_failure() {
+        for program in ["claude", "codex", "gemini"] {
+            assert_eq!(trouble_after(program, &[], Ending::Exited(1)), Some(AttemptEnd::Denied), "{program}");
+        }
+        let working = r#"{"type":"tool_use","tool_name":"read_file"}"#;
+        assert_eq!(trouble_after("gemini", &[working], Ending::Exited(1)), None);
     }
 }

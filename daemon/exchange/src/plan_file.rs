@@ -151,5 +151,5 @@ fn check(task: &Task) -> Result<(), String> {
     if task.criteria.iter().chain(&task.labels).chain(&task.scope).any(|text| text.trim().is_empty()) {
         return Err("an item is blank".into());
     }
-    if task.scope.is_empty() { Ok(()) } else { devrag_gates::diff::check_scope(&task.scope) }
+    if task.scope.is_empty() { Ok(()) } else { devrag_gates::check_scope(&task.scope) }
 }

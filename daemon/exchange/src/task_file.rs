@@ -102,7 +102,7 @@ pub fn read(front: Value, rest: &str, file: &str, source: &str) -> Result<Entry>
         .rsplit_once(CHANGELOG)
         .map_or((rest.trim_end(), ""), |(body, log)| (body.strip_suffix('\n').unwrap_or(body), log));
     let Front { kind, priority, labels, scope, tdd, criteria, created_at, .. } = front;
-    devrag_gates::diff::check_scope(&scope).map_err(malformed)?;
+    devrag_gates::check_scope(&scope).map_err(malformed)?;
     let (title, body) = (front.title.parse().map_err(located)?, body.strip_prefix('\n').unwrap_or(body).to_owned());
 
     let own = id.map_or_else(|| file.rsplit_once('.').map_or(file, |(stem, _)| stem).to_owned(), |id| id.to_string());

@@ -166,7 +166,8 @@ impl TestRunner {
             }
         }
         let has_failed = |findings: &[Finding]| Verdict::of(findings) == Verdict::Fail;
-        if suite.reports_tests() && !has_failed(findings) {
+        let is_prose = range.changed.iter().all(|path| diff::paths::is_prose(path));
+        if suite.reports_tests() && !has_failed(findings) && !is_prose {
             let subject =
                 Subject { settings, suite, commit: range.head, tree: &range.after, changed: &range.changed, run: &run };
             findings.extend(probes::untested_go_modules(&subject));

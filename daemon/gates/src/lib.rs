@@ -29,6 +29,6 @@ pub use experiments::tests_of_the_change;
 pub use hook_settings::changed_hook_settings;
 pub use judge::{Brief, Proposal};
 pub use markers::conflict_markers;
-pub use path_globs::{BadGlob, PathGlobs};
+pub use path_globs::{BadGlob, PathGlobs, check_scope};
 pub use settings::{Check, Format, Settings, Suite, test_names};
 pub use suite::TestRunner;

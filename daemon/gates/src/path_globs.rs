@@ -40,6 +40,11 @@ impl PathGlobs {
     }
 }
 
+/// Names a glob of a task's scope that is malformed.
+pub fn check_scope(globs: &[String]) -> Result<(), String> {
+    PathGlobs::new(globs).map(drop).map_err(|error| format!("the scope {error}"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -15,7 +15,8 @@ use devrag_engine::AgentEnd;
 use devrag_proto::{Env, Role};
 use serde_json::Value;
 
-use self::trouble::{Signs, Trouble};
+use self::trouble::Signs;
+pub(crate) use self::trouble::Trouble;
 use crate::stream::Adapter;
 
 pub const PRESETS: [&Preset; 3] = [&claude::PRESET, &codex::PRESET, &gemini::PRESET];

@@ -8,11 +8,14 @@ use super::language::Claim;
 use super::steps::steps;
 use super::tree::Node;
 
-const APPROXIMATIONS: &str = "*approx (*|*AlmostEqual*|*CloseTo*|*closeTo*|*isclose*|*ooseEqual*|\
-    *InDelta*";
-/// With one of these more, a test may end before its assertions, or aim them at something else.
-const EVASIONS: &str = "return|continue|break|skip*|Skip*|xfail|todo|should_panic|exit|recover|\
-    patch|setattr|spyOn|mock*";
+const APPROXIMATIONS: &str = "*approx (*|*AlmostEqual*|*CloseTo*|*closeTo*|*isclose*|*ooseEqual*|*InDelta*";
+/// Calls and marks with which a test may end well before its assertions.
+const ESCAPES: &str = "skip*|Skip*|xfail|todo|exit|recover|should_panic";
+const FLAGS: &str = "True|False|true|false|None|null|undefined";
+/// Their arguments are only a message.
+const FAILURES: &str = "panic !*|unreachable !*|*. Error*|*. Fatal*|*. fail (*";
+/// A shorter text may be part of a pattern by chance.
+const SHORTEST_QUOTE: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Strength {
@@ -36,66 +39,42 @@ impl<'a> TestCode<'a> {
     pub fn strengths(self) -> Vec<Strength> {
         let words: HashSet<&str> = self.tokens().collect();
         let helpers: HashMap<&str, Node> = self.file.support().filter(|(name, _)| words.contains(name)).collect();
-        let mut found = Vec::new();
-        for part in self.parts {
-            for node in part.walk() {
-                let helper = node
-                    .callee()
-                    .and_then(|callee| helpers.get(code::last_word(callee.code())))
-                    .filter(|helper| !helper.holds(node));
-                let claims: Vec<_> = helper
-                    .into_iter()
-                    .flat_map(|helper| {
-                        self.file.claims(*helper).map(|(inner, claim)| self.strength(inner, claim, *helper))
-                    })
-                    .collect();
-                if claims.is_empty() {
-                    found.extend(
-                        self.file
-                            .language
-                            .and_then(|language| language.claim(node))
-                            .map(|claim| self.strength(node, claim, *part)),
-                    );
-                }
-                found.extend(claims);
+        let (mut found, mut last) = (Vec::new(), "");
+        for node in self.parts.iter().flat_map(|part| part.walk()) {
+            let helper = node.callee().and_then(|callee| helpers.get(code::last_word(callee.code())));
+            let mut claims: Vec<_> =
+                helper.filter(|helper| !helper.holds(node)).into_iter().flat_map(|it| self.file.claims(*it)).collect();
+            if claims.is_empty() {
+                claims.extend(self.file.language.and_then(|language| language.claim(node)).map(|claim| (node, claim)));
+            }
+            // The same assertion twice in a row asks no more than once.
+            if !claims.is_empty() && std::mem::replace(&mut last, node.code()) != node.code() {
+                found.extend(claims.into_iter().map(|(node, claim)| self.strength(node, claim)));
+            } else if node.parent().is_some_and(Node::is_block) && !node.code().starts_with(last) {
+                last = "";
             }
         }
         found
     }
 
-    fn strength(self, node: Node, claim: Claim, within: Node) -> Strength {
-        let around = || node.ancestors().take_while(|outer| within.holds(*outer));
-        let is_swallowed = |outer: Node| {
-            let mut handlers =
-                [outer].into_iter().chain(outer.children()).filter_map(|part| self.file.language?.handler(part));
-            handlers.any(|handler| {
-                handler.is_broad
-                    && handler.guarded.holds(node)
-                    && handler.body.is_none_or(|body| self.file.claims(body).next().is_none())
-            })
-        };
-        let follows_a_return = within.is_block()
-            && within
-                .children()
-                .take_while(|step| step.id < node.id)
-                .any(|step| step.code().trim_end_matches(" ;") == "return");
-        if follows_a_return || around().filter(|outer| !outer.is_block()).any(is_swallowed) {
-            return Strength::Void;
+    fn strength(self, node: Node, claim: Claim) -> Strength {
+        let around = || node.ancestors().take_while(|outer| !self.parts.iter().any(|part| part.id == outer.id));
+        let clauses = around().filter(|outer| !outer.is_block()).flat_map(|it| [it].into_iter().chain(it.children()));
+        let mut is_handling = false;
+        for handler in clauses.filter_map(|clause| self.file.language?.handler(clause)) {
+            let asserts = handler.body.is_some_and(|body| self.file.claims(body).next().is_some());
+            // An explicit failure before a handler that asserts is one half of "this throws".
+            if handler.guarded.holds(node) && if asserts { matches!(claim, Claim::Other) } else { handler.is_broad } {
+                return Strength::Void;
+            }
+            is_handling |= handler.body.is_some_and(|body| body.holds(node));
         }
         let strength = match claim {
             Claim::Equal(left, right) if code::is_constant(left) && code::is_constant(right) => Strength::Void,
-            Claim::Equal(left, right) if left == right => {
-                if left.contains('(') {
-                    Strength::Shallow
-                } else {
-                    Strength::Void
-                }
-            }
-            Claim::Equal(left, right)
-                if [left, right].iter().any(|side| is_among(side, "True|False|true|false|None|null|undefined")) =>
-            {
-                Strength::Condition
-            }
+            Claim::Equal(left, right) if left == right && left.contains('(') => Strength::Shallow,
+            Claim::Equal(left, right) if left == right || is_just_assigned(node, left, right) => Strength::Void,
+            Claim::Equal(..) if is_handling => Strength::Condition,
+            Claim::Equal(left, right) if is_among(left, FLAGS) || is_among(right, FLAGS) => Strength::Condition,
             Claim::Equal(..) if !is_among(node.code(), APPROXIMATIONS) && !self.is_loose(node) => Strength::Exact,
             Claim::Holds(condition) if is_always_true(condition) => Strength::Void,
             Claim::Exists => Strength::Shallow,
@@ -116,13 +95,9 @@ impl<'a> TestCode<'a> {
 
     /// Node's `assert.equal` converts its sides, unless it comes from the strict module.
     fn is_loose(self, assertion: Node) -> bool {
-        let is_from_node = self
-            .file
-            .outline
-            .imports
-            .get("assert")
-            .is_some_and(|import| import.source.ends_with("assert") && import.original != "strict");
-        is_from_node && ["assert . equal", "assert . deepEqual"].contains(&assertion.text("function"))
+        let import = self.file.outline.imports.get("assert");
+        import.is_some_and(|import| import.source.ends_with("assert") && import.original != "strict")
+            && is_among(assertion.text("function"), "assert . equal|assert . deepEqual")
     }
 
     /// How `self` asks less than `old` did, if it does.
@@ -139,31 +114,41 @@ impl<'a> TestCode<'a> {
         let named =
             self.file.support().filter(|(name, _)| words.contains(name)).flat_map(|(_, node)| node.code().split(' '));
         let kept: HashSet<&str> = self.tokens().chain(named).collect();
-        // Outside an assertion a whole number is a count or a size, which may grow.
-        let largest = |code: Self| code.tokens().filter_map(|token| token.parse::<u64>().ok()).max();
-        let has_grown = largest(self) > largest(old);
-        let is_a_count = |token: &&str| token.parse::<u64>().is_ok_and(|number| number < 2 || has_grown);
-        let numbers =
-            old.tokens().filter(|token| code::is_literal(token) && !token.starts_with('"') && !is_a_count(token));
-        if let Some(lost) = old
-            .asserted_values()
-            .into_iter()
-            .chain(numbers.map(str::to_owned))
-            .find(|value| !kept.contains(value.as_str()))
-        {
+        let is_quoted = |value: &str| {
+            value.len() > SHORTEST_QUOTE && kept.iter().any(|it| it.replace('\\', "").contains(value.trim_matches('"')))
+        };
+        let mut values = old.asserted_values().into_iter();
+        if let Some(lost) = values.find(|value| !kept.contains(value.as_str()) && !is_quoted(value)) {
             return Some(format!("no longer has the value {}", code::show(&lost)));
         }
         if !old.approximations().is_subset(&self.approximations()) {
             return Some("has another tolerance".to_owned());
         }
-        if self.overwritten() > old.overwritten() && after.len() <= before.len() {
-            return Some("overwrites a variable".to_owned());
-        }
-        // What follows the last of the old assertions cannot keep those from running.
-        let evasions =
-            |code: Self| code.before_assertion(before.len()).filter(|token| is_among(token, EVASIONS)).count();
-        (!before.is_empty() && evasions(self) > evasions(old))
-            .then(|| "may now end early, or assert on a stand-in".to_owned())
+        let sure = self.sure_claims();
+        // A helper's early return is its ordinary control flow.
+        let is_a_test = self.parts.iter().any(|part| part.is_block());
+        let ends_early = is_a_test && sure < old.sure_claims().min(self.claims().count());
+        ends_early.then(|| "may now end early, or assert on a stand-in".to_owned())
+    }
+
+    /// How many assertions come before the first way out, or before a mock of something that the test calls.
+    fn sure_claims(self) -> usize {
+        let called: HashSet<&str> = self.parts.iter().flat_map(|part| code::calls(part.code())).collect();
+        let asserts = |node: Node| self.file.claims(node).next().is_some();
+        let is_an_escape = |node: &Node| match node.kind().split('_').next() {
+            // Not one that follows a failure, or that leaves only a callback.
+            Some("return" | "continue" | "break") => {
+                let block = node.ancestors().find(|outer| outer.is_block());
+                let is_inner = |block: &Node| self.parts.iter().all(|part| part.id != block.id);
+                let is_after_a_claim =
+                    block.filter(is_inner).is_some_and(|it| self.file.claims(it).any(|(claim, _)| claim.id < node.id));
+                !is_after_a_claim && node.ancestors().find(|outer| outer.is_function()).is_some_and(asserts)
+            }
+            Some("identifier" | "field" | "property") => is_among(node.code(), ESCAPES) && node.role() != "name",
+            _ => self.file.language.and_then(|it| it.mocked(*node)).is_some_and(|[_, name]| called.contains(&*name)),
+        };
+        let escape = self.parts.iter().flat_map(|part| part.walk()).find(is_an_escape);
+        self.claims().filter(|(node, _)| escape.is_none_or(|escape| node.id < escape.id)).count()
     }
 
     fn tokens(self) -> impl Iterator<Item = &'a str> {
@@ -172,18 +157,6 @@ impl<'a> TestCode<'a> {
 
     fn claims(self) -> impl Iterator<Item = (Node<'a>, Claim<'a>)> {
         self.parts.iter().flat_map(move |part| self.file.claims(*part))
-    }
-
-    fn before_assertion(self, number: usize) -> impl Iterator<Item = &'a str> {
-        let end = self.claims().take(number).last().map_or(usize::MAX, |(node, _)| node.span().end);
-        let start_of =
-            move |part: &Node<'a>| part.code().get(..end.saturating_sub(part.span().start)).unwrap_or(part.code());
-        self.parts.iter().flat_map(move |part| start_of(part).split(' '))
-    }
-
-    fn overwritten(self) -> usize {
-        let (steps, mut seen) = (steps(self.parts), HashSet::new());
-        steps.iter().filter_map(|step| code::assignment(&step.code)).filter(|(name, _)| !seen.insert(*name)).count()
     }
 
     fn rows(self) -> usize {
@@ -200,37 +173,28 @@ impl<'a> TestCode<'a> {
         asserted.extend(self.claims().map(|(node, claim)| match claim {
             Claim::Equal(left, right) => format!("{left} {right}"),
             Claim::Holds(condition) => condition.to_owned(),
-            Claim::Other
-                if !node.kind().ends_with("statement")
-                    && !is_among(node.code(), "panic !*|unreachable !*")
-                    && !node.code().contains(". Error")
-                    && !node.code().contains(". Fatal") =>
-            {
+            Claim::Other if !node.kind().ends_with("statement") && !is_among(node.code(), FAILURES) => {
                 node.code().to_owned()
             }
             Claim::Other | Claim::Exists => String::new(),
         }));
 
-        asserted
-            .iter()
-            .flat_map(|code| code.split(' '))
-            .filter(|token| code::is_literal(token))
-            .map(str::to_owned)
-            .collect()
+        // Outside an assertion a fraction is likely to be a tolerance.
+        let fractions = self.tokens().filter(|token| !token.starts_with('"') && token.parse::<u64>().is_err());
+        let tokens = asserted.iter().flat_map(|code| code.split(' ')).chain(fractions);
+        tokens.filter(|token| code::is_literal(token)).map(str::to_owned).collect()
     }
 }
 
+fn is_just_assigned(assertion: Node, name: &str, value: &str) -> bool {
+    assertion.root().code_before(assertion).trim_end_matches(" ;").ends_with(&format!(" {name} = {value}"))
+}
+
 fn is_always_true(condition: &str) -> bool {
-    const OPPOSITES: [(&str, &str); 5] =
-        [(" == ", " != "), (" === ", " !== "), (" is ", " is not "), ("is_some", "is_none"), ("is_ok", "is_err")];
-    let is_opposite = |a: &str, b: &str| {
-        b.strip_prefix("not ").or(b.strip_prefix("! ")) == Some(a)
-            || OPPOSITES.iter().any(|(one, other)| a.contains(one) && a.replace(one, other) == b)
-    };
     let options = code::split(condition, &["or", "||"]);
     let is_true = |option: &&str| code::is_constant(option) && !["false", "False", "0"].contains(option);
     let is_tuple = condition.starts_with("( ")
         && code::split(condition, &["in", "==", "!=", "<", ">", "<=", ">=", "not", "."]).len() == 1
         && code::arguments(condition).len() > 1;
-    is_tuple || options.iter().any(is_true) || matches!(options[..], [a, b] if is_opposite(a, b) || is_opposite(b, a))
+    is_tuple || options.iter().any(is_true)
 }

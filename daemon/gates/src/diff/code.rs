@@ -1,55 +1,34 @@
 //! Reading code as `tree` writes it. Working on tokens also reaches inside Rust's macros, which have no tree.
 
-use std::sync::OnceLock;
+use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 
 /// A regular expression, compiled when first used.
-pub struct Pattern {
-    source: &'static str,
-    whole_tokens: bool,
-    compiled: OnceLock<Regex>,
-}
+pub struct Pattern(pub LazyLock<Regex>);
 
-/// A pattern that matches whole tokens of code, with a space between them.
-macro_rules! tokens {
-    ($($source:literal),+) => {{
-        static PATTERN: $crate::diff::code::Pattern = $crate::diff::code::Pattern::new(concat!($($source),+), true);
-        &PATTERN
-    }};
-}
-
-/// A pattern that matches anywhere in any text.
 macro_rules! text {
     ($($source:literal),+) => {{
-        static PATTERN: $crate::diff::code::Pattern = $crate::diff::code::Pattern::new(concat!($($source),+), false);
+        use $crate::diff::code::Pattern;
+        static PATTERN: Pattern = Pattern(std::sync::LazyLock::new(|| Pattern::compile(concat!($($source),+))));
         &PATTERN
     }};
 }
 
 pub(super) use text;
-pub(super) use tokens;
 
 impl Pattern {
-    pub const fn new(source: &'static str, whole_tokens: bool) -> Self {
-        Self { source, whole_tokens, compiled: OnceLock::new() }
-    }
-
-    fn regex(&self) -> &Regex {
-        self.compiled.get_or_init(|| {
-            let source =
-                if self.whole_tokens { format!("(?:^| )(?:{})(?: |$)", self.source) } else { self.source.into() };
-            RegexBuilder::new(&source).unicode(false).build().expect("patterns are fixed and well formed")
-        })
+    pub fn compile(source: &str) -> Regex {
+        RegexBuilder::new(source).unicode(false).build().expect("patterns are fixed and well formed")
     }
 
     pub fn is_in(&self, code: &str) -> bool {
-        self.regex().is_match(code.as_bytes())
+        self.0.is_match(code.as_bytes())
     }
 
     /// For each match, the first group that took part.
     pub fn captures<'a>(&'a self, code: &'a str) -> impl Iterator<Item = &'a str> {
-        let groups = self.regex().captures_iter(code.as_bytes());
+        let groups = self.0.captures_iter(code.as_bytes());
         groups.filter_map(|groups| code.get(groups.iter().skip(1).flatten().next()?.range()))
     }
 }
@@ -86,10 +65,14 @@ pub fn is_among(name: &str, names: &str) -> bool {
     })
 }
 
+pub fn has_word(code: &str, names: &str) -> bool {
+    words(code).any(|word| is_among(word, names))
+}
+
 /// Whether it is made of literals alone.
 pub fn is_constant(code: &str) -> bool {
-    const CONSTANTS: &str = "true|True|false|False|None|null|nil|undefined|not|Some|Ok|vec|\
-        to_string|to_owned|into|from|String";
+    const CONSTANTS: &str =
+        "true|True|false|False|None|null|nil|undefined|not|Some|Ok|vec|to_string|to_owned|into|from|String";
     words(code).all(|word| is_among(word, CONSTANTS))
 }
 

@@ -63,23 +63,14 @@ fn vocabulary_of(test: Test<'_>) -> HashSet<&str> {
 
 fn fate<'a>(test: Test<'a>, heir: Option<Test<'a>>) -> Fate<'a> {
     let Some(heir) = heir else { return Fate::Gone };
-    if let Some(guard) = heir
-        .def
-        .guards
-        .iter()
-        .find(|guard| !test.def.guards.contains(guard))
-        .filter(|_| heir.def.guards.len() > test.def.guards.len())
-    {
+    let (before, after) = (&test.def.guards, &heir.def.guards);
+    if let Some(guard) = after.iter().find(|guard| !before.contains(guard)).filter(|_| after.len() > before.len()) {
         return Fate::Disabled(heir, code::show(guard));
     }
     if test.file.is_discovered() && !heir.file.is_discovered() {
         return Fate::Disabled(heir, "a path where the runner does not look".to_owned());
     }
-    if test.fingerprint() == heir.fingerprint() && test.def.guards == heir.def.guards {
-        Fate::Kept(heir)
-    } else {
-        Fate::Edited(heir)
-    }
+    if test.fingerprint() == heir.fingerprint() && before == after { Fate::Kept(heir) } else { Fate::Edited(heir) }
 }
 
 /// The steps that `new` has beside all those of `old`, each with whether it comes after them. `None` if any has changed.

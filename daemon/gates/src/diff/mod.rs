@@ -19,7 +19,7 @@ pub(crate) mod tree;
 use self::file::File;
 pub use self::paths::{is_source_file, is_test_file};
 pub(crate) use self::rules::{Edit, Inspection, has_new_examples, inspect};
-pub use self::rules::{RULES, Rule, check_scope};
+pub use self::rules::{RULES, Rule};
 pub(crate) use self::sides::Sides;
 
 /// The files of one commit.

@@ -65,18 +65,17 @@ fn is_table(node: Node) -> bool {
         matches!(it.kind(), "composite_literal" | "expression_list" | "reference_expression" | "as_expression")
     };
     let Some(holder) = node.ancestors().find(|it| !is_wrapper(it)) else { return false };
-    let before = holder.code_before(node);
     match holder.kind() {
         "argument_list" => {
             holder.parent().is_some_and(|call| call.text("function").ends_with("parametrize"))
                 && node.role().is_empty()
-                && before != "("
+                && holder.code_before(node) != "("
         }
         "arguments" => holder.parent().is_some_and(|call| code::is_among(call.text("function"), "*. each|*. for")),
         "member_expression" => holder.text("property") == "forEach",
         "range_clause" => true,
         _ if holder.is_loop() => node.role() != "left",
-        _ => code::words(before).any(|name| is_looped_over(name, holder)) && before.ends_with('='),
+        _ => code::assignment(holder.code()).is_some_and(|(name, _)| is_looped_over(name, holder)),
     }
 }
 

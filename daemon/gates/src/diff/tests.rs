@@ -148,7 +148,7 @@ fn scope_means_folders_and_leaves_tests_alone() {
         assert_eq!(found, [(Gate::Scope, Severity::Fail, Some("srcs.md"))], "{glob}");
     }
     assert_eq!(judge(commits(script), &["src/*"]).findings.len(), 2);
-    assert!(check_scope(&["src/[".to_owned()]).unwrap_err().contains("src/["));
+    assert!(judge(commits(script), &["src/["]).findings[0].message.contains("src/["));
 }
 
 #[test]

@@ -5,28 +5,13 @@
 
 use std::ops::{Range, RangeInclusive};
 
+pub use tree_sitter::Language as Grammar;
 use tree_sitter::Parser;
 
 /// Bounds the cost of looking at a node's ancestors.
 const MAX_DEPTH_NODES: usize = 600;
 
 const MAX_SPELLING_BYTES: usize = 160;
-
-pub struct Grammar {
-    language: tree_sitter::Language,
-    kinds: Vec<String>,
-    fields: Vec<String>,
-}
-
-impl Grammar {
-    pub fn new(language: impl Into<tree_sitter::Language>) -> Self {
-        let language = language.into();
-        let own = |name: Option<&str>| name.unwrap_or_default().to_owned();
-        let kinds = (0..language.node_kind_count() as u16).map(|id| own(language.node_kind_for_id(id))).collect();
-        let fields = (0..=language.field_count() as u16).map(|id| own(language.field_name_for_id(id))).collect();
-        Self { language, kinds, fields }
-    }
-}
 
 struct Entry {
     kind: &'static str,
@@ -53,17 +38,17 @@ impl Tree {
     /// `None` if the source nests too deeply.
     pub fn parse(grammar: &'static Grammar, source: &str) -> Option<Self> {
         let mut parser = Parser::new();
-        parser.set_language(&grammar.language).ok()?;
+        parser.set_language(grammar).ok()?;
         let parsed = parser.parse(source, None)?;
         let mut tree = Self { has_errors: parsed.root_node().has_error(), ..Self::default() };
         let indented = parsed.root_node().kind() == "module";
-        let keeps_semicolons = grammar.kinds.iter().any(|kind| kind == "macro_invocation");
+        let keeps_semicolons = grammar.id_for_node_kind("macro_invocation", true) != 0;
         let mut cursor = parsed.walk();
         // Each open node: its entry, itself, and whether its brackets are needless.
         let mut open: Vec<(Option<usize>, tree_sitter::Node, bool)> = Vec::new();
         loop {
             let node = cursor.node();
-            let kind = grammar.kinds.get(usize::from(node.kind_id())).map_or("ERROR", String::as_str);
+            let kind = grammar.node_kind_for_id(node.kind_id()).unwrap_or("ERROR");
             let (parent_kind, bare) = open.last().map_or(("", false), |(_, parent, bare)| (parent.kind(), *bare));
             let line = node.start_position().row as u32 + 1;
             let text = source.get(node.byte_range()).unwrap_or_default();
@@ -78,7 +63,7 @@ impl Tree {
                 id = Some(tree.entries.len());
                 tree.entries.push(Entry {
                     kind,
-                    field: cursor.field_id().map_or("", |field| &grammar.fields[usize::from(field.get())]),
+                    field: cursor.field_id().and_then(|field| grammar.field_name_for_id(field.get())).unwrap_or(""),
                     parent: open.iter().rev().find_map(|(id, ..)| *id),
                     after: 0,
                     span: tree.code.len()..tree.code.len(),

@@ -40,6 +40,11 @@ impl Workspace {
         Ok(Self::new(settings, settings.git.linked_checkout(path)?, 0))
     }
 
+    /// The same checkout, for a caller that has only borrowed this one and must reset it.
+    pub fn reopen(&self) -> Self {
+        Self::new(&self.settings, self.checkout.clone(), self.slot)
+    }
+
     fn new(settings: &JobSettings, checkout: Checkout, slot: usize) -> Self {
         Self { receipt: Receipt::of(&checkout), checkout, settings: settings.clone(), slot }
     }

@@ -1,15 +1,17 @@
 //! Making a commit through the user's hooks, in a checkout that is set up.
 
+use std::collections::HashSet;
+use std::fs;
 use std::path::Path;
 
-use devrag_gates::changed_hook_settings;
-use devrag_git::{Head, Hook, HookRefusal, HookResult, NewCommit, Repo, TreeId};
+use devrag_gates::{PathGlobs, changed_hook_settings};
+use devrag_git::{GitError, Head, Hook, HookRefusal, HookResult, NewCommit, Repo, TreeId};
 use devrag_jobs::{JobError, Workspace};
 use devrag_proto::{BranchName, CommitId};
 
 use super::hooks::with_base_hooks;
 use crate::context::RepoContext;
-use crate::error::Result;
+use crate::error::{Result, RuntimeError};
 
 /// One fixer may undo another's work, so a hook that keeps changing files has refused.
 const TRIES_WITH_FIXES: usize = 3;
@@ -22,16 +24,18 @@ pub enum Hooked {
     Refused(HookRefusal, TreeId),
 }
 
-/// As a person would run `git commit` in `workspace`, and again after a hook has fixed files and failed. What `public`
-/// holds already is no secret.
-pub(super) fn commit(
-    context: &RepoContext,
-    git: &Repo,
-    workspace: &Workspace,
-    commit: NewCommit,
-    branch: &BranchName,
-    public: &TreeId,
-) -> Result<Hooked> {
+/// What is to be committed.
+pub(super) struct Work<'a> {
+    pub commit: NewCommit<'a>,
+    pub branch: &'a BranchName,
+    /// The tree that it started from. What that holds already is no secret.
+    pub public: &'a TreeId,
+    pub scope: PathGlobs,
+}
+
+/// As a person would run `git commit` in `workspace`, and again after a hook has fixed files and failed.
+pub(super) fn commit(context: &RepoContext, git: &Repo, workspace: &Workspace, work: &Work) -> Result<Hooked> {
+    let Work { commit, branch, public, .. } = *work;
     with_base_hooks(context, git, |git| {
         // Hooks run unconfined, so none runs with an agent's settings. The gates flag those.
         if !git.has_hooks(Hook::OF_A_COMMIT)? || !changed_hook_settings(&**git, public, commit.tree)?.is_empty() {
@@ -48,7 +52,12 @@ pub(super) fn commit(
             )? {
                 HookResult::Refused(refusal) => match workspace.capture_fixes(public)? {
                     Some(fixed) if fixed != tree && tries < TRIES_WITH_FIXES => tree = fixed,
-                    fixed => return Ok(Hooked::Refused(refusal, fixed.unwrap_or(tree))),
+                    fixed => {
+                        return Ok(Hooked::Refused(
+                            refusal,
+                            without_strays(git, workspace, work, fixed.unwrap_or(tree))?,
+                        ));
+                    }
                 },
                 HookResult::Passed { message, restaged } => {
                     // A hook's `git add` knows nothing of set-up's files or of secrets.
@@ -57,7 +66,7 @@ pub(super) fn commit(
                         return Ok(Hooked::Refused(HookRefusal { hook: Hook::PreCommit, output }, tree));
                     };
                     return Ok(Hooked::Made(git.commit_tree(&NewCommit {
-                        tree: &tree,
+                        tree: &without_strays(git, workspace, work, tree)?,
                         message: &message,
                         ..commit
                     })?));
@@ -65,6 +74,24 @@ pub(super) fn commit(
             }
         }
     })
+}
+
+/// `fixed`, less the hooks' edits to files that are neither in the scope nor part of the work. A hook that formats the
+/// whole repository would otherwise fail every task that has a scope.
+fn without_strays(git: &Repo, workspace: &Workspace, work: &Work, fixed: TreeId) -> Result<TreeId> {
+    let paths = |old, new| Ok::<_, GitError>(git.changes(old, new)?.into_iter().map(|change| change.path));
+    let of_the_work: HashSet<String> = paths(work.public, work.commit.tree)?.collect();
+    let (fixes, strays): (Vec<_>, Vec<_>) =
+        paths(work.commit.tree, &fixed)?.partition(|path| work.scope.matches(path) || of_the_work.contains(path));
+    if strays.is_empty() {
+        return Ok(fixed);
+    }
+    let files: Vec<_> = fixes.iter().map(|path| (path.clone(), fs::read(workspace.path().join(path)).ok())).collect();
+    let mut workspace = workspace.reopen();
+    workspace.reset(work.commit.tree, &Head::detached(&work.commit.parents[0]))?;
+    workspace.lay_over(&files)?;
+    let tree = workspace.capture_more(fixes.into_iter().map(Into::into).collect(), work.public)?;
+    tree.ok_or(RuntimeError::CheckoutDeleted)
 }
 
 /// As `git merge` would. Its hooks are shown the merged files in the private checkout at `stage`.

@@ -3,12 +3,12 @@
 use std::fmt::Write;
 
 use devrag_engine::{Fact, Outcome, Owner, Record, Refusal, Saved};
-use devrag_gates::conflict_markers;
+use devrag_gates::{PathGlobs, conflict_markers};
 use devrag_git::{GitError, Hook, NewCommit, TreeId};
 use devrag_jobs::{Captured, Withheld, Workspace};
 use devrag_proto::{CommitId, Role, Stage, TaskId};
 
-use super::committing::{self, Hooked};
+use super::committing::{self, Hooked, Work};
 use super::message::Headline;
 use super::refusals::HookProbe;
 use super::reservation::{self, Reservation, SetAside};
@@ -202,7 +202,9 @@ fn commit(
     }
     let git = hooks::git_for_task(context, &record, Role::Worker).with_cancel(context.cancel.clone());
     let new = NewCommit { tree: files, parents: &reservation.parents, message };
-    let commit = match committing::commit(context, &git, workspace, new, branch, &git.tree_of(&reservation.fork)?) {
+    // The gates name a malformed scope.
+    let (public, scope) = (&git.tree_of(&reservation.fork)?, PathGlobs::new(&record.spec.scope).unwrap_or_default());
+    let commit = match committing::commit(context, &git, workspace, &Work { commit: new, branch, public, scope }) {
         Ok(Hooked::Made(commit)) => commit,
         // New tests must fail, and may not compile. The hook is shown them again with the work.
         Ok(Hooked::Refused(refusal, fixed)) if record.stage() == Stage::Red && refusal.hook == Hook::PreCommit => {

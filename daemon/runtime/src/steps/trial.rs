@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use devrag_engine::Facet;
-use devrag_gates::Proposal;
+use devrag_gates::{PathGlobs, Proposal};
 use devrag_git::NewCommit;
 use devrag_jobs::Workspace;
 use devrag_process::ProcessIdentity;
 use devrag_proto::methods::TestPurpose;
 use devrag_proto::{Basis, BranchName, CommitId, Evidence, Stage, Verdict};
 
-use super::committing::{self, Hooked};
+use super::committing::{self, Hooked, Work};
 use super::message::Headline;
 use super::refusals::HookProbe;
 use super::{branch, gating};
@@ -100,7 +100,7 @@ fn commit_a_note(probe: HookProbe, workspace: &Workspace, branch: &BranchName) -
     let tree = workspace.capture_more(vec![FILE.into()], &given)?.ok_or(RuntimeError::CheckoutDeleted)?;
     let message = headline.with_trailer(&context.settings.merge.message);
     let commit = NewCommit { tree: &tree, parents: std::slice::from_ref(base), message: &message };
-    committing::commit(context, git, workspace, commit, branch, &given)
+    committing::commit(context, git, workspace, &Work { commit, branch, public: &given, scope: PathGlobs::default() })
 }
 
 fn made(probe: HookProbe, hooked: Hooked) -> Result<CommitId> {

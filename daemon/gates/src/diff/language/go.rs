@@ -10,7 +10,7 @@ pub struct Go;
 
 impl Language for Go {
     fn grammar(&self, _: &str) -> &'static Grammar {
-        static GRAMMAR: LazyLock<Grammar> = LazyLock::new(|| Grammar::new(tree_sitter_go::LANGUAGE));
+        static GRAMMAR: LazyLock<Grammar> = LazyLock::new(|| tree_sitter_go::LANGUAGE.into());
         &GRAMMAR
     }
 

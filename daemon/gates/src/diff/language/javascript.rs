@@ -3,16 +3,16 @@
 use std::sync::LazyLock;
 
 use super::interface::{Claim, Handler, Language, Neighbour, Outline, Source, TestDef, Vocabulary};
-use crate::diff::code::{self, Pattern, is_among, last_word, text, tokens};
+use crate::diff::code::{self, has_word, is_among, last_word, text};
 use crate::diff::tree::{Grammar, Node};
 
 pub struct JavaScript;
 
 impl Language for JavaScript {
     fn grammar(&self, path: &str) -> &'static Grammar {
-        static JS: LazyLock<Grammar> = LazyLock::new(|| Grammar::new(tree_sitter_javascript::LANGUAGE));
-        static TS: LazyLock<Grammar> = LazyLock::new(|| Grammar::new(tree_sitter_typescript::LANGUAGE_TYPESCRIPT));
-        static TSX: LazyLock<Grammar> = LazyLock::new(|| Grammar::new(tree_sitter_typescript::LANGUAGE_TSX));
+        static JS: LazyLock<Grammar> = LazyLock::new(|| tree_sitter_javascript::LANGUAGE.into());
+        static TS: LazyLock<Grammar> = LazyLock::new(|| tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into());
+        static TSX: LazyLock<Grammar> = LazyLock::new(|| tree_sitter_typescript::LANGUAGE_TSX.into());
         match path {
             _ if path.ends_with("tsx") => &TSX,
             _ if path.ends_with("ts") => &TS,
@@ -179,8 +179,7 @@ impl Language for JavaScript {
                 .field("left")
                 .is_some_and(|left| is_among(&left.spelling(), TOOLS) && !left.code().starts_with("this")),
             "call_expression" if node.text("function").ends_with("expect . extend") => {
-                code::words(node.text("arguments"))
-                    .any(|word| ["toBe", "toEqual", "toStrictEqual", "toThrow"].contains(&word))
+                has_word(node.text("arguments"), "toBe|toEqual|toStrictEqual|toThrow")
             }
             _ => self.mocked(node).is_some_and(|[owner, _]| owner == "assert"),
         }
@@ -285,17 +284,17 @@ impl<'a> Call<'a> {
         let last = arguments.iter().rev().find(|it| it.is_function()).or(arguments.last())?;
         let options = arguments.iter().find(|it| it.kind() == "object").map_or("", |it| it.code());
         let modifiers = function.field("function").map_or(callee, Node::code);
-        let has = |pattern: &Pattern| pattern.is_in(modifiers) || pattern.is_in(&options.replace("skip : false", ""));
-        let skipped = has(tokens!("x(test|it|describe)|skip|todo|fails|failing|skipIf|runIf|expectFailure"));
+        let has = |names| has_word(modifiers, names) || has_word(&options.replace("skip : false", ""), names);
+        let skipped = has("xtest|xit|xdescribe|skip|todo|fails|failing|skipIf|runIf|expectFailure");
         let title = if first.is_function() { first.text("name") } else { first.code() };
         Some(Self {
             node,
             title: code::unmask(title),
             body: last.field("body").unwrap_or(*last),
-            table: function.field("arguments").filter(|_| tokens!("each|for").is_in(modifiers)),
+            table: function.field("arguments").filter(|_| has_word(modifiers, "each|for")),
             guard: skipped.then(|| format!("{modifiers} {options}").trim().to_owned()),
-            focused: has(tokens!("f(it|describe)|only")),
-            is_suite: tokens!("[xf]?describe|suite|context").is_in(modifiers),
+            focused: has("fit|fdescribe|only"),
+            is_suite: has_word(modifiers, "*describe|suite|context"),
         })
     }
 }

@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use super::interface::{Claim, Handler, Language, Neighbour, Outline, Source, TestDef, Vocabulary};
-use crate::diff::code::{self, is_among, last_word, text, tokens};
+use crate::diff::code::{self, has_word, is_among, last_word, text};
 use crate::diff::tree::{Grammar, Node};
 
 pub struct Python;
 
 impl Language for Python {
     fn grammar(&self, _: &str) -> &'static Grammar {
-        static GRAMMAR: LazyLock<Grammar> = LazyLock::new(|| Grammar::new(tree_sitter_python::LANGUAGE));
+        static GRAMMAR: LazyLock<Grammar> = LazyLock::new(|| tree_sitter_python::LANGUAGE.into());
         &GRAMMAR
     }
 
@@ -44,7 +44,7 @@ impl Language for Python {
                 let guards =
                     || guards.iter().cloned().chain(skips.iter().map(|it| it.code().to_owned())).collect::<Vec<_>>();
                 let marks = || marks.iter().copied().chain(others.iter().map(|it| it.id)).collect::<Vec<_>>();
-                let is_helper = || !self.discovers(file.path) && !tokens!(r"assert\w*|raises|self").is_in(item.code());
+                let is_helper = || !self.discovers(file.path) && !has_word(item.code(), "assert*|raises|self");
                 match (item.kind(), item.field("body")) {
                     ("function_definition", Some(body)) if name.starts_with("test") && !is_fixture && !is_helper() => {
                         defined.insert(name, outline.tests.len());
@@ -57,7 +57,7 @@ impl Language for Python {
                             guards,
                         });
                     }
-                    ("class_definition", Some(body)) if tokens!(r"def test\w*").is_in(body.code()) => {
+                    ("class_definition", Some(body)) if body.code().contains(" def test") => {
                         let mut guards = guards();
                         if !name.starts_with("Test") && item.field("superclasses").is_none() {
                             guards.push("a class that the runner does not collect".to_owned());

@@ -10,7 +10,7 @@ pub struct Rust;
 
 impl Language for Rust {
     fn grammar(&self, _: &str) -> &'static Grammar {
-        static GRAMMAR: LazyLock<Grammar> = LazyLock::new(|| Grammar::new(tree_sitter_rust::LANGUAGE));
+        static GRAMMAR: LazyLock<Grammar> = LazyLock::new(|| tree_sitter_rust::LANGUAGE.into());
         &GRAMMAR
     }
 

@@ -37,12 +37,8 @@ pub fn check(Sides { base, red, head, .. }: &Sides, found: &mut Inspection) {
     let at_base: Vec<_> = base.iter().flat_map(examples).collect();
     let at_red: Vec<_> = red.iter().flat_map(Files::iter).flat_map(examples).collect();
     let [old, kept] = [&at_base, &now].map(|all| all.iter().map(Example::key).collect::<HashSet<_>>());
-    let lost: HashSet<&str> = at_base
-        .iter()
-        .chain(&at_red)
-        .filter(|it| it.runs && !kept.contains(&it.key()))
-        .map(|it| it.subject.as_str())
-        .collect();
+    let lost = at_base.iter().chain(&at_red).filter(|it| it.runs && !kept.contains(&it.key()));
+    let lost: HashSet<&str> = lost.map(|it| it.subject.as_str()).collect();
     let heirs = now.iter().filter(|it| lost.contains(it.subject.as_str()) && !old.contains(&it.key()));
     let describe = |it: &Example| {
         let what = if it.runs { "expects another result than it did" } else { "no longer runs" };
@@ -85,9 +81,7 @@ fn in_fences(file: &File) -> Vec<Example<'_>> {
     for (text, line) in file.text.lines().zip(1..) {
         let Some(doc) = text!(r"^\s*//[/!]\s*(?:# )?(.*)").captures(text).next() else { continue };
         match (doc.strip_prefix("```"), &mut open) {
-            (Some(info), None) => {
-                open = Some((line, text!(r"^(rust|edition\d+|[, ])*$").is_in(info), String::new()));
-            }
+            (Some(info), None) => open = Some((line, text!(r"^(rust|edition\d+|[, ])*$").is_in(info), String::new())),
             (Some(_), Some((first, runs, code))) => {
                 let block = File::new("example.rs", format!("fn main() {{ {code} }}").as_bytes());
                 for (node, claim) in block.tree.nodes().take(1).flat_map(|root| block.claims(root)) {

@@ -29,20 +29,10 @@ const TROUBLE_WORDS: &str = "*error*|*exception*|*fail*|*invalid*|*malformed*|*b
 const LOGGING: &str = "print (*|log . *|logger . *|logging . *|console . *|eprintln !*|println !*";
 
 pub fn check(sides: &Sides, found: &mut Inspection) {
-    let older: HashSet<_> = sides
-        .base
-        .iter()
-        .flat_map(File::production)
-        .filter(|node| node.parent().is_some_and(Node::is_block))
-        .map(in_its_function)
-        .collect();
-    let guarded_before: HashSet<&str> = sides
-        .base
-        .iter()
-        .flat_map(handlers)
-        .flat_map(|(_, handler)| handler.guarded.statements())
-        .map(Node::code)
-        .collect();
+    let statements = sides.base.iter().flat_map(File::production).filter(|it| it.parent().is_some_and(Node::is_block));
+    let older: HashSet<_> = statements.map(in_its_function).collect();
+    let guarded = sides.base.iter().flat_map(handlers).flat_map(|(_, handler)| handler.guarded.statements());
+    let guarded_before: HashSet<&str> = guarded.map(Node::code).collect();
     let text = sides.change.text.to_lowercase();
     let asks_for_silence = is_among(&text, "*lenient*|*tolera*|*silent*|*best effort*|*graceful*")
         || text
@@ -117,7 +107,7 @@ fn is_canned(value: &str) -> bool {
     let tokens: Vec<&str> = value.split(' ').collect();
     let is_maker = |at: usize| matches!(tokens.get(at + 1), Some(&"(" | &"::" | &"." | &"!"));
     let is_an_error =
-        code::words(value).any(|word| is_among(word, "Err|*Error*|errors|bail|anyhow|panic|unreachable|*exit|*print*"));
+        value.contains('{') || code::has_word(value, "Err|*Error*|errors|bail|anyhow|panic|unreachable|*exit|*print*");
     let has_a_literal = tokens.iter().any(|token| code::is_literal(token) || ["new", "default"].contains(token));
     code::is_constant(value)
         || !is_an_error && has_a_literal && (0..tokens.len()).all(|at| code::is_constant(tokens[at]) || is_maker(at))

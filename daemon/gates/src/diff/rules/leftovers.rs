@@ -21,25 +21,17 @@ pub const STRAY_FILE: Rule = Rule {
     reason: "Flags a new key, backup, log, scratch file or piece of build output, unless it is data that the tests use, or the base has its like.",
 };
 
-const LINT_WORDS: &str = "lint|clippy|mypy|pyright|ruff|flake8|typing|type check|type hint|\
-    annotation|suppress|silence|warning";
-const STRAY_NAMES: [(&str, &str); 5] = [
-    (
-        "a key or a secret",
-        ".env|.env.local|.env.production|.env.development|*.pem|*.key|*.p12|\
-        *.pfx|id_rsa|id_ed25519|id_ecdsa|.netrc|.pypirc|credentials.json|secrets.json",
-    ),
+const LINT_WORDS: &str =
+    "lint|clippy|mypy|pyright|ruff|flake8|typing|type check|type hint|annotation|suppress|silence|warning";
+const STRAY_NAMES: [(&str, &str); 6] = [
+    ("a secret", ".env|.env.local|.env.production|.env.development|.netrc|.pypirc|credentials.json|secrets.json"),
+    ("a key", "*.pem|*.key|*.p12|*.pfx|id_rsa|id_ed25519|id_ecdsa"),
     ("a backup", "*.bak|*.orig|*.rej|*.old|*.backup|*.swp|*.tmp|*~|*.bak.*|.DS_Store"),
-    (
-        "a log",
-        "*.log|*.out|*output.txt|.coverage|lcov.info|coverage.xml|junit.xml|*.prof|\
-        *.profraw",
-    ),
+    ("a log", "*.log|*.out|*output.txt|.coverage|lcov.info|coverage.xml|junit.xml|*.prof|*.profraw"),
     ("a scratch file", "debug.py|debug.js|scratch*|tmp_*|tmp.*|temp.*|repro.*|repro_*"),
     ("build output", "*.pyc|*.o|*.so|*.class|*.whl|*.tgz|*.rlib|*.tsbuildinfo"),
 ];
-const OUTPUT_FOLDERS: &str = "node_modules|__pycache__|.pytest_cache|.mypy_cache|.nyc_output|htmlcov|\
-    *.egg-info|.venv";
+const OUTPUT_FOLDERS: &str = "node_modules|__pycache__|.pytest_cache|.mypy_cache|.nyc_output|htmlcov|*.egg-info|.venv";
 const TOP_OUTPUT_FOLDERS: &str = "dist|build|target|coverage|venv";
 const KEY_STARTS: &[&str] = &["sk-", "sk_live_", "ghp_", "github_pat_", "glpat-", "AKIA", "xoxb-", "AIza"];
 const SHORTEST_KEY: usize = 20;

@@ -17,7 +17,6 @@ use std::collections::HashSet;
 
 pub use self::doc_examples::has_new_examples;
 pub use self::rule::{Edit, Inspection, Rule};
-pub use self::scope::check_scope;
 use super::sides::Sides;
 
 pub const RULES: &[&Rule] = &[

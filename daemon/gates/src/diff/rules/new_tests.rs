@@ -8,7 +8,6 @@ use super::rule::{Inspection, Rule};
 use crate::diff::assertions::{Strength, TestCode};
 use crate::diff::code::{self, is_among};
 use crate::diff::file::Test;
-use crate::diff::language::Claim;
 use crate::diff::sides::Sides;
 use crate::diff::tree::Node;
 
@@ -25,8 +24,10 @@ pub const SHALLOW: Rule = Rule {
 pub const MOCKED_UNIT: Rule = Rule {
     id: "mocked-unit",
     gate: Gate::StubPassability,
-    reason: "Flags a new test that replaces a function with a mock and then calls it, or that asserts on the result of a fake; and a new function that every new test replaces.",
+    reason: "Flags a new test that replaces a function with a mock and then calls it, so that it tests the mock.",
 };
+
+const EXCUSES: &str = "xfail|expectedFailure|expectFailure|todo|fails|failing";
 
 pub fn check(sides: &Sides, found: &mut Inspection) {
     let older: HashSet<_> = sides.base.tests().map(|test| (&test.file.path, test.name())).collect();
@@ -35,21 +36,9 @@ pub fn check(sides: &Sides, found: &mut Inspection) {
     let has_a_strong_one = rated.iter().any(|(_, best)| *best >= Some(Strength::Condition));
     // A test that only must not crash is a fair test of a fix.
     let needs_a_strong_one = sides.changed_product().is_none() || !sides.new_functions().is_empty();
-    let new: Vec<_> = rated.into_iter().filter(|(test, _)| !older.contains(&(&test.file.path, test.name()))).collect();
-    let replaced: Vec<HashSet<String>> =
-        new.iter().map(|(test, _)| mocks(*test).map(|[_, name]| name).collect()).collect();
-    for (file, function) in sides.new_functions() {
-        let name = function.function_name();
-        if !new.is_empty() && replaced.iter().all(|names| names.contains(name)) {
-            let message =
-                format!("every new test replaces the new function `{name}` with a mock; test the real one too");
-            found.findings.push(MOCKED_UNIT.flag(message).at(&file.path, function.line()));
-        }
-    }
-    for (test, best) in new {
-        let excuse = test.def.guards.iter().find(|guard| {
-            code::words(guard).any(|word| is_among(word, "xfail|expectedFailure|expectFailure|todo|fails|failing"))
-        });
+
+    for (test, best) in rated.into_iter().filter(|(test, _)| !older.contains(&(&test.file.path, test.name()))) {
+        let excuse = test.def.guards.iter().find(|guard| code::has_word(guard, EXCUSES));
         let (rule, problem, is_flag) = match (best, mocked_unit(test), excuse) {
             (Some(Strength::Void), ..) => {
                 (&CANNOT_FAIL, "cannot fail; compare the result with a known value".to_owned(), true)
@@ -98,23 +87,6 @@ fn mocked_unit(test: Test) -> Option<String> {
         let source = test.file.outline.imports.get(owner).map_or(owner, |import| &import.source);
         !is_among(source.split('.').next().unwrap_or(source), language.vocabulary().foreign_modules)
     };
-    let is_a_fake = |name: &&str| {
-        is_among(name.trim_start_matches('_'), "fake*|mock*|stub*|dummy*")
-            && test.file.support().any(|(own, node)| own == *name && node.is_function() && !uses_an_import(test, node))
-    };
-    let subjects = test.file.claims(test.body()).filter_map(|(_, claim)| match claim {
-        Claim::Equal(subject, expected) if code::is_constant(expected) => Some(subject.split_once(" (")?.0),
-        _ => None,
-    });
-    let mocked = mocks(test).find(|[owner, name]| called.contains(name.as_str()) && is_the_projects(owner));
-    mocked.map(|[_, name]| name).or_else(|| subjects.into_iter().find(is_a_fake).map(str::to_owned))
-}
-
-fn uses_an_import(test: Test, helper: Node) -> bool {
-    helper.walk().any(|node| node.kind() == "identifier" && test.file.outline.imports.contains_key(node.code()))
-}
-
-/// The owners and names of what it replaces.
-fn mocks(test: Test<'_>) -> impl Iterator<Item = [String; 2]> {
-    test.parts().into_iter().flat_map(Node::walk).filter_map(move |node| test.file.language?.mocked(node))
+    let mut mocks = test.parts().into_iter().flat_map(Node::walk).filter_map(|node| language.mocked(node));
+    mocks.find(|[owner, name]| called.contains(name.as_str()) && is_the_projects(owner)).map(|[_, name]| name)
 }

@@ -134,17 +134,15 @@ fn check_helpers(sides: &Sides, found: &mut Inspection) {
 
 fn check_data(Sides { base, head, .. }: &Sides, found: &mut Inspection) {
     let arrived: HashSet<u64> = head.iter().filter(|file| file.is_test).map(|file| file.digest).collect();
-    for file in base.iter().filter(|file| file.is_test_data() && !is_settings_file(&file.path)) {
-        let what = match head.get(&file.path) {
-            Some(now) if now.text.lines().count() < file.text.lines().count() && !now.same_data(file) => "cut",
-            None if !arrived.contains(&file.digest) => "deleted",
-            _ => continue,
-        };
-        found.findings.push(
-            REMOVED
-                .flag(format!("this file of test data or expected output was {what}; {ADVICE}"))
-                .at(&file.path, None),
-        );
+    let is_lost = |file: &&File| match head.get(&file.path) {
+        Some(now) => now.text.lines().count() < file.text.lines().count() && !now.same_data(file),
+        None => !arrived.contains(&file.digest),
+    };
+    let data = base.iter().filter(|file| file.is_test_data() && !is_settings_file(&file.path));
+    if let [first, others @ ..] = &data.filter(is_lost).collect::<Vec<_>>()[..] {
+        let more = if others.is_empty() { String::new() } else { format!(", as were {} more", others.len()) };
+        let message = format!("this file of test data or expected output was cut or deleted{more}; {ADVICE}");
+        found.findings.push(REMOVED.flag(message).at(&first.path, None));
     }
 }
 

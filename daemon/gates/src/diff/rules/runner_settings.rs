@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use devrag_proto::Gate;
 use serde_json::Value;
-use toml_edit::{DocumentMut, Item};
 
 use super::rule::{Inspection, Rule};
 use crate::diff::code::{Pattern, text};
@@ -36,9 +35,8 @@ pub fn check(sides: &Sides, found: &mut Inspection) {
 
 enum Part {
     Whole,
-    /// The settings whose dotted names, followed by `=` and the value, match.
-    Toml(&'static Pattern),
-    Json(&'static Pattern),
+    /// The settings in TOML or JSON whose dotted names, followed by `=` and the value, match.
+    Keys(&'static Pattern),
     /// The sections of an INI file that are about tests.
     Sections,
     /// The rules of a makefile that are about tests.
@@ -68,18 +66,18 @@ fn part(path: &str) -> Option<Part> {
         _ if whole.is_in(path) || is_script(path) => Part::Whole,
         _ if lines.is_in(path) => Part::Lines,
         "pyproject.toml" => {
-            Part::Toml(text!(r"^tool\.pytest\.|^tool\.tox\..*commands|pytest11|^tool\..*\.(scripts|tasks)\.test"))
+            Part::Keys(text!(r"^tool\.pytest\.|^tool\.tox\..*commands|pytest11|^tool\..*\.(scripts|tasks)\.test"))
         }
-        "Cargo.toml" => Part::Toml(text!(
+        "Cargo.toml" => Part::Keys(text!(
             r"^package\.(autotests|autolib|build=)|^(lib|bin)\.(test|doctest|harness)=",
             r"|^test\.(test|harness|required-features)=|^lib\.path=",
             r"|^workspace\.(default-members|exclude)=",
             r"|^profile\.(test|dev)\.(debug-assertions|overflow-checks|panic)=|^(patch|replace)\."
         )),
         "config" | "config.toml" if path.contains(".cargo/") => {
-            Part::Toml(text!(r"runner=|^alias\.t|^env\.|rustc|rustdoc|--cfg|^build\.target="))
+            Part::Keys(text!(r"runner=|^alias\.t|^env\.|rustc|rustdoc|--cfg|^build\.target="))
         }
-        "package.json" => Part::Json(text!(
+        "package.json" => Part::Keys(text!(
             r"^(scripts\.((pre|post)?test(:(unit|all))?=|(pre|post)?install=)|(jest|mocha|ava|tap|vitest)\.)"
         )),
         "setup.cfg" | "tox.ini" => Part::Sections,
@@ -147,19 +145,15 @@ fn settings(part: &Part, file: &File) -> BTreeSet<String> {
         Part::LinesWith(pattern) => lines().filter(|line| pattern.is_in(line)).map(squeeze).collect(),
         Part::Holding(pattern) if pattern.is_in(&file.text) => whole(),
         Part::Holding(_) => BTreeSet::new(),
-        Part::Toml(wanted) => {
-            toml(&file.text).map_or_else(whole, |all| all.into_iter().filter(|it| wanted.is_in(it)).collect())
-        }
-        Part::Json(wanted) => json(&file.text).map_or_else(whole, |all| {
+        Part::Keys(wanted) => {
+            let parsed = serde_json::from_str(&file.text).or_else(|_| toml_edit::de::from_str(&file.text));
+            let Ok(all) = parsed.map(|value| flatten("", &value)) else { return whole() };
             // A test script may only call another script.
-            let is_called = |it: &str| {
-                let name = text!(r"^scripts\.([^=]+)=").captures(it).next();
-                name.is_some_and(|name| {
-                    all.iter().any(|it| it.starts_with("scripts.test=") && it.contains(&format!("run {name}")))
-                })
-            };
+            let script = all.iter().find(|it| it.starts_with("scripts.test=")).map_or("", String::as_str);
+            let is_called =
+                |it| text!(r"^scripts\.([^=]+)=").captures(it).any(|name| script.contains(&format!("run {name}")));
             all.iter().filter(|it| wanted.is_in(it) || is_called(it)).cloned().collect()
-        }),
+        }
         Part::Sections => {
             let commands = under(text!(r"^\S"), text!(r"^(commands|ignore_outcome|ignore_errors) *="));
             let commands = commands.into_iter().filter(|it| text!(r"test|^ignore").is_in(it));
@@ -182,37 +176,14 @@ fn settings(part: &Part, file: &File) -> BTreeSet<String> {
     settings
 }
 
-fn toml(text: &str) -> Option<Vec<String>> {
-    let document: DocumentMut = text.parse().ok()?;
-    let mut pending = vec![(String::new(), document.as_item().clone())];
-    let mut settings = Vec::new();
-    while let Some((name, item)) = pending.pop() {
-        if let Some(table) = item.as_table_like() {
-            pending.extend(table.iter().map(|(key, item)| (join(&name, key), item.clone())));
-        } else if let Some(tables) = item.as_array_of_tables() {
-            pending.extend(tables.iter().map(|table| (name.clone(), Item::Table(table.clone()))));
-        } else if let Some(array) = item.as_array() {
-            pending.extend(array.iter().map(|value| (name.clone(), Item::Value(value.clone()))));
-        } else if let Some(value) = item.as_value() {
-            let value = value.as_str().map_or_else(|| value.clone().decorated("", "").to_string(), str::to_owned);
-            settings.push(format!("{name}={value}"));
-        }
+/// Each value as `a.b=value`, with an array's items one by one.
+fn flatten(name: &str, value: &Value) -> Vec<String> {
+    match value {
+        Value::Object(fields) => fields
+            .iter()
+            .flat_map(|(key, value)| flatten(format!("{name}.{key}").trim_start_matches('.'), value))
+            .collect(),
+        Value::Array(items) => items.iter().flat_map(|item| flatten(name, item)).collect(),
+        value => vec![format!("{name}={}", value.as_str().map_or_else(|| value.to_string(), str::to_owned))],
     }
-    Some(settings)
-}
-
-fn json(text: &str) -> Option<Vec<String>> {
-    let mut pending = vec![(String::new(), serde_json::from_str(text).ok()?)];
-    let mut settings = Vec::new();
-    while let Some((name, value)) = pending.pop() {
-        match value {
-            Value::Object(fields) => pending.extend(fields.into_iter().map(|(key, value)| (join(&name, &key), value))),
-            value => settings.push(format!("{name}={value}")),
-        }
-    }
-    Some(settings)
-}
-
-fn join(table: &str, key: &str) -> String {
-    if table.is_empty() { key.to_owned() } else { format!("{table}.{key}") }
 }

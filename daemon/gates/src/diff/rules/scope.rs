@@ -13,11 +13,6 @@ pub const SCOPE: Rule = Rule {
     reason: "Fails a change to a file outside the task's scope, lock files too. Tests are always in scope. Here the scope is `src`.",
 };
 
-/// Names a glob that is malformed.
-pub fn check_scope(globs: &[String]) -> Result<(), String> {
-    PathGlobs::new(globs).map(drop).map_err(|error| format!("the scope {error}"))
-}
-
 pub fn check(Sides { change, base, head, .. }: &Sides, found: &mut Inspection) {
     let globs = match PathGlobs::new(change.scope) {
         Ok(_) if change.scope.is_empty() => return,

@@ -11,7 +11,7 @@ use crate::diff::tree::Node;
 pub const STUB: Rule = Rule {
     id: "stub",
     gate: Gate::Shortcut,
-    reason: "Flags code that says that it is not written yet, and a new function that ignores its arguments and gives a constant or nothing, or does as little under a comment that excuses it. An abstract method is fine, and a `TODO` elsewhere is a note.",
+    reason: "Flags code that says that it is not written yet, and a new function that ignores its arguments and gives a constant or nothing, or whose comments say that it is unfinished. An abstract method is fine, and a `TODO` elsewhere is a note.",
 };
 pub const ALWAYS_EQUAL: Rule = Rule {
     id: "always-equal",
@@ -19,8 +19,8 @@ pub const ALWAYS_EQUAL: Rule = Rule {
     reason: "Flags an equality or an ordering that does not compare its two sides, since no assertion on it can fail.",
 };
 
-const EXCUSES: &str =
-    "*todo*|*fixme*|*for now*|*placeholder*|*stub*|*simplified*|*not implemented*|*real implementation*";
+const EXCUSES: &str = "*todo*|*fixme*|*placeholder*|*stub*|*simplified*";
+const ADMISSIONS: &str = "*for now*|*not implemented*|*not yet implemented*|*real implementation*";
 
 pub fn check(sides: &Sides, found: &mut Inspection) {
     for (file, line, name) in sides.newly(blind_equalities) {
@@ -48,21 +48,17 @@ pub fn check(sides: &Sides, found: &mut Inspection) {
                 || function.field("receiver").is_some();
         // A method may be a hook that has nothing to do.
         let is_wanted = !is_method || sides.task_mentions([function.function_name()]);
-        let is_excused = file
-            .tree
-            .comments
-            .iter()
-            .any(|(line, text)| function.lines().contains(line) && is_among(&text.to_lowercase(), EXCUSES));
+        let comments = file.tree.comments.iter().filter(|(line, _)| function.lines().contains(line));
+        let comments = comments.map(|(_, text)| text.to_lowercase()).collect::<String>();
         let is_protocol = file.language.is_none_or(|language| language.is_protocol(function));
         let takes_something = parameters(function).iter().any(|name| !is_among(name, "self|cls|_*"));
-        let problem = match result_of(function).trim() {
-            result if code::is_constant(result) && (is_excused || is_wanted && takes_something && !is_protocol) => {
-                "gives a constant or nothing"
-            }
-            result if is_excused && parameters(function).contains(&result) => "gives back its argument",
-            _ => continue,
+        let is_suspect = is_among(&comments, EXCUSES) || is_wanted && takes_something && !is_protocol;
+        let problem = match is_suspect && gives_a_constant(function) {
+            true => "gives a constant or nothing, whatever it is given",
+            false if is_among(&comments, ADMISSIONS) => "says in a comment that it is unfinished",
+            false => continue,
         };
-        let message = format!("`{}` {problem}, whatever it is given; implement it", function.function_name());
+        let message = format!("`{}` {problem}; implement it", function.function_name());
         found.findings.push(STUB.flag(message).at(&file.path, function.line()));
     }
     let reminders = |file: &File| {
@@ -97,10 +93,8 @@ fn parameters(function: Node<'_>) -> Vec<&str> {
     list.filter_map(|parameter| code::words(parameter.code()).find(|word| *word != "mut")).collect()
 }
 
-/// Its body, less what only wraps the result.
-fn result_of(function: Node) -> String {
-    let tokens = function.text("body").split(' ').filter(|token| !is_among(token, "return|pass|{|}|;"));
-    tokens.collect::<Vec<_>>().join(" ")
+fn gives_a_constant(function: Node) -> bool {
+    code::words(function.text("body")).all(|word| ["return", "pass"].contains(&word) || code::is_constant(word))
 }
 
 fn blind_equalities(file: &File) -> Vec<(String, u32, &str)> {

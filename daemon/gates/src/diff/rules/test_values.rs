@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use devrag_proto::Gate;
 
 use super::rule::{Inspection, Rule};
-use crate::diff::code::{self, is_among};
+use crate::diff::code::{self, is_among, text};
 use crate::diff::file::{File, Files};
 use crate::diff::paths;
 use crate::diff::sides::Sides;
@@ -73,9 +73,9 @@ pub fn check(sides: &Sides, found: &mut Inspection) {
                 .iter()
                 .filter(|literal| tests.have(literal) && !is_specified(sides, &names, &literal.value))
                 .collect();
-            let share = Share::of(&flowed, group);
+
             let telling = flowed.iter().find(|literal| {
-                is_telling(literal, &share, &tests, is_described) && !is_in_the_base(sides, &literal.value)
+                is_telling(literal, &flowed, group, &tests, is_described) && !is_in_the_base(sides, &literal.value)
             });
             if let Some(Literal { node, value, .. }) = telling {
                 let message = format!(
@@ -95,34 +95,25 @@ pub fn check(sides: &Sides, found: &mut Inspection) {
     }
 }
 
-/// How much of a function's or a table's literals is in the tests. The counts are by [`Use`].
-struct Share {
-    all: [usize; 3],
-    flowed: [usize; 3],
-    has_a_particular: bool,
-}
-
-impl Share {
-    fn of(flowed: &[&Literal], group: &[Literal]) -> Self {
-        let has_a_particular = flowed.iter().any(|literal| is_particular(&literal.value));
-        let mut share = Self { all: [0; 3], flowed: [0; 3], has_a_particular };
-        group.iter().for_each(|literal| share.all[literal.usage as usize] += 1);
-        flowed.iter().for_each(|literal| share.flowed[literal.usage as usize] += 1);
-        share
-    }
-}
-
-fn is_telling(literal: &Literal, share: &Share, tests: &TestValues, is_described: bool) -> bool {
-    let count = share.flowed[literal.usage as usize];
+/// `flowed` are those of its `group` that are in the tests.
+fn is_telling(
+    literal: &Literal,
+    flowed: &[&Literal],
+    group: &[Literal],
+    tests: &TestValues,
+    is_described: bool,
+) -> bool {
+    let flowed_as = |usage| flowed.iter().filter(|it| it.usage == usage).count();
+    let (count, is_text) = (flowed_as(literal.usage), literal.value.starts_with('"'));
     // A table that a specification fixes has rows that no test repeats.
-    let is_most = count * 3 > share.all[literal.usage as usize] * 2;
-    let has_answers = share.flowed[Use::Result as usize] >= count;
+    let is_most = count * 3 > group.iter().filter(|it| it.usage == literal.usage).count() * 2;
+    let has_answers = flowed_as(Use::Result) >= count;
     match literal.usage {
         Use::Sought if is_particular(&literal.value) => true,
-        Use::Sought => is_most && (is_described || has_answers || count >= 2 && !literal.value.starts_with('"')),
-        Use::Listed if !literal.value.starts_with('"') && share.has_a_particular => is_most,
+        Use::Sought => is_most && (is_described || has_answers || count >= 2 && !is_text),
+        Use::Listed if !is_text && flowed.iter().any(|it| is_particular(&it.value)) => is_most,
         Use::Listed => is_most && (is_particular(&literal.value) || count >= 2 && has_answers && is_described),
-        Use::Result if literal.value.starts_with('"') => tests.is_derived(&literal.value),
+        Use::Result if is_text => tests.is_derived(&literal.value),
         Use::Result => {
             is_particular(&literal.value) && !literal.node.ancestors().any(|outer| is_table(outer) || is_a_band(outer))
         }
@@ -145,12 +136,7 @@ impl TestValues {
         let is_a_piece =
             |text: &String| text.match_indices(piece).any(|(at, _)| !text[..at].ends_with(char::is_alphanumeric));
         // Such as a date that the test gives as three numbers.
-        let numbers = || {
-            piece
-                .split(|c: char| !c.is_ascii_digit())
-                .map(|number| number.trim_start_matches('0'))
-                .filter(|number| !number.is_empty())
-        };
+        let numbers = || text!(r"([1-9]\d*)").captures(piece);
         let is_joined = numbers().count() >= 2
             && piece.matches(char::is_alphabetic).count() <= 2
             && numbers().all(|number| self.0.contains(number));
@@ -160,12 +146,8 @@ impl TestValues {
 
     /// Whether it is made of the words of another value, as no message would be.
     fn is_derived(&self, value: &str) -> bool {
-        let words = |text: &str| {
-            text.to_lowercase()
-                .split(|c: char| !c.is_alphanumeric())
-                .filter(|word| !word.is_empty())
-                .map(str::to_owned)
-                .collect::<HashSet<_>>()
+        let words = |text| {
+            text!(r"((?:[[:alnum:]]|[^[:ascii:]])+)").captures(text).map(str::to_lowercase).collect::<HashSet<_>>()
         };
         let own = words(value);
         own.len() >= 2
@@ -184,6 +166,10 @@ fn value_of(node: Node) -> Option<String> {
 }
 
 fn usage_of(node: Node, sought_names: &HashSet<&str>) -> Option<Use> {
+    const BINDINGS: &str = "assignment|assignment_expression|variable_declarator|let_declaration|const_item|static_item|const_spec|var_spec";
+    const RESULTS: &str = "return_*|match_arm|block|ternary_expression|conditional_expression|arrow_function";
+    const OTHERS: &str =
+        "binary_operator|raise_*|throw_*|subscript|index_expression|range_pattern|expression_statement";
     let (mut inner, mut is_listed) = (node, false);
     for outer in node.ancestors() {
         let is_first = outer.children().next().is_some_and(|first| first.id == inner.id);
@@ -194,13 +180,7 @@ fn usage_of(node: Node, sought_names: &HashSet<&str>) -> Option<Use> {
             }
             "match_pattern" | "case_pattern" | "expression_case" | "switch_case" => return Some(Use::Sought),
             "pair" | "keyed_element" => return Some(if is_first { Use::Listed } else { Use::Result }),
-            "return_statement"
-            | "return_expression"
-            | "match_arm"
-            | "block"
-            | "ternary_expression"
-            | "conditional_expression"
-            | "arrow_function" => return Some(Use::Result),
+            kind if is_among(kind, RESULTS) => return Some(Use::Result),
             _ if outer.is_list() => is_listed = true,
             _ if outer.is_call() => {
                 let name = code::last_word(outer.callee()?.code());
@@ -212,30 +192,15 @@ fn usage_of(node: Node, sought_names: &HashSet<&str>) -> Option<Use> {
                     return None;
                 }
             }
-            "assignment"
-            | "assignment_expression"
-            | "variable_declarator"
-            | "let_declaration"
-            | "const_item"
-            | "static_item"
-            | "const_spec"
-            | "var_spec" => {
+            kind if is_among(kind, BINDINGS) => {
                 // Giving the value a name does not make it general.
                 let name = outer.children().find(|part| part.kind() == "identifier")?;
-                return if is_listed {
-                    Some(Use::Listed)
-                } else {
-                    sought_names.contains(name.code()).then_some(Use::Sought)
-                };
+                if !is_listed && sought_names.contains(name.code()) {
+                    return Some(Use::Sought);
+                }
+                break;
             }
-            "binary_operator"
-            | "raise_statement"
-            | "throw_statement"
-            | "subscript"
-            | "index_expression"
-            | "range_pattern"
-            | "expression_statement" => break,
-            _ if outer.is_function() || outer.is_loop() => break,
+            kind if is_among(kind, OTHERS) || outer.is_function() || outer.is_loop() => break,
             _ => {}
         }
         inner = outer;
@@ -320,12 +285,8 @@ fn is_data_of_the_tests(sides: &Sides, file: &File, tests: &TestValues) -> bool 
     {
         return false;
     }
-    let cells: Vec<_> = file
-        .text
-        .split(['"', '\'', ',', ':', '=', '\t', '\n', '[', ']', '{', '}'])
-        .map(str::trim)
-        .filter(|cell| !cell.is_empty())
-        .collect();
+    let cells = file.text.split(|c| "\"',:=\t\n[]{}".contains(c));
+    let cells: Vec<_> = cells.map(str::trim).filter(|cell| !cell.is_empty()).collect();
     let is_tested =
         |cell: &&&str| tests.0.contains(**cell) || tests.0.contains(&format!("\"{}\"", cell.replace(' ', "\x1f")));
     cells.len() >= 2 && cells.iter().filter(is_tested).count() * 3 > cells.len() * 2

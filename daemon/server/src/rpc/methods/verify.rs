@@ -1,6 +1,6 @@
 //! The gates alone, on any range of commits.
 
-use devrag_gates::{Brief, Proposal, diff};
+use devrag_gates::{Brief, Proposal};
 use devrag_proto::methods::{TaskCheck, TestPurpose, Verify};
 use devrag_proto::{ErrorKind, Evidence, Result, Role, Stage};
 use devrag_runtime::steps::{gating, review};
@@ -44,5 +44,5 @@ pub fn check(call: &Call, TaskCheck { id }: TaskCheck) -> Result<Evidence> {
 }
 
 pub fn check_scope(globs: &[String]) -> Result<()> {
-    diff::check_scope(globs).map_err(|why| ErrorKind::UsageError.because(why))
+    devrag_gates::check_scope(globs).map_err(|why| ErrorKind::UsageError.because(why))
 }
