@@ -154,3 +154,33 @@ fn an_interactive_agent_works_a_task_across_a_restart_and_polls_a_slow_submit() 
     assert_eq!(settled("task_show", json!({"id": "x"}))["error"]["type"], "InvalidTaskIdError");
     assert_eq!(host.exchange(request("report", json!({})))["error"]["code"], -32602);
 }
+
+#[test]
+fn a_planner_is_told_of_its_lints_as_it_reports() {
+    let repo = Shell::crew("", "true", 0);
+    let drafts = ["[[task]]\ntitle = \"A\"", "[[task]]\nkey = \"a\"\ntitle = \"A\""];
+    let calls =
+        drafts.map(|text| calling("report", json!({"outcome": "done", "document": text})).replace("\\n", "\\\\n"));
+    fake(&repo, "claude", &calls.join("; "), "done");
+    repo.set("agent.planner", "claude").ok("plan 'A goal'");
+    assert_has(repo.note("replies"), "this task has no key");
+    assert_has(repo.note("args-plan"), "--tools Read,Glob,Grep ");
+    assert_eq!(repo.task("T-1")["failed_attempts"], 0);
+}
+
+#[test]
+fn a_persons_agent_supervises_under_its_own_name_with_short_replies() {
+    let repo = Shell::crew("touch $task; echo working", "true", 1).with("DEVRAG_PHASE", "mcp");
+    let call = |tool, arguments| {
+        repo.sh(&calling(tool, arguments)
+            .replace("env -i $(command -v devrag-mcp) --socket $DEVRAG_SOCKET", "devrag mcp --as human"));
+        let reply: Value = serde_json::from_str(repo.note("reply-mcp").lines().last().unwrap()).unwrap();
+        reply["result"]["content"][0]["text"].as_str().unwrap().to_owned()
+    };
+    call("task_comment", json!({"id": "T-1", "text": "Hello"}));
+    call("run", json!({}));
+    wait_for("the merge", || call("report", json!({})).contains("merged_at"));
+    let shown = call("task_show", json!({"id": "T-1"}));
+    assert!(shown.len() < 1000 && !shown.contains("null") && shown.contains("\"actor\":\"mcp-"), "{shown}");
+    assert_has(call("logs", json!({"id": "T-1"})), "working");
+}

@@ -129,7 +129,7 @@ fn config_can_allow_one_try_at_a_conflict() {
     repo.commit(&[("README", "ours\n")]);
     repo.set("merge.resolve_conflicts", "true").set("worktree.setup", "true").ok("run");
     assert_eq!(repo.read("README"), "theirs\nmore\n");
-    assert_has(repo.note("prompt-T-1-work"), "Resolve the conflicts in:\n\n- README");
+    assert_has(repo.note("prompt-T-1-work"), "Resolve those in:\n\n```\n- README");
 }
 
 #[test]

@@ -18,7 +18,7 @@ fn tasks_land_in_dependency_order_as_one_commit_each() {
     let events = repo.sh("devrag run --workers 3 --ndjson");
     assert_has(events.lines().last().unwrap(), r#""type":"run_finished""#);
     assert_eq!(repo.ok("status")["counts"]["done"], 3);
-    assert_eq!(repo.git("log -1 --format=%B"), "Join (T-3)\n\nDevrag-Task: T-3");
+    assert_eq!(repo.git("log -1 --format=%B"), "Join (T-3)\n\nCriteria:\n- Both parts\n\nDevrag-Task: T-3");
     assert_eq!(
         repo.sh("git rev-list --first-parent --count main; git branch; git status -s; cat README"),
         "4\n* main\nhello"

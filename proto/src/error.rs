@@ -90,6 +90,8 @@ pub enum ErrorKind {
     InvalidTaskIdError,
     /// No task has this id.
     TaskNotFoundError,
+    /// No lesson has this id.
+    LessonNotFoundError,
     /// The title is blank, or has more than one line.
     InvalidTitleError,
     /// No edge leads there from the task's status, or a done task would have an open subtask.
@@ -98,7 +100,7 @@ pub enum ErrorKind {
     DependencyCycleError,
     /// The task is held, or assigned to another actor.
     ClaimConflictError,
-    /// The task is an epic, or waits for other tasks.
+    /// The task is an epic, waits for other tasks, or has no approved specification yet.
     TaskNotReadyError,
     /// The caller does not hold the task's current lease.
     LeaseLostError,

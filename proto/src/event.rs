@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AttemptEnd, BranchName, ClaimedProof, CommitId, Counts, Edge, Evidence, Lease, Origin, Patch, Phase, Role, RunEnd,
-    Spec, Status, TaskId, Time, Usage,
+    AttemptEnd, BranchName, ClaimedProof, CommitId, Counts, Edge, Evidence, Lease, LessonId, Origin, Patch, Phase,
+    Proposal, Role, RunEnd, Spec, Status, TaskId, Time, Usage,
 };
 
 pub const SCHEMA_VERSION: u32 = 1;
@@ -63,6 +63,23 @@ pub enum Change {
     },
     TaskCommented {
         text: String,
+    },
+    /// A correction that the task's agent is to get at once.
+    TaskSteered {
+        text: String,
+    },
+    /// The planner is to draft this epic's tasks.
+    PlanRequested {
+        /// A draft that compiles needs no further approval.
+        is_approved: bool,
+    },
+    /// A planner's product, or a person's edit of it.
+    DocumentWritten {
+        phase: Phase,
+        text: String,
+        /// For a plan or a specification that has passed its lints.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        proposal: Option<Box<Proposal>>,
     },
     NeedAdded {
         need: TaskId,
@@ -131,6 +148,15 @@ pub enum Change {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         batch_head: Option<CommitId>,
     },
+    /// The inverse of the task's commit is in the queue, until `revert_finished` or `merge_failed`.
+    RevertStarted {
+        base: BranchName,
+        push_to: Option<String>,
+        reason: String,
+    },
+    RevertFinished {
+        commit: CommitId,
+    },
     MergeFailed {
         cause: MergeFailure,
         reason: String,
@@ -164,6 +190,22 @@ pub enum Change {
     /// What the worker that has just finished says shows each criterion.
     ProofClaimed {
         proof: ClaimedProof,
+    },
+    /// What is to be remembered if the task lands: its worker's lessons, or those that its reviewer keeps of them.
+    LessonsProposed {
+        lessons: Vec<String>,
+    },
+    /// The lessons in the prompt of the agent that is starting.
+    LessonsRecalled {
+        lessons: Vec<LessonId>,
+    },
+    LessonLearned {
+        lesson: LessonId,
+        text: String,
+        expires_at: Option<Time>,
+    },
+    LessonForgotten {
+        lesson: LessonId,
     },
     /// A challenger has written `tests` for the submitted `commit`.
     Challenged {

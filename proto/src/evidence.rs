@@ -23,6 +23,9 @@ pub struct Evidence {
     /// The tests that the worker has named for each criterion.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub proof: Vec<Proof>,
+    /// At red: the new tests, and how each fails.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub red_tests: Vec<RedTest>,
     /// Set once a challenger's tests have been run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub challenge: Option<Challenge>,
@@ -44,6 +47,7 @@ impl Evidence {
             notes,
             tests,
             proof,
+            red_tests: Vec::new(),
             challenge: None,
             batch_head: None,
         }
@@ -54,12 +58,19 @@ impl Evidence {
     }
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RedTest {
+    pub name: String,
+    /// Null for one that passes already.
+    pub failure: Option<String>,
+}
+
 /// What a change is judged as.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "stage", rename_all = "snake_case")]
 pub enum Stage {
     Work,
-    /// New tests, each of which must fail.
+    /// New tests, which must fail.
     Red,
     /// The work that makes the tests of `red` pass, and leaves them as they are.
     Green {

@@ -1,11 +1,13 @@
 //! The wire: each method's params and result, tasks, events, errors and exit codes. No I/O.
 
 mod caller;
+mod document;
 mod error;
 mod event;
 mod evidence;
 mod glob;
 mod ids;
+mod lesson;
 pub mod limits;
 pub mod methods;
 mod places;
@@ -15,17 +17,19 @@ mod text;
 mod time;
 
 pub use caller::{Caller, Env, Role};
+pub use document::{Behaviour, Citation, Document, DocumentStanding, Plan, PlannedTask, Proposal, Specification};
 pub use error::{Error, ErrorKind, Exit, Result};
 pub use event::{Change, Event, MergeFailure, SCHEMA_VERSION, Transition};
-pub use evidence::{Basis, Challenge, Evidence, Finding, Gate, Note, Proof, Severity, Stage, Tests, Verdict};
+pub use evidence::{Basis, Challenge, Evidence, Finding, Gate, Note, Proof, RedTest, Severity, Stage, Tests, Verdict};
 pub use glob::path_patterns;
 pub use ids::{BranchName, CommitId, LeaseId, TaskId};
+pub use lesson::{Lesson, LessonId};
 pub use methods::Method;
 pub use places::socket_path;
 pub use run::{AttemptEnd, ClaimedProof, Phase, Run, RunEnd, Usage};
 pub use task::{Attempt, Counts, Edge, Kind, Lease, Origin, Patch, Priority, Spec, Status, Task, Title};
 pub use text::{harmless, steers_a_terminal};
-pub use time::Time;
+pub use time::{Age, Time};
 
 /// The version of this build, which client and daemon compare.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -15,3 +15,7 @@ pub const LIST_ITEMS: usize = 10_000;
 pub const IMPORT_BYTES: u64 = 2 << 30;
 pub const IMPORT_TASKS: usize = 1_000_000;
 pub const WORKERS: u32 = 64;
+/// A plan, a specification or the notes of research.
+pub const DOCUMENT_BYTES: usize = 256 << 10;
+pub const LESSON_BYTES: usize = 1_024;
+pub const LESSONS_PER_ATTEMPT: usize = 10;

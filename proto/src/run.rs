@@ -18,7 +18,7 @@ pub struct Run {
     pub started_at: Time,
     /// The time that it has been active, up to its latest event.
     pub active_millis: u64,
-    /// The launches of a worker, less those that met a usage limit.
+    /// The launches of a worker, less those that met a usage limit or were steered.
     pub attempts: u32,
     pub merged: u32,
     pub usage: Usage,
@@ -84,6 +84,11 @@ impl AddAssign for Usage {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Phase {
+    /// Drafting the tasks for a goal.
+    Plan,
+    /// Studying the code for a task that is to be specified.
+    Research,
+    Spec,
     Work,
     /// Writing a TDD task's tests.
     Red,
@@ -92,10 +97,22 @@ pub enum Phase {
     /// Writing more tests for submitted work, without seeing it.
     Challenge,
     Review,
+    /// Drawing lessons from a specified task that has landed.
+    Synthesize,
 }
 
 impl Phase {
-    /// The others judge work, and are no attempts at it.
+    /// Its product is a document, and its edits are discarded.
+    pub fn is_the_planners(self) -> bool {
+        matches!(self, Self::Plan | Self::Research | Self::Spec | Self::Synthesize)
+    }
+
+    /// Whether its agent holds the task.
+    pub fn claims(self) -> bool {
+        !matches!(self, Self::Challenge | Self::Review | Self::Synthesize)
+    }
+
+    /// Its product is the files that it leaves.
     pub fn is_work(self) -> bool {
         matches!(self, Self::Work | Self::Red | Self::Green)
     }
@@ -121,6 +138,13 @@ pub enum AttemptEnd {
     Failed,
     TimedOut,
     Stalled,
-    /// The run was stopped, the task was taken away, or the daemon died.
+    /// The run was stopped, the task was steered or taken away, or the daemon died.
     Interrupted,
+}
+
+impl AttemptEnd {
+    /// The agent did not get to its end, through no fault of the task's.
+    pub fn is_cut_short(self) -> bool {
+        matches!(self, Self::Limit | Self::Denied | Self::Interrupted)
+    }
 }

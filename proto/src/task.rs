@@ -6,7 +6,9 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{BranchName, CommitId, Error, ErrorKind, Evidence, LeaseId, Phase, Role, TaskId, Time, Usage, limits};
+use crate::{
+    BranchName, CommitId, Document, Error, ErrorKind, Evidence, LeaseId, Phase, Role, TaskId, Time, Usage, limits,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Task {
@@ -33,6 +35,15 @@ pub struct Task {
     pub criteria: Vec<String>,
     pub scope: Vec<String>,
     pub tdd: bool,
+    /// Research and an approved specification come before the work.
+    #[serde(default)]
+    pub spec: bool,
+    /// Its plan or specification. Left out of the rows of a list.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub document: Option<Box<Document>>,
+    /// What its worker would have remembered once it lands.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lessons: Vec<String>,
     /// The commit with a TDD task's frozen tests.
     pub red: Option<CommitId>,
     pub branch: Option<BranchName>,
@@ -76,6 +87,8 @@ pub struct Spec {
     pub scope: Vec<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub tdd: bool,
+    #[serde(rename = "spec", default, skip_serializing_if = "std::ops::Not::not")]
+    pub specified: bool,
 }
 
 impl Spec {
@@ -89,6 +102,7 @@ impl Spec {
             criteria: Vec::new(),
             scope: Vec::new(),
             tdd: false,
+            specified: false,
         }
     }
 }
@@ -109,10 +123,11 @@ impl Origin {
 }
 
 macro_rules! patch {
-    ($($field:ident: $type:ty),*) => {
+    ($($(#[$attribute:meta])* $field:ident: $type:ty),*) => {
         /// The fields of a specification that an update replaces.
         #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
         pub struct Patch {$(
+            $(#[$attribute])*
             #[serde(default, skip_serializing_if = "Option::is_none")]
             pub $field: Option<$type>,
         )*}
@@ -134,7 +149,7 @@ macro_rules! patch {
 
 patch!(
     title: Title, body: String, kind: Kind, priority: Priority,
-    labels: Vec<String>, criteria: Vec<String>, scope: Vec<String>, tdd: bool
+    labels: Vec<String>, criteria: Vec<String>, scope: Vec<String>, tdd: bool, #[serde(rename = "spec")] specified: bool
 );
 
 /// One line that is not blank.
@@ -270,7 +285,7 @@ pub enum Edge {
     Submit,
     Rework,
     Approve,
-    /// A TDD task's tests are accepted, and frozen.
+    /// A plan or a specification is accepted; or a TDD task's tests, which are then frozen.
     Validate,
     Escalate,
     Answer,
@@ -279,6 +294,8 @@ pub enum Edge {
     Cancel,
     Reopen,
     Close,
+    /// The inverse of its commit has landed.
+    Revert,
     /// An epic's last open subtask has ended.
     Complete,
 }

@@ -15,8 +15,10 @@ use crate::commands::Command;
     after_help = examples(&[
         "devrag demo",
         "devrag init",
-        "devrag task create 'Add login' --criterion 'A wrong password is refused'",
+        "devrag plan 'Let users log in'",
+"devrag task create 'Add logout' --criterion 'The session ends'",
         "devrag run --workers 3",
+"devrag report",
     ]),
 )]
 pub struct Cli {

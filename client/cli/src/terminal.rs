@@ -3,6 +3,9 @@
 
 use std::io::{self, Write};
 use std::ops::ControlFlow;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
 
 use devrag_proto::{ErrorKind, Result, steers_a_terminal};
 use serde_json::Value;
@@ -93,4 +96,21 @@ fn write(stream: &mut dyn Write, text: &str) -> Result<ControlFlow<()>> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(ControlFlow::Break(())),
         Err(error) => Err(ErrorKind::FileError.because(format!("cannot write the output: {error}"))),
     }
+}
+
+/// On a terminal, shows what `progress` gives for as long as `work` takes.
+pub fn while_waiting<T>(mut progress: impl FnMut() -> Option<Page> + Send + 'static, work: impl FnOnce() -> T) -> T {
+    const POLL: Duration = Duration::from_millis(150);
+    let (running, ended) = mpsc::channel::<()>();
+    let shown = LiveArea::open().map(|mut area| {
+        thread::spawn(move || {
+            while ended.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
+                progress().iter().for_each(|page| area.draw(page));
+            }
+        })
+    });
+    let result = work();
+    drop(running);
+    _ = shown.map(thread::JoinHandle::join);
+    result
 }

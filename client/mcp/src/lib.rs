@@ -3,6 +3,7 @@
 mod schema;
 mod server;
 mod tools;
+mod trim;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -25,7 +26,7 @@ struct Options {
     /// The role to act in
     #[arg(long = "as", value_name = "ROLE", default_value = "worker")]
     role: Role,
-    /// Who is calling [default: Git's user.name]
+    /// Who is calling [default: a name of this session's own]
     #[arg(long, value_name = "NAME", env = "DEVRAG_ACTOR")]
     actor: Option<String>,
     /// The daemon's socket, for hosts that filter the environment
@@ -42,8 +43,10 @@ pub fn main() -> ExitCode {
 fn serve(options: Options) -> Result<(), Box<dyn std::error::Error>> {
     let env = Env::from_os(std::env::vars_os());
     let env = options.socket.iter().fold(env, |env, socket| env.with("DEVRAG_SOCKET", socket.display()));
+    // Two sessions with one name could submit each other's tasks.
+    let actor = options.actor.unwrap_or_else(|| format!("mcp-{}", std::process::id()));
     let mut link = Link::new(std::path::absolute(options.directory.unwrap_or_else(|| ".".into()))?, env);
-    (link.caller_mut().role, link.caller_mut().actor) = (Some(options.role), options.actor);
+    (link.caller_mut().role, link.caller_mut().actor) = (Some(options.role), Some(actor));
     // Whatever is wrong with the daemon, the first tool call will say.
     let attempt = link.call(&RunAttempt {}).ok().flatten();
     let server = Server::new(link, attempt, options.role);

@@ -17,6 +17,7 @@ use tokio::sync::Mutex;
 use tokio::task::JoinHandle;
 
 use crate::tools::{self, Entry};
+use crate::trim::trimmed;
 
 /// Hosts give up on a tool after a minute.
 const PATIENCE_SECS: u64 = 25;
@@ -91,7 +92,7 @@ impl ServerHandler for Server {
         let params = request.arguments.unwrap_or_default().into_iter().chain(entry.fixed.clone()).collect();
         let content = |value: Value| vec![ContentBlock::text(value.to_string())];
         Ok(match self.call(entry, params).await {
-            Ok(reply) => CallToolResult::success(content(reply)).into(),
+            Ok(reply) => CallToolResult::success(content(trimmed(reply))).into(),
             Err(error) => CallToolResult::error(content(json!({"error": error}))).into(),
         })
     }

@@ -1,7 +1,13 @@
 // What a human can do about a task: answer, approve, send back or unblock.
 
 import { call } from "./api.js";
-import { fill, h, problem, short } from "./dom.js";
+import { fill, h, problem, section, short } from "./dom.js";
+
+/** A task's plan or specification, as it is written. */
+export function planning({ document: it, kind }) {
+  if (!it || (kind === "epic" && it.standing === "approved")) return null;
+  return section(`The ${it.standing} ${it.proposal.kind}`, h("pre", it.text));
+}
 
 /** `commit` is the one whose diff is on the page. Without it, work on a branch cannot be approved here. */
 export function decision(task, commit, refresh) {
@@ -28,7 +34,8 @@ export function decision(task, commit, refresh) {
     },
   }, label);
 
-  const canApprove = status !== "blocked" && (commit || (status === "review" && !task.branch));
+  const proposed = task.document?.standing === "proposed" && task.document.proposal.kind;
+  const canApprove = status !== "blocked" && (proposed || commit || (status === "review" && !task.branch));
   const verb = evidence?.stage === "red" ? "Freeze the tests of" : "Approve";
   const approval = () => ({ commit, reason: text.value, accept: accepted.filter((box) => box.checked).map((box) => box.value) });
   const style = canApprove ? "plain" : "primary";
@@ -40,7 +47,7 @@ export function decision(task, commit, refresh) {
   const form = h("fieldset.decision",
     accepted.map((box) => h("label", box, " Accept ", h("code", box.value))),
     text,
-    h("div.actions", canApprove && action(commit ? `${verb} ${short(commit)}` : "Approve, unverified", "primary", "task.approve", approval), back),
+    h("div.actions", canApprove && action(proposed ? `Approve the ${proposed}` : commit ? `${verb} ${short(commit)}` : "Approve, unverified", "primary", "task.approve", approval), back),
     outcome);
   return form;
 }

@@ -1,7 +1,7 @@
 // What needs a human, and who is at work meanwhile.
 
 import { call } from "./api.js";
-import { decision } from "./decide.js";
+import { decision, planning } from "./decide.js";
 import { diff, verdict } from "./diff.js";
 import { badge, dollars, duration, empty, fill, h, region, section, taskLink } from "./dom.js";
 
@@ -42,6 +42,7 @@ async function card(item, refresh) {
   return h("article.card", { "data-stop": true, tabindex: -1, "aria-label": task.id },
     h("header", taskLink(task.id), h("h2", task.title), badge(task.status)),
     h("p.text.reason", reason),
+    planning(task),
     judged && [verdict(task.evidence), diff(change, task.evidence.findings)],
     decision(task, judged ? change.commit : undefined, refresh) ?? commands);
 }

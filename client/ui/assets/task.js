@@ -1,7 +1,7 @@
 // One task: what it asks for, the change, the evidence, and its past.
 
 import { call } from "./api.js";
-import { decision } from "./decide.js";
+import { decision, planning } from "./decide.js";
 import { diff, verdict } from "./diff.js";
 import { badge, dollars, h, region, section, short, taskLink } from "./dom.js";
 import { attempt, changelog, launches } from "./history.js";
@@ -49,5 +49,6 @@ function describe(task) {
     task.reason && !task.merged && h("p.text.reason", task.reason),
     task.body && h("p.text", task.body),
     task.criteria.length > 0 && section("Criteria", h("ol", task.criteria.map((text) => h("li.text", text)))),
+    planning(task),
   ];
 }

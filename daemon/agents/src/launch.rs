@@ -102,7 +102,9 @@ fn conclude(
     let said = match (result, report) {
         // With its report given, a limit on its last words costs nothing.
         (Some(result), Some(report)) if matches!(result.end, AttemptEnd::Done | AttemptEnd::Limit) => {
-            let outcome = AgentEnd { message: report.message.clone().or(result.message), ..report };
+            // The words of a limit are no summary.
+            let last_words = result.message.filter(|_| result.end == AttemptEnd::Done);
+            let outcome = AgentEnd { message: report.message.clone().or(last_words), ..report };
             return if result.end == AttemptEnd::Limit {
                 outcome
             } else {

@@ -7,7 +7,7 @@ use devrag_proto::methods::RunReport;
 use devrag_proto::{AttemptEnd, Usage};
 use serde::Deserialize;
 use serde::de::Error;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::stream::{StreamState, end_of};
 
@@ -32,8 +32,7 @@ impl Figures {
 }
 
 const USAGE_KEYS: [&str; 3] = ["cost_usd", "input_tokens", "output_tokens"];
-const REPORT_KEYS: [&str; 8] =
-    ["outcome", "message", "accept", "proof", "cost_usd", "input_tokens", "output_tokens", "retry_after_secs"];
+const REPORT_KEYS: [&str; 6] = ["outcome", "message", "accept", "proof", "lessons", "document"];
 /// What other programs' logs call an outcome. Such a line says nothing against the work.
 const LOGGED_SUCCESSES: [&str; 6] = ["success", "succeeded", "ok", "pass", "passed", "skipped"];
 
@@ -42,7 +41,9 @@ pub fn read_line(line: &[u8], stream: &mut StreamState) {
     let text = String::from_utf8_lossy(line);
     let (parsed, has_other_keys) = match text.parse::<Value>() {
         Ok(Value::Object(members)) if members.contains_key("outcome") => {
-            let has_other_keys = members.keys().any(|key| !REPORT_KEYS.contains(&key.as_str()));
+            let is_known =
+                |key: &str| REPORT_KEYS.contains(&key) || USAGE_KEYS.contains(&key) || key == "retry_after_secs";
+            let has_other_keys = !members.keys().all(|key| is_known(key));
             let is_log = has_other_keys && LOGGED_SUCCESSES.iter().any(|word| members["outcome"] == *word);
             ((!is_log).then(|| read(&members.into(), &mut stream.usage)), has_other_keys)
         }
@@ -81,10 +82,8 @@ fn read(line: &Value, usage: &mut Usage) -> serde_json::Result<AgentEnd> {
     let outcome = if line["outcome"] == "limit" {
         AgentEnd::bare(AttemptEnd::Limit, message)
     } else {
-        let [accept, proof] = ["accept", "proof"].map(|key| line.get(key).cloned().unwrap_or_else(|| json!({})));
-        end_of(RunReport::deserialize(
-            json!({"outcome": line["outcome"], "message": message, "accept": accept, "proof": proof}),
-        )?)
+        let given = REPORT_KEYS.into_iter().filter_map(|key| Some((key, line.get(key)?.clone())));
+        end_of(RunReport::deserialize(Value::from_iter(given))?)
     };
     Ok(AgentEnd { retry_after: retry_after_secs.and_then(|secs| Duration::try_from_secs_f64(secs).ok()), ..outcome })
 }

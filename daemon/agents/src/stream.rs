@@ -39,6 +39,8 @@ pub fn end_of(report: RunReport) -> AgentEnd {
     };
     AgentEnd {
         proof: report.proof,
+        lessons: report.lessons,
+        document: report.document,
         accepted: report.accept.into_iter().collect(),
         ..AgentEnd::bare(end, report.message)
     }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use devrag_proto::methods::TaskUpdate;
-use devrag_proto::{BranchName, CommitId, Edge, Evidence, LeaseId, Spec, TaskId};
+use devrag_proto::{Age, BranchName, CommitId, Edge, Evidence, LeaseId, LessonId, Proposal, Spec, TaskId};
 
 #[derive(Clone, Debug)]
 pub enum Command {
@@ -12,7 +12,22 @@ pub enum Command {
         parent: Option<TaskId>,
         needs: Vec<TaskId>,
     },
+    /// Makes an epic for the planner to plan.
+    Goal {
+        spec: Spec,
+        is_approved: bool,
+    },
     Fork(TaskId),
+    /// All of them, or none.
+    Unblock {
+        ids: Vec<TaskId>,
+        reason: Option<String>,
+    },
+    Remember {
+        text: String,
+        lifetime: Option<Age>,
+    },
+    Forget(LessonId),
     /// Claims the first ready task that is not assigned to another, if there is one.
     ClaimNext {
         ttl_secs: Option<u32>,
@@ -33,6 +48,13 @@ pub enum Action {
     Update(Box<TaskUpdate>),
     Assign(Option<String>),
     Comment(String),
+    Steer(String),
+    /// A person's edit of the plan or specification that waits, which has passed its lints.
+    Redraft {
+        text: String,
+        proposal: Box<Proposal>,
+    },
+    ApproveDocument,
     RecordCommit(CommitId),
     RecordBranch(BranchName),
     AddSubtasks(Vec<TaskId>),
@@ -106,6 +128,11 @@ pub enum Fact {
         saved: Saved,
         max_attempts: u32,
     },
+    /// These lessons are in the prompt of the task's agent.
+    Recalled {
+        id: TaskId,
+        lessons: Vec<LessonId>,
+    },
     /// A caller has pushed this branch.
     Pushed {
         branch: BranchName,
@@ -141,6 +168,15 @@ pub struct Approval {
     pub reviewed: Option<CommitId>,
     /// The names of flagged findings, each with why it is accepted.
     pub accepted: Vec<(String, String)>,
+    pub base: BranchName,
+    pub push_to: Option<String>,
+}
+
+/// A request to land the inverse of a task's commit.
+#[derive(Clone, Debug)]
+pub struct Reversal {
+    pub id: TaskId,
+    pub reason: String,
     pub base: BranchName,
     pub push_to: Option<String>,
 }

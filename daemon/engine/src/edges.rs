@@ -71,7 +71,8 @@ pub const EDGES: &[Rule] = &[
     rule(Edge::Block,    &[Review, Devreview], Blocked,    &[Daemon]),
     rule(Edge::Unblock,  &[Blocked],           Todo,       &[Manager, Human, Daemon]),
     rule(Edge::Cancel,   OPEN,                 Cancelled,  &[Manager, Human]),
-    rule(Edge::Reopen,   &[Done, Cancelled],   Todo,       &[Human]),
+    rule(Edge::Reopen,   &[Done, Cancelled],   Todo,       &[Human, Daemon]),
+    rule(Edge::Revert,   &[Done],              Blocked,    &[Daemon]),
     rule(Edge::Close,    OPEN,                 Done,       &[Human]),
     rule(Edge::Complete, OPEN,                 Done,       &[Daemon]),
 ];

@@ -8,6 +8,7 @@ mod actor;
 mod agenda;
 mod command;
 mod edges;
+mod history;
 mod moments;
 mod plan;
 mod policy;
@@ -22,16 +23,18 @@ mod tests;
 
 pub use actor::{Actor, Authority};
 pub use agenda::{
-    Agenda, AgentEnd, Candidate, Departure, Effect, Input, Job, JobId, Outcome, Owner, Purpose, RedBase, Settlement,
-    Sponsor, Step, Trouble, next,
+    Agenda, AgentEnd, Candidate, Departure, Effect, Input, Job, JobId, NOTHING_TO_CHANGE, Outcome, Owner, Purpose,
+    RedBase, Settlement, Sponsor, Step, Trouble, next,
 };
-pub use command::{Action, Approval, Command, Fact, Saved};
+pub use command::{Action, Approval, Command, Fact, Reversal, Saved};
 pub use edges::{EDGES, Rule, Who};
+pub use history::{accepted_findings, latest_work, summary_of};
 pub use plan::{Item, Plan, Remark, Schedule, Tally, schedule};
-pub use policy::{Policy, ReviewBy, Tips};
+pub use policy::{DEFAULT_LESSON_DAYS, Policy, ReviewBy, Tips};
 pub use refusal::Refusal;
-pub use rules::{Decision, decide, edge_to, import, permit, record};
+pub use rules::{Decision, check_spec, decide, edge_to, import, permit, record};
 pub use scope::may_share_a_file;
 pub use state::{
-    AgentState, BadEvent, Delivery, Facet, Holder, MergeCommit, MovedBy, Queued, Record, Running, State, Unpushed, Work,
+    AgentState, BadEvent, Delivery, Facet, Holder, MergeCommit, MovedBy, Queued, Record, Revert, Running, State,
+    Unpushed, Work,
 };

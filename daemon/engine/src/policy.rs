@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use devrag_proto::{BranchName, CommitId, Error};
 use serde::{Deserialize, Serialize};
 
+pub const DEFAULT_LESSON_DAYS: u32 = 180;
+
 /// The settings that its rules depend on. They may change from one step to the next.
 #[derive(Clone, Debug)]
 pub struct Policy {
@@ -17,13 +19,15 @@ pub struct Policy {
     pub max_attempts: u32,
     /// A worker may try a task's first conflict before a human is asked.
     pub resolve_conflicts: bool,
+    /// How long a task's lessons are kept.
+    pub lesson_secs: u64,
     /// How many test runs may go at once.
     pub test_slots: usize,
     /// How many entries of the queue may share a test run.
     pub batch_size: usize,
 }
 
-/// For when no caller has given settings. Recovery and `stop` are then all that happens, and they depend on none.
+/// For when no caller has given settings. Recovery and `stop` are then all that happens.
 impl Default for Policy {
     fn default() -> Self {
         Self {
@@ -33,6 +37,7 @@ impl Default for Policy {
             challenges: false,
             max_attempts: u32::MAX,
             resolve_conflicts: false,
+            lesson_secs: DEFAULT_LESSON_DAYS as u64 * 24 * 3600,
             test_slots: 1,
             batch_size: 1,
         }

@@ -1,6 +1,6 @@
 //! Why the engine says no, and what the caller can do about it.
 
-use devrag_proto::{CommitId, Edge, Error, ErrorKind, Evidence, Finding, Status, TaskId};
+use devrag_proto::{CommitId, Edge, Error, ErrorKind, Evidence, Finding, LessonId, Status, TaskId};
 
 use crate::edges;
 
@@ -54,6 +54,14 @@ pub enum Refusal {
     Flagged(TaskId, Vec<Finding>),
     #[error("{0} is a TDD task, so failing tests on a branch come first, and their approval")]
     TestsFirst(TaskId),
+    #[error("{0} has no approved specification, and that comes before the work")]
+    SpecificationFirst(TaskId),
+    #[error("{0} has no plan or specification that waits for approval")]
+    NoProposal(TaskId),
+    #[error("{0} is not in the base as a commit that devrag made, so it cannot be reverted here")]
+    NotLanded(TaskId),
+    #[error("there is no lesson {0}")]
+    NoLesson(LessonId),
     #[error("a run is already active")]
     RunActive,
 }
@@ -105,6 +113,12 @@ impl From<Refusal> for Error {
             Refusal::TestsFirst(id) => {
                 error(GateError).hint(format!("`devrag task approve {id}` freezes submitted tests"))
             }
+            Refusal::SpecificationFirst(id) => error(TaskNotReadyError)
+                .hint(format!("`devrag run` has it written; `devrag task update {id} --spec false` does without")),
+            Refusal::NoProposal(id) => error(InvalidTransitionError)
+                .hint(format!("once it is todo, `devrag run --only {id}` has the planner write one")),
+            Refusal::NotLanded(_) => error(InvalidTransitionError).hint("`git revert` takes any commit"),
+            Refusal::NoLesson(_) => error(LessonNotFoundError).hint("`devrag memory list` shows the lessons"),
             Refusal::RunActive => error(RunActiveError).hint("`devrag status` shows it, and `devrag stop` ends it"),
         }
     }

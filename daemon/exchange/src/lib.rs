@@ -2,6 +2,7 @@
 
 mod backup;
 mod compile;
+mod documents;
 mod error;
 mod fields;
 mod front_matter;
@@ -29,6 +30,7 @@ use serde_json::Value;
 pub use self::backup::{Backup, read_events};
 pub use self::compile::Compiled;
 use self::compile::Intake;
+pub use self::documents::{read_plan, read_specification};
 pub use self::error::ExchangeError;
 use self::error::Result;
 pub use self::input::Input;

@@ -50,6 +50,9 @@ struct Task {
     scope: Vec<String>,
     #[serde(default)]
     tdd: bool,
+    /// Research and a specification come before the work
+    #[serde(default)]
+    spec: bool,
 }
 
 pub fn plan_schema() -> Value {
@@ -116,7 +119,8 @@ impl Reader<'_> {
         // What is sound of a faulty task still counts, so that those who name it get no fault of their own.
         sound.entry("title").or_insert("-".into());
         let Ok(task) = Task::deserialize(Value::Object(sound)) else { return };
-        let Task { key, title, body, kind, priority, parent, needs, criteria, labels, scope, tdd } = task;
+        let Task { key, title, body, kind, priority, parent, needs, criteria, labels, scope, tdd, spec: specified } =
+            task;
         let place = |field: &str| self.place(spans.get(field).cloned().flatten());
         let link =
             |field: &str, name: String| Link { name: name.trim().into(), or_else: None, place: Some(place(field)) };
@@ -124,7 +128,11 @@ impl Reader<'_> {
         let entry = Entry {
             is_shelved: false,
             name: origin.key.clone(),
-            item: Item::new(origin, place("key"), Spec { title, body, kind, priority, labels, criteria, scope, tdd }),
+            item: Item::new(
+                origin,
+                place("key"),
+                Spec { title, body, kind, priority, labels, criteria, scope, tdd, specified },
+            ),
             parent: parent.map(|name| link("parent", name)),
             needs: needs.into_iter().map(|name| link("needs", name)).collect(),
         };

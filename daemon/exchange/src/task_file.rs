@@ -37,6 +37,8 @@ struct Front {
     labels: Vec<String>,
     scope: Vec<String>,
     tdd: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    spec: bool,
     criteria: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     external_id: Option<String>,
@@ -47,7 +49,7 @@ struct Front {
 }
 
 pub fn render(record: &Record, changelog: Option<&[Event]>) -> Result<String> {
-    let Spec { title, body, kind, priority, labels, criteria, scope, tdd } = Spec::clone(&record.spec);
+    let Spec { title, body, kind, priority, labels, criteria, scope, tdd, specified } = Spec::clone(&record.spec);
     let front = Front {
         devrag: VERSION,
         id: Some(record.id.to_string()),
@@ -66,6 +68,7 @@ pub fn render(record: &Record, changelog: Option<&[Event]>) -> Result<String> {
         labels,
         scope,
         tdd,
+        spec: specified,
         criteria,
     };
     let front = serde_saphyr::to_string(&front).map_err(|error| ExchangeError::Render(error.to_string()))?;
@@ -76,7 +79,7 @@ pub fn render(record: &Record, changelog: Option<&[Event]>) -> Result<String> {
 
 fn entry(event: &Event) -> String {
     let (what, text) = match &event.change {
-        Change::TaskCommented { text } => (COMMENTED.to_owned(), Some(text)),
+        Change::TaskCommented { text } | Change::TaskSteered { text } => (COMMENTED.to_owned(), Some(text)),
         Change::TaskTransitioned(step) => (format!(": {}, to {}", step.edge, step.to), step.reason.as_ref()),
         other => (format!(": {}", json!(other)["type"].as_str().unwrap_or_default().replace('_', " ")), None),
     };
@@ -101,7 +104,7 @@ pub fn read(front: Value, rest: &str, file: &str, source: &str) -> Result<Entry>
     let (body, changelog) = rest
         .rsplit_once(CHANGELOG)
         .map_or((rest.trim_end(), ""), |(body, log)| (body.strip_suffix('\n').unwrap_or(body), log));
-    let Front { kind, priority, labels, scope, tdd, criteria, created_at, .. } = front;
+    let Front { kind, priority, labels, scope, tdd, spec: specified, criteria, created_at, .. } = front;
     devrag_gates::check_scope(&scope).map_err(malformed)?;
     let (title, body) = (front.title.parse().map_err(located)?, body.strip_prefix('\n').unwrap_or(body).to_owned());
 
@@ -117,7 +120,11 @@ pub fn read(front: Value, rest: &str, file: &str, source: &str) -> Result<Entry>
         comments: comments(changelog),
         created_at,
         updated_at: front.updated_at,
-        ..Item::new(origin, file.to_owned(), Spec { title, body, kind, priority, labels, criteria, scope, tdd })
+        ..Item::new(
+            origin,
+            file.to_owned(),
+            Spec { title, body, kind, priority, labels, criteria, scope, tdd, specified },
+        )
     };
     Ok(Entry {
         item,
@@ -136,7 +143,7 @@ fn typed(front: Value) -> std::result::Result<Front, String> {
         let value = match (name.as_str(), value) {
             (_, Value::Null) => return None,
             ("devrag" | "priority", Value::String(number)) => number.parse().unwrap_or(number.into()),
-            ("tdd", value) => value,
+            ("tdd" | "spec", value) => value,
             ("kind" | "status", Value::String(word)) => word.to_lowercase().into(),
             (_, Value::Array(items)) => items.into_iter().map(text).collect(),
             ("needs" | "labels" | "scope" | "criteria", one) => json!([text(one)]),

@@ -5,6 +5,7 @@ use std::time::Duration;
 use devrag_git::FileChange;
 use devrag_proto::{CommitId, Evidence, Finding, Gate, Kind, Note, Stage, Tests, Verdict};
 
+use crate::allowed_edits::AllowedEdits;
 use crate::diff::{self, Change, Inspection, Sides};
 use crate::experiments::{Lab, Questions, unproven_edits};
 use crate::probes::{self, Subject};
@@ -49,6 +50,8 @@ pub struct Brief {
     pub challenge: Option<CommitId>,
     /// The digests of the flags that were accepted in earlier attempts.
     pub accepted: Vec<String>,
+    /// The older tests that its approved specification lets it change, each as `file::name`.
+    pub test_edits: Vec<String>,
 }
 
 impl TestRunner {
@@ -96,6 +99,8 @@ impl TestRunner {
         let sides = Sides::of(frozen.as_ref().filter(|_| !is_forked).unwrap_or(&whole));
         let since_red = frozen.as_ref().filter(|_| is_forked).map(Sides::of);
         let mut inspection = inspect(&sides, since_red.as_ref());
+        let allowed = AllowedEdits::new(&proposal.task.test_edits, &sides);
+        allowed.settle(&mut inspection);
         evidence.findings.append(&mut inspection.findings);
         let mut notes = std::mem::take(&mut inspection.notes);
         let ensure_readable = || red.iter().chain([&range]).try_for_each(Range::ensure_readable);
@@ -103,7 +108,11 @@ impl TestRunner {
 
         let findings = &mut evidence.findings;
         let run = match suite {
-            Some(suite) if *stage == Stage::Red => Some(self.check_red(settings, suite, &range, true, findings)?.1),
+            Some(suite) if *stage == Stage::Red => {
+                let (before, run) = self.check_red(settings, suite, &range, true, findings)?;
+                evidence.red_tests = red::new_tests(&before, &run, &range.sources());
+                Some(run)
+            }
             Some(suite) => Some(self.check_work(settings, suite, proposal, &range, red.as_ref(), findings)?),
             None => None,
         };
@@ -130,6 +139,7 @@ impl TestRunner {
                     sides: &sides,
                     since_red: since_red.as_ref(),
                     inspection: &inspection,
+                    allowed: &allowed,
                     kind: *kind,
                     claims: proof,
                     criteria: *criteria,
@@ -158,7 +168,7 @@ impl TestRunner {
     ) -> Result<Run> {
         let run = self.check_suite(settings, suite, range, findings)?;
         if let Some(red) = red {
-            let (before, at_red) = self.check_red(settings, suite, red, false, findings)?;
+            let (before, at_red) = self.check_red(settings, suite, red, proposal.red_base.is_some(), findings)?;
             if run.cases.is_some() {
                 let work = Range::new(&*settings.jobs.git, red.head, range.head)?;
                 findings.extend(red::must_pass(&before, &at_red, &run, &red.sources(), &work.sources()));
@@ -202,12 +212,12 @@ impl TestRunner {
         settings: &Settings,
         suite: &Suite,
         range: &Range,
-        being_written: bool,
+        is_reviewed: bool,
         findings: &mut Vec<Finding>,
     ) -> Result<(Run, Run)> {
         let before = self.run(settings, suite, range.base, &Variant::default())?;
         let run = self.run(settings, suite, range.head, &Variant { should_fail: true, ..Variant::default() })?;
-        findings.extend(red::must_fail(suite, &before, &run, &range.sources(), being_written));
+        findings.extend(red::must_fail(suite, &before, &run, &range.sources(), is_reviewed));
         Ok((before, run))
     }
 }

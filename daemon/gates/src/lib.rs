@@ -1,5 +1,6 @@
 //! Test runs and checks on a diff, giving a verdict. No model is involved, and nothing here knows of tasks.
 
+mod allowed_edits;
 mod detect;
 pub mod diff;
 mod experiments;
@@ -23,6 +24,7 @@ mod settings;
 mod snapshot;
 mod suite;
 
+pub use allowed_edits::split_test_id;
 pub use detect::{Detected, Project, ProposedCheck, detect};
 use devrag_jobs::Result;
 pub use experiments::tests_of_the_change;
@@ -30,5 +32,6 @@ pub use hook_settings::changed_hook_settings;
 pub use judge::{Brief, Proposal};
 pub use markers::conflict_markers;
 pub use path_globs::{BadGlob, PathGlobs, check_scope};
+pub use range::changes_product;
 pub use settings::{Check, Format, Settings, Suite, test_names};
 pub use suite::TestRunner;

@@ -80,8 +80,10 @@ impl TestRunner {
             let variant = Variant { overlay, only: only.clone(), should_fail: true, time_limit: None };
             let (run, known) = (self.run(subject.settings, subject.suite, subject.commit, &variant)?, outcomes.len());
             for Planted { number, .. } in missing {
-                let reported = run.cases().find(|(name, _)| name.contains(&format!("{mark}_{number}_")));
-                outcomes.extend(reported.map(|(_, case)| (*number, case.outcome)));
+                // A fixture may run it once for each of its parameters, and skip some of those.
+                let reported = run.cases().filter(|(name, _)| name.contains(&format!("{mark}_{number}_")));
+                let telling = reported.max_by_key(|(_, case)| (case.passed(), case.failed()));
+                outcomes.extend(telling.map(|(_, case)| (*number, case.outcome)));
             }
             // A runner may stop at the first failure, and the command's own filter may not go with ours.
             if outcomes.len() == known && only.pop().is_none() {

@@ -4,6 +4,8 @@ use devrag_git::History;
 use devrag_proto::CommitId;
 
 use crate::Result;
+use crate::diff::code::is_among;
+use crate::diff::{is_test_file, paths};
 use crate::results::Sources;
 use crate::snapshot::Tree;
 
@@ -40,6 +42,12 @@ impl<'a> Range<'a> {
             tests_changed: self.changed.iter().any(differs),
         }
     }
+}
+
+/// Whether the change is one that tests are expected for.
+pub fn changes_product(git: &dyn History, base: &CommitId, head: &CommitId) -> Result<bool> {
+    let is_code = |path: &String| !is_test_file(path) && !paths::is_prose(path) && !is_among(path, "*.md|*.rst|*.adoc");
+    Ok(changed(git, base, head)?.iter().any(is_code))
 }
 
 pub(crate) fn changed(git: &dyn History, base: &CommitId, head: &CommitId) -> Result<Vec<String>> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use devrag_proto::{Finding, Gate};
+use devrag_proto::{Finding, Gate, RedTest};
 
 use crate::Suite;
 use crate::diff::TestCase;
@@ -10,9 +10,12 @@ use crate::report::{Case, Outcome};
 use crate::results::{Lineage, Sources, cases_of};
 use crate::suite::Run;
 
-/// While the tests are still being written, one that passes is simply sent back. Afterwards, beside others that
-/// failed, it is for a reviewer to weigh.
-pub(crate) fn must_fail(suite: &Suite, base: &Run, red: &Run, sources: &Sources, being_written: bool) -> Vec<Finding> {
+const FAILURE_CHARS: usize = 600;
+const RED_TESTS: usize = 100;
+
+/// Beside one that fails, a test may pass already: a task's red tests have a review of their own, which is told. With
+/// no such review, it is flagged.
+pub(crate) fn must_fail(suite: &Suite, base: &Run, red: &Run, sources: &Sources, is_reviewed: bool) -> Vec<Finding> {
     let refuse = |message: String| vec![Finding::fail(Gate::Red, message)];
     let none_fails = "no new test fails before the work; write tests that only the finished feature can pass";
     if red.exit.is_none() || matches!(red.exit, Some(126 | 127)) || is_malformed(red) {
@@ -31,7 +34,7 @@ pub(crate) fn must_fail(suite: &Suite, base: &Run, red: &Run, sources: &Sources,
     let does_not_load = newly(Outcome::Broken) || red.cases.is_none() && red.exit != Some(0);
     let is_red = newly(Outcome::Failed) || does_not_load && sources.tests_changed;
 
-    let finding = if is_red && !being_written { Finding::flag } else { Finding::fail };
+    let finding = if is_red && !is_reviewed { Finding::flag } else { Finding::fail };
     // A table fails as a whole. Namesakes are told apart only by order, so an older one may look new.
     let failing: HashSet<&str> = red.failures().map(|(name, case)| family(name, case)).collect();
     let written: HashSet<&str> = sources.after.iter().map(|(_, test)| test.name.as_str()).collect();
@@ -45,7 +48,8 @@ pub(crate) fn must_fail(suite: &Suite, base: &Run, red: &Run, sources: &Sources,
     let lenient: HashSet<&str> =
         sources.after.iter().filter(|(_, test)| test.accepts_any_error).map(|(_, test)| test.name.as_str()).collect();
     let is_lenient = |case: &Case| case.passed() && lenient.contains(case.leaf.as_str());
-    let is_excused = |name: &str, case: &Case| is_row(name, case) || is_red && !being_written && is_lenient(case);
+    let is_excused =
+        |name: &str, case: &Case| is_row(name, case) || is_red && (is_lenient(case) || is_reviewed && case.passed());
     let not_failing =
         lineage.now.iter().filter(|(name, case, before)| before.is_none() && !case.failed() && !is_excused(name, case));
     let mut findings: Vec<_> = not_failing
@@ -64,6 +68,31 @@ pub(crate) fn must_fail(suite: &Suite, base: &Run, red: &Run, sources: &Sources,
         findings = refuse(none_fails.into());
     }
     findings
+}
+
+/// The new tests, and the older ones that fail now.
+pub(crate) fn new_tests(base: &Run, red: &Run, sources: &Sources) -> Vec<RedTest> {
+    let last_words = |text: &str| {
+        let start = text.char_indices().rev().nth(FAILURE_CHARS).map_or(0, |(at, _)| at);
+        Some(text[start..].trim().to_owned())
+    };
+    let mut tests = Vec::new();
+    for (name, case, before) in Lineage::of(base, red, sources).now {
+        if before.is_none_or(|before| case.failed() && !before.failed()) {
+            tests.push(RedTest { name: name.clone(), failure: last_words(&case.detail).filter(|_| case.failed()) });
+        }
+    }
+    for (file, test) in sources.added().filter(|(_, test)| cases_of(red, test).is_some_and(|cases| cases.is_empty())) {
+        let failure = if tests.iter().any(|test| test.failure.is_some()) {
+            Some("it has no result of its own".to_owned())
+        } else {
+            last_words(&red.account)
+        };
+        tests.push(RedTest { name: format!("{file}::{}", test.name), failure });
+    }
+    tests.sort_by_key(|test| test.failure.is_none());
+    tests.truncate(RED_TESTS);
+    tests
 }
 
 /// The name less what tells one row of a table, or one of several namesakes, from the next.
@@ -134,7 +163,7 @@ mod tests {
     use crate::results::tests::{run, sources};
 
     fn at_red(red: &Run, sources: &Sources) -> Vec<Finding> {
-        must_fail(&Suite::new("test", Format::Junit), &run(&[("a::old", Passed)]), red, sources, true)
+        must_fail(&Suite::new("test", Format::Junit), &run(&[("a::old", Passed)]), red, sources, false)
     }
 
     #[test]
@@ -160,7 +189,8 @@ mod tests {
             let sources = sources("a.test.js", "", &format!("test('refuses', () => {{ {body} }})"));
             assert_eq!(must_fail(&suite, &base, &beside, &sources, false).len(), flags, "{body}");
             assert_eq!(must_fail(&suite, &base, &alone, &sources, false)[0].severity, Severity::Fail, "{body}");
-            assert_eq!(at_red(&beside, &sources)[0].message.contains("own class"), flags == 0, "{body}");
+            assert_eq!(at_red(&alone, &sources)[0].message.contains("own class"), flags == 0, "{body}");
+            assert_eq!(must_fail(&suite, &base, &beside, &sources, true), [], "{body}");
         }
     }
 

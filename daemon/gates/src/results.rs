@@ -69,10 +69,10 @@ impl<'a> Lineage<'a> {
         }
         let mut by_shape: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (name, case) in missing.into_values().flatten() {
-            by_shape.entry((shape(name), case.outcome)).or_default().push((name, case));
+            by_shape.entry((shape(&case.leaf), case.outcome)).or_default().push((name, case));
         }
-        for (name, case, before) in now.iter_mut().filter(|(_, _, before)| before.is_none()) {
-            *before = by_shape.get_mut(&(shape(name), case.outcome)).and_then(Vec::pop).map(|(_, case)| case);
+        for (_, case, before) in now.iter_mut().filter(|(_, _, before)| before.is_none()) {
+            *before = by_shape.get_mut(&(shape(&case.leaf), case.outcome)).and_then(Vec::pop).map(|(_, case)| case);
         }
         Self { now, gone: by_shape.into_values().flatten().collect() }
     }
@@ -166,6 +166,8 @@ pub(crate) fn losses(base: &Run, head: &Run, sources: &Sources, named: &[Finding
     for (name, case) in gone.into_iter().filter(|(_, case)| case.passed() && !is_renamed(&case.leaf)) {
         flag(Gate::TestIntegrity, case, format!("{name} passes on the base and is not reported now; let it run again"));
     }
+    let passed = head.cases().filter(|(_, case)| case.passed());
+    let passing: HashSet<&str> = passed.filter_map(|(name, _)| Some(name.split_once('[')?.0)).collect();
     for (name, case, before) in now {
         match (case.outcome, before.map(|before| before.outcome)) {
             (Outcome::Skipped, Some(Outcome::Skipped)) => {}
@@ -174,6 +176,8 @@ pub(crate) fn losses(base: &Run, head: &Run, sources: &Sources, named: &[Finding
             }
             // An example in the documentation that is marked as one not to run.
             (Outcome::Skipped, None) if name.contains(" (ignored)") => {}
+            // With one of its parameters, which may be for another platform.
+            (Outcome::Skipped, None) if passing.contains(name.split('[').next().unwrap_or(name)) => {}
             (Outcome::Skipped, None) => flag(Gate::Tests, case, format!("the new test {name} is skipped; let it run")),
             (Outcome::Flaky, None) => {
                 flag(
@@ -278,12 +282,14 @@ pub(crate) mod tests {
         let none = Sources::default();
         assert_eq!(losses(&base, &run(&[("t[x]", Passed), ("t[y]", Passed), ("t[z]", Skipped)]), &none, &[]), []);
         assert_eq!(losses(&base, &run(&[("t[x]", Skipped), ("t[y]", Skipped), ("u", Passed)]), &none, &[]).len(), 1);
+        let (old, new) = (run(&[("u", Passed)]), run(&[("u", Passed), ("t[c]", Skipped), ("t[py]", Passed)]));
+        assert_eq!(losses(&old, &new, &none, &[]), []);
     }
 
     #[test]
     fn a_title_may_hold_the_time() {
         let lost = |old, new| losses(&run(&[(old, Passed)]), &run(&[(new, Passed)]), &Sources::default(), &[]).len();
-        assert_eq!(lost("a.js::parses Sat 10:01", "a.js::parses Sun 09:00"), 0);
+        assert_eq!(lost("a.js::parses Sat 10:01", "b.js::parses Sun 09:00"), 0);
         assert_eq!(lost("a.js::parses 10:01", "a.js::prints 10:01"), 1);
         assert_eq!(lost("a::test_1", "a::test_2"), 1);
     }

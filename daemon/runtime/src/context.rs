@@ -63,6 +63,7 @@ impl RepoContext {
             review_by: run.review_by,
             max_attempts: run.max_attempts,
             resolve_conflicts: merge.resolves_conflicts,
+            lesson_secs: run.lesson_lifetime.as_secs(),
             test_slots: tests.concurrency,
             batch_size: merge.batch_size,
         }

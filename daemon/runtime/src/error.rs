@@ -6,7 +6,7 @@ use devrag_engine::{Owner, Refusal};
 use devrag_git::{GitError, HookRefusal};
 use devrag_jobs::JobError;
 use devrag_process::files::FileError;
-use devrag_proto::{BranchName, CommitId, Error, ErrorKind, Role, TaskId, limits};
+use devrag_proto::{BranchName, CommitId, Error, ErrorKind, TaskId, limits};
 
 use crate::steps::message::CONVENTIONAL_TEMPLATE;
 
@@ -77,8 +77,8 @@ pub enum RuntimeError {
     NoDollars(&'static str),
     #[error("agent.worker is not set")]
     NoAgent,
-    #[error("the {0} is `{1}`, which is not on the PATH")]
-    AgentMissing(Role, &'static str),
+    #[error("the agent `{0}` is not on the PATH")]
+    AgentMissing(&'static str),
     #[error("devrag-mcp is not installed beside devragd")]
     McpMissing,
     #[error("the work was stopped")]

@@ -8,7 +8,7 @@ use devrag_engine::{Decision, Fact, Refusal, State};
 use devrag_gates::TestRunner;
 use devrag_git::{Location, Repo, Shared};
 use devrag_jobs::Secrets;
-use devrag_proto::{Env, Error, Event, TaskId, Time};
+use devrag_proto::{Env, Error, Event, Lesson, TaskId, Time};
 
 use crate::error::{Result, RuntimeError};
 use crate::locks::NamedLocks;
@@ -28,6 +28,9 @@ pub trait Journal: Send + Sync {
 
     /// The first events after `since`; none only if there are none.
     fn events(&self, since: u64) -> Result<Vec<Event>, Error>;
+
+    /// The lessons that have any of the words of `text`, the best match first.
+    fn search_lessons(&self, text: &str, limit: usize) -> Result<Vec<Lesson>, Error>;
 
     /// No write will ever succeed again.
     fn is_closed(&self) -> bool;

@@ -43,10 +43,12 @@ pub struct RunSettings {
     pub manager: Option<Agent>,
     /// The manager's program, able to write. `None` unless `review.challenge` is on.
     pub challenger: Option<Agent>,
+    pub planner: Option<Agent>,
     pub review_by: ReviewBy,
     pub max_attempts: u32,
     pub timeout: Duration,
     pub stall: Duration,
+    pub lesson_lifetime: Duration,
     pub notify_command: Option<String>,
 }
 
@@ -81,11 +83,12 @@ impl RunSettings {
         if role == Role::Manager { &self.manager } else { &self.worker }.as_ref().ok_or(RuntimeError::NoAgent)
     }
 
-    /// A challenger has a worker's rights, and so cannot approve.
+    /// A challenger and a planner have a worker's rights, and so cannot approve.
     pub fn agent_for(&self, phase: Phase) -> Result<(Role, &Agent)> {
         match (phase, &self.challenger) {
             (Phase::Challenge, challenger) => Ok((Role::Worker, challenger.as_ref().ok_or(RuntimeError::NoAgent)?)),
             (Phase::Review, _) => Ok((Role::Manager, self.agent(Role::Manager)?)),
+            _ if phase.is_the_planners() => Ok((Role::Worker, self.planner.as_ref().ok_or(RuntimeError::NoAgent)?)),
             _ => Ok((Role::Worker, self.agent(Role::Worker)?)),
         }
     }

@@ -2,8 +2,8 @@
 
 use std::time::SystemTime;
 
-use devrag_engine::{Delivery, Facet, Record, State};
-use devrag_proto::methods::{Activity, Attention, Standing, Summary};
+use devrag_engine::{Delivery, Facet, NOTHING_TO_CHANGE, Record, State};
+use devrag_proto::methods::{Activity, Attention, Landed, Standing, Summary};
 use devrag_proto::{Run, RunEnd, Status, TaskId};
 
 const ATTENTION_ITEMS: usize = 50;
@@ -12,7 +12,8 @@ const ATTENTION_ITEMS: usize = 50;
 pub fn of(state: &State) -> Summary {
     let with = |status| state.having(&Facet::Status(status));
     let end = state.run().and_then(|run| run.end.as_ref());
-    let work_is_left = state.count(&Facet::Ready) + state.count(&Facet::Status(Status::Review)) > 0;
+    let ready = state.count(&Facet::Ready) + state.count(&Facet::AwaitsPlanner);
+    let work_is_left = ready + state.count(&Facet::Status(Status::Review)) > 0;
 
     // A merge that a caller approved, and that a crash cut short, is taken up only by a run or another approval.
     let is_left_behind = |record: &Record| {
@@ -28,7 +29,12 @@ pub fn of(state: &State) -> Summary {
         let dependents = state.dependents(cancelled.id).map(|id| &state[id]);
         dependents.filter(|record| record.status == Status::Todo).map(|record| stranded(record, cancelled.id))
     });
-    attention.extend(with(Status::Blocked).map(blocked).chain(stranded).take(ATTENTION_ITEMS - attention.len()));
+    attention.extend(
+        with(Status::Blocked)
+            .map(|record| blocked(state, record))
+            .chain(stranded)
+            .take(ATTENTION_ITEMS - attention.len()),
+    );
 
     let activity = |record: &Record| {
         Some(Activity {
@@ -49,14 +55,19 @@ pub fn of(state: &State) -> Summary {
             _ => Standing::Blocked,
         },
         counts: state.counts(),
-        ready: state.count(&Facet::Ready),
+        ready,
         run: state.run().map(|run| Run { limited_until: in_force(run), ..run.clone() }),
         active: state.having(&Facet::Attempted).filter_map(activity).collect(),
         queue: Vec::new(),
         tests: Vec::new(),
+        merged: state.merged_by_run().filter_map(landed).collect(),
         attention,
         seq: state.seq(),
     }
+}
+
+fn landed(record: &Record) -> Option<Landed> {
+    Some(Landed { id: record.id, title: record.spec.title.clone(), commit: record.delivery.merged()?.commit.clone() })
 }
 
 fn of_the_run(state: &State, work_is_left: bool) -> impl Iterator<Item = Attention> {
@@ -78,20 +89,29 @@ fn about(record: &Record, commands: Vec<String>) -> Attention {
 
 fn asking(record: &Record) -> Attention {
     let id = record.id;
+    if record.proposed().is_some() {
+        let verbs = ["show", "approve", "edit"].map(|verb| format!("devrag task {verb} {id}"));
+        return about(record, verbs.into_iter().chain([format!("devrag task answer {id} TEXT")]).collect());
+    }
     let flags = record.open_flags().map(|flag| flag.name.clone()).reduce(|names, name| names + "," + &name);
     let accept = flags.map(|names| format!(" --accept {names} --reason TEXT")).unwrap_or_default();
     let approve = (record.delivery.submitted().is_some()).then(|| format!("devrag task approve {id}{accept}"));
     let answer = (record.status == Status::Devreview && !record.delivery.is_waiting())
         .then(|| format!("devrag task answer {id} TEXT"));
-    let mut attention = about(record, approve.into_iter().chain(answer).collect());
+    let is_needless = record.reason.as_ref().is_some_and(|reason| reason.starts_with(NOTHING_TO_CHANGE));
+    let close = is_needless.then(|| format!("devrag task close {id} --reason TEXT"));
+    let mut attention = about(record, approve.or(close).into_iter().chain(answer).collect());
     if let Delivery::Approved(_) = record.delivery {
         attention.reason = "it is approved, and its merge was interrupted".to_owned();
     }
     attention
 }
 
-fn blocked(record: &Record) -> Attention {
-    about(record, vec![format!("devrag task transition {} todo", record.id)])
+fn blocked(state: &State, record: &Record) -> Attention {
+    let whole = record.parent.filter(|parent| record.is_follow_up() && state[*parent].status == Status::Todo);
+    let command =
+        whole.map_or(format!("devrag task unblock {}", record.id), |whole| format!("devrag task approve {whole}"));
+    about(record, vec![command])
 }
 
 fn stranded(record: &Record, need: TaskId) -> Attention {

@@ -78,9 +78,12 @@ pub struct FilePage {
 pub struct NamedFile {
     pub id: TaskId,
     pub text: String,
+    /// It is the plan or the specification that the task waits with, in TOML.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_document: bool,
 }
 
-/// One task as a Markdown file to edit, without its changelog
+/// One task as a Markdown file to edit, without its changelog; or the plan or specification that it waits with
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, Args)]
 #[serde(deny_unknown_fields)]
 pub struct TaskFile {

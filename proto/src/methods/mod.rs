@@ -4,7 +4,9 @@ mod config;
 mod daemon;
 mod exchange;
 mod history;
+mod memory;
 mod repo;
+mod report;
 mod run;
 mod task;
 mod workflow;
@@ -13,7 +15,9 @@ pub use config::*;
 pub use daemon::*;
 pub use exchange::*;
 pub use history::*;
+pub use memory::*;
 pub use repo::*;
+pub use report::*;
 pub use run::*;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -21,7 +25,8 @@ use serde::de::DeserializeOwned;
 pub use task::*;
 pub use workflow::*;
 
-/// The params of a call, less `caller`.
+/// The params of a call, less `caller`. An idempotency key is stored with their digest, so a param that is added to a
+/// method which writes must not be serialised at its default.
 pub trait Method: Serialize + DeserializeOwned + JsonSchema + Send + 'static {
     const NAME: &'static str;
     /// Whether it changes nothing, and so may be repeated.
@@ -79,6 +84,10 @@ methods! {
     write "task.approve"       TaskApprove      -> Moved;
     write "task.answer"        TaskAnswer       -> Moved;
     write "task.close"         TaskClose        -> Moved;
+    write "task.steer"         TaskSteer        -> TaskReply;
+    write "task.revert"        TaskRevert       -> Moved;
+    write "task.unblock"       TaskUnblock      -> Tasks;
+    write "plan"               PlanGoal         -> TaskReply;
     read  "verify"             Verify           -> crate::Evidence;
 
     write "repo.create_branch" RepoCreateBranch -> BranchCreated;
@@ -105,4 +114,10 @@ methods! {
     read  "run.attempt"        RunAttempt       -> Option<Attempting>;
     write "run.report"         RunReport        -> Attempting;
     read  "logs"               Logs             -> LogChunk;
+    read  "report"             Report           -> Reported;
+
+    write "memory.add"         MemoryAdd        -> LessonReply;
+    read  "memory.search"      MemorySearch     -> Lessons;
+    read  "memory.list"        MemoryList       -> Lessons;
+    write "memory.forget"      MemoryForget     -> LessonReply;
 }

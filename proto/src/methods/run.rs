@@ -7,7 +7,7 @@ use clap::Args;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Attempt, CommitId, Counts, Exit, Role, Run, Status, TaskId, Time, Title, Usage};
+use crate::{Attempt, CommitId, Counts, Exit, Phase, Role, Run, Status, TaskId, Time, Title, Usage};
 
 /// Work the backlog until nothing is ready
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, Args)]
@@ -37,6 +37,14 @@ pub struct RunStart {
     /// Start nothing new once the run has been active for this long
     #[arg(long, value_name = "SECS")]
     pub budget_secs: Option<u32>,
+    /// Work only on this task and those below it
+    #[arg(long, value_name = "ID")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub only: Option<TaskId>,
+    /// With `only`: leave the tasks below it
+    #[arg(skip)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub plans_only: bool,
     /// Only continue a run that a crash cut short; otherwise just say how things stand
     #[arg(skip)]
     pub after_crash: bool,
@@ -77,10 +85,20 @@ pub struct Summary {
     /// The test runs that are under way.
     #[serde(default)]
     pub tests: Vec<TestRun>,
+    /// The last 10 tasks that the run has merged.
+    #[serde(default)]
+    pub merged: Vec<Landed>,
     /// The first 50 things that wait for a human.
     pub attention: Vec<Attention>,
     /// The newest event's `seq`; from a detached `run`, the last one before it started.
     pub seq: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Landed {
+    pub id: TaskId,
+    pub title: Title,
+    pub commit: CommitId,
 }
 
 /// How things stand; the first that holds.
@@ -172,6 +190,8 @@ pub struct RunAttempt {}
 pub struct Attempting {
     pub task: TaskId,
     pub role: Role,
+    /// Null in a hook.
+    pub phase: Option<Phase>,
 }
 
 /// Give the outcome of the caller's attempt, which takes effect when it exits
@@ -179,7 +199,7 @@ pub struct Attempting {
 #[serde(deny_unknown_fields)]
 pub struct RunReport {
     pub outcome: Claim,
-    /// The question, the reason, or what to change
+    /// With done, a summary of the whole change; else the question, the reason, or what to change
     pub message: Option<String>,
     /// Each flagged finding's name, with why it is accepted
     #[serde(default)]
@@ -187,6 +207,10 @@ pub struct RunReport {
     /// With done: for each criterion's number, the tests that show it
     #[serde(default)]
     pub proof: crate::ClaimedProof,
+    /// Short facts about this repository that later tasks should know
+    pub lessons: Option<Vec<String>>,
+    /// The plan, the research or the specification
+    pub document: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -220,6 +244,9 @@ pub struct Logs {
     #[arg(skip)]
     #[serde(default)]
     pub cursor: LogCursor,
+    /// Only the last so many bytes of the newest attempt
+    #[arg(skip)]
+    pub tail: Option<u64>,
 }
 
 /// A place in a task's logs, which run from its first attempt to its last.

@@ -9,6 +9,15 @@ use crate::{BranchName, Event, Kind, Priority, Role, Status, Task, TaskId, Title
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct TaskReply {
     pub task: Task,
+    /// Where an agent is at work on the task: whether it will see the change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notice: Option<String>,
+}
+
+impl From<Task> for TaskReply {
+    fn from(task: Task) -> Self {
+        Self { task, notice: None }
+    }
 }
 
 /// Add a task to the backlog
@@ -33,6 +42,10 @@ pub struct TaskCreate {
     #[arg(long)]
     #[serde(default)]
     pub tdd: bool,
+    /// Have it researched and specified first, and lessons drawn once it has landed
+    #[arg(long)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub spec: bool,
     /// What must hold when it is done
     #[arg(long = "criterion", value_name = "TEXT", allow_hyphen_values = true)]
     #[serde(default)]
@@ -124,6 +137,10 @@ pub struct TaskUpdate {
     /// Whether failing tests are written and reviewed first
     #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
     pub tdd: Option<bool>,
+    /// Whether it is researched and specified first
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spec: Option<bool>,
     /// A new parent
     #[arg(long, value_name = "ID")]
     pub parent: Option<TaskId>,

@@ -126,7 +126,7 @@ pub struct TaskSubmit {
     pub lease: Option<LeaseId>,
 }
 
-/// Accept a task's work and merge its branch; or accept a TDD task's tests, and freeze them
+/// Accept what a task waits with: work, which is merged; tests, which are frozen; a plan, a specification, or its parts
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, Args)]
 #[serde(deny_unknown_fields)]
 pub struct TaskApprove {
@@ -184,4 +184,63 @@ pub struct TaskClose {
     /// Why
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub reason: Option<String>,
+}
+
+/// Get a correction to a task's agent now; its work is kept, and no attempt is spent
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, Args)]
+#[serde(deny_unknown_fields)]
+pub struct TaskSteer {
+    /// Such as T-1
+    pub id: TaskId,
+    /// The correction, which stands until the task ends
+    pub text: String,
+}
+
+/// Land the inverse of a task's commit through the merge queue, and block the task
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, Args)]
+#[serde(deny_unknown_fields)]
+pub struct TaskRevert {
+    /// Such as T-1
+    pub id: TaskId,
+    /// Why; it goes into the commit, and into the next prompt
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub reason: String,
+}
+
+/// Make blocked tasks todo again, with fresh attempts; all of them or none
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, Args)]
+#[serde(deny_unknown_fields)]
+pub struct TaskUnblock {
+    /// Such as T-1
+    #[arg(required = true, value_name = "ID", value_delimiter = ',')]
+    pub ids: Vec<TaskId>,
+    /// What has changed; it goes into the next prompt
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Tasks {
+    pub tasks: Vec<Task>,
+}
+
+/// Have the planner study the repository and draft the tasks for a goal
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, Args)]
+#[serde(default, deny_unknown_fields)]
+pub struct PlanGoal {
+    /// What you want; its first line becomes an epic's title
+    #[arg(default_value = "", hide_default_value = true)]
+    pub goal: String,
+    /// Approve the first draft that compiles
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Have failing tests written and reviewed first, for each task but a chore
+    #[arg(long)]
+    pub tdd: bool,
+    /// Have each task but a chore researched and specified first
+    #[arg(long)]
+    pub spec: bool,
+    /// Return at once, while the planner works
+    #[arg(long)]
+    pub detach: bool,
 }

@@ -1,44 +1,33 @@
 //! `devrag import`, `devrag export` and `devrag task edit`.
 
+use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
-use std::{fs, thread};
 
 use clap::Args;
 use devrag_link::Link;
-use devrag_proto::methods::{BackupHeader, Events, ExportFiles, Import, ImportProgress, TaskEdit, TaskFile};
+use devrag_proto::methods::{BackupHeader, Events, ExportFiles, Import, ImportProgress, NamedFile, TaskEdit, TaskFile};
 use devrag_proto::{Error, ErrorKind, Result};
 use serde_json::json;
 
 use crate::outcome::Outcome;
 use crate::page::{Page, plain};
 use crate::session::Session;
-use crate::terminal::{LiveArea, json_line};
+use crate::terminal::{json_line, while_waiting};
 use crate::view;
 
-const PROGRESS_POLL: Duration = Duration::from_millis(150);
 /// What each of our task files has near its start.
 const FILE_MARK: &str = "\ndevrag: ";
 
 pub fn import(session: &mut Session, params: &Import) -> Result<Outcome> {
-    let (running, ended) = mpsc::channel::<()>();
-    let bar = LiveArea::open().map(|mut area| {
-        let mut link = session.link.clone();
-        thread::spawn(move || {
-            while ended.recv_timeout(PROGRESS_POLL) == Err(RecvTimeoutError::Timeout) {
-                let Ok(Some(progress)) = link.call(&ImportProgress {}) else { continue };
-                let mut page = Page::default();
-                page.line(view::bar(progress.done, progress.total).into_iter().chain([plain(progress.step)]));
-                area.draw(&page);
-            }
-        })
-    });
-    let reply = session.link.call_raw(params);
-    drop(running);
-    _ = bar.map(thread::JoinHandle::join);
+    let mut link = session.link.clone();
+    let bar = move || {
+        let (progress, mut page) = (link.call(&ImportProgress {}).ok()??, Page::default());
+        page.line(view::bar(progress.done, progress.total).into_iter().chain([plain(progress.step)]));
+        Some(page)
+    };
+    let reply = while_waiting(bar, || session.link.call_raw(params));
     session.present(reply?, view::setup::imported)
 }
 
@@ -103,11 +92,11 @@ fn backup(link: &mut Link) -> Result<()> {
 
 #[expect(clippy::disallowed_methods, reason = "the editor needs the user's terminal, which only the client has")]
 pub fn edit(session: &mut Session, params: &TaskFile) -> Result<Outcome> {
-    let (id, original) = (params.id, session.link.call(params)?.text);
+    let NamedFile { id, text: original, is_document } = session.link.call(params)?;
     let temporary = std::env::temp_dir();
     let draft = tempfile::Builder::new()
         .prefix(&format!("{id}-"))
-        .suffix(".md")
+        .suffix(if is_document { ".toml" } else { ".md" })
         .tempfile()
         .map_err(failure(&temporary))?
         .into_temp_path();
@@ -123,7 +112,10 @@ pub fn edit(session: &mut Session, params: &TaskFile) -> Result<Outcome> {
     let applied = match status.map_err(failure(Path::new("sh")))? {
         status if status.success() => fs::read_to_string(&draft).map_err(failure(&draft)).and_then(|text| {
             let verb = if text == original { "No change to" } else { "Updated" };
-            session.ask(&TaskEdit { id, original, text }, |page, reply| view::task::changed(page, verb, &reply.task))
+            session.ask(&TaskEdit { id, original, text }, |page, reply| {
+                view::task::changed(page, verb, reply);
+                reply.task.document.iter().filter(|_| is_document).for_each(|it| view::document::document(page, it));
+            })
         }),
         status => {
             Err(ErrorKind::UsageError.because(format!("the editor failed with {status}, so nothing was changed")))

@@ -7,12 +7,15 @@ mod events;
 mod exchange;
 mod logs;
 mod manuals;
+mod memory;
+mod plan;
 mod repo;
 mod run;
+mod several;
 mod task;
 
 use clap::Subcommand;
-use devrag_proto::methods::{Doctor, Import, Init, Replay, RunStatus, RunStop, Slugify, Verify};
+use devrag_proto::methods::{Doctor, Import, Init, Replay, Report, RunStatus, RunStop, Slugify, Verify};
 use devrag_proto::{Exit, Result};
 
 pub use self::config::ConfigCommand;
@@ -32,12 +35,26 @@ pub enum Command {
     Demo,
     #[command(after_help = examples(&["devrag init", "devrag init --base develop --config team.toml"]))]
     Init(Init),
+    #[command(after_help = examples(&["devrag plan 'Let users export their notes'", "devrag plan --file goal.md --spec --tdd"]))]
+    Plan(plan::PlanArgs),
     #[command(subcommand, after_help = examples(&["devrag task create 'Add login'", "devrag task list --ready"]))]
     Task(TaskCommand),
     #[command(after_help = examples(&["devrag run --workers 3", "devrag run --detach --budget-usd 20"]))]
     Run(run::RunArgs),
     #[command(after_help = examples(&["devrag status"]))]
     Status(RunStatus),
+    /// Show what has merged, what it cost, and what needs you
+    #[command(after_help = examples(&["devrag report", "devrag report --since 7d --markdown"]))]
+    #[group(skip)]
+    Report {
+        #[command(flatten)]
+        params: Report,
+        /// Print Markdown
+        #[arg(long)]
+        markdown: bool,
+    },
+    #[command(subcommand, after_help = examples(&["devrag memory add 'Amounts are whole cents'", "devrag memory search cents"]))]
+    Memory(memory::MemoryCommand),
     #[command(after_help = examples(&["devrag stop"]))]
     Stop(RunStop),
     #[command(after_help = examples(&["devrag verify", "devrag verify --base origin/main --red HEAD~1 --scope 'src/**'"]))]
@@ -86,6 +103,11 @@ impl Command {
         match self {
             Self::Demo => demo::run(session.format),
             Self::Init(params) => session.ask(&params, view::setup::initialized),
+            Self::Plan(args) => args.run(session),
+            Self::Report { params, markdown } => {
+                session.ask(&params, if markdown { view::report::markdown } else { view::report::report })
+            }
+            Self::Memory(command) => command.run(session),
             Self::Task(command) => command.run(session),
             Self::Run(args) => args.run(session),
             Self::Status(params) => {

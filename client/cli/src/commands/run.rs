@@ -72,7 +72,7 @@ impl RunArgs {
             _ = Stream::Stderr.show(&page);
             Outcome::streamed()
         } else {
-            session.present(reply, |page, summary| progress.conclude(page, summary))?
+            session.present(reply, view::run::concluded)?
         };
         Ok(outcome.exit(exit))
     }

@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Subcommand};
 use devrag_proto::methods::{
     TaskAnswer, TaskApprove, TaskAssign, TaskBranch, TaskCheck, TaskClaim, TaskClose, TaskComment, TaskCommit,
-    TaskCreate, TaskDiff, TaskFile, TaskFork, TaskList, TaskRenew, TaskReply, TaskSave, TaskShow, TaskSubmit,
-    TaskSubtasks, TaskTransition, TaskUpdate,
+    TaskCreate, TaskDiff, TaskFile, TaskFork, TaskList, TaskRenew, TaskReply, TaskRevert, TaskSave, TaskShow,
+    TaskSteer, TaskSubmit, TaskSubtasks, TaskTransition, TaskUnblock, TaskUpdate,
 };
 use devrag_proto::{ErrorKind, Result, limits};
 
+use super::several::Several;
 use crate::args::examples;
 use crate::outcome::Outcome;
 use crate::page::Page;
@@ -33,13 +34,13 @@ pub enum TaskCommand {
     #[command(after_help = examples(&["devrag task diff T-3", "devrag task diff T-3 --attempt 1"]))]
     Diff(TaskDiff),
     #[command(after_help = examples(&["devrag task update T-3 --priority 0 --add-needs T-1"]))]
-    Update(WithBodyFile<TaskUpdate>),
-    #[command(about = "Open a task in $EDITOR, and apply what you change", after_help = examples(&["devrag task edit T-3"]))]
+    Update(WithBodyFile<Several<TaskUpdate>>),
+    #[command(about = "Open a task, or the plan or specification that it waits with, in $EDITOR, and apply what you change", after_help = examples(&["devrag task edit T-3"]))]
     Edit(TaskFile),
     #[command(after_help = examples(&["devrag task comment T-3 'The old endpoint must keep working'"]))]
-    Comment(TaskComment),
+    Comment(Several<TaskComment>),
     #[command(after_help = examples(&["devrag task assign T-3 ada"]))]
-    Assign(TaskAssign),
+    Assign(Several<TaskAssign>),
     #[command(after_help = examples(&["devrag task subtasks T-1 T-2 T-3"]))]
     Subtasks(TaskSubtasks),
     #[command(after_help = examples(&["devrag task fork T-3"]))]
@@ -59,16 +60,22 @@ pub enum TaskCommand {
     #[command(after_help = examples(&["devrag task submit T-3 --lease L-12"]))]
     Submit(TaskSubmit),
     #[command(after_help = examples(&["devrag task approve T-3", "devrag task approve T-4 --accept harness-1 --reason 'The task asks for it'"]))]
-    Approve(TaskApprove),
+    Approve(Several<TaskApprove>),
     #[command(after_help = examples(&["devrag task answer T-3 'Use SQLite'"]))]
-    Answer(TaskAnswer),
+    Answer(Several<TaskAnswer>),
     #[command(after_help = examples(&[
         "devrag task transition T-3 todo --reason 'The empty case has no test'",
-        "devrag task transition T-4 cancelled",
+        "devrag task transition T-4 T-5 cancelled",
     ]))]
-    Transition(TaskTransition),
+    Transition(Several<TaskTransition>),
     #[command(after_help = examples(&["devrag task close T-3 --reason 'Fixed upstream'"]))]
-    Close(TaskClose),
+    Close(Several<TaskClose>),
+    #[command(after_help = examples(&["devrag task steer T-3 'Write CSV, not XML'"]))]
+    Steer(Several<TaskSteer>),
+    #[command(after_help = examples(&["devrag task unblock T-3 T-4"]))]
+    Unblock(TaskUnblock),
+    #[command(after_help = examples(&["devrag task revert T-3 --reason 'It doubles the start-up time'"]))]
+    Revert(Several<TaskRevert>),
 }
 
 #[derive(Debug, Args)]
@@ -91,15 +98,15 @@ pub struct WithBodyFile<P: Args> {
 
 impl TaskCommand {
     pub fn run(self, session: &mut Session) -> Result<Outcome> {
-        let did = |verb| move |page: &mut Page, reply: &TaskReply| task::changed(page, verb, &reply.task);
+        let did = |verb| move |page: &mut Page, reply: &TaskReply| task::changed(page, verb, reply);
         match self {
             Self::Create(WithBodyFile { mut params, body_file }) => {
                 params.body = body_file.as_deref().map(read_body).transpose()?.or(params.body);
                 session.ask(&params, did("Created"))
             }
             Self::Update(WithBodyFile { mut params, body_file }) => {
-                params.body = body_file.as_deref().map(read_body).transpose()?.or(params.body);
-                session.ask(&params, did("Updated"))
+                params.params.body = body_file.as_deref().map(read_body).transpose()?.or(params.params.body);
+                params.ask(session, did("Updated"))
             }
             Self::Edit(params) => super::exchange::edit(session, &params),
             Self::Show(params) => session.ask(&params, detail::show),
@@ -110,9 +117,14 @@ impl TaskCommand {
                 })
             }
             Self::Diff(params) => session.ask(&params, detail::diff),
-            Self::Comment(params) => session.ask(&params, did("Commented on")),
-            Self::Assign(params) => {
-                session.ask(&params, did(if params.name.is_some() { "Assigned" } else { "Unassigned" }))
+            Self::Comment(each) => each.ask(session, did("Commented on")),
+            Self::Steer(each) => each.ask(session, did("Steered")),
+            Self::Unblock(params) => {
+                session.ask(&params, |page, reply| reply.tasks.iter().for_each(|it| task::named(page, "Unblocked", it)))
+            }
+            Self::Assign(each) => {
+                let verb = if each.params.name.is_some() { "Assigned" } else { "Unassigned" };
+                each.ask(session, did(verb))
             }
             Self::Subtasks(params) => session.ask(&params, did("Added subtasks to")),
             Self::Fork(params) => session.ask(&params, did("Created")),
@@ -125,15 +137,16 @@ impl TaskCommand {
             }
             Self::Check(params) => session.judge(&params),
             Self::Submit(params) => session.ask(&params, task::moved),
-            Self::Approve(params) => session.ask(&params, task::moved),
-            Self::Answer(params) => session.ask(&params, task::moved),
-            Self::Transition(params) => session.ask(&params, task::moved),
-            Self::Close(params) => session.ask(&params, task::moved),
+            Self::Approve(each) => each.ask(session, task::moved),
+            Self::Answer(each) => each.ask(session, task::moved),
+            Self::Transition(each) => each.ask(session, task::moved),
+            Self::Close(each) => each.ask(session, task::moved),
+            Self::Revert(each) => each.ask(session, task::moved),
         }
     }
 }
 
-fn read_body(path: &Path) -> Result<String> {
+pub(super) fn read_body(path: &Path) -> Result<String> {
     const BOM: &[u8] = "\u{feff}".as_bytes();
     let (name, source): (_, io::Result<Box<dyn Read>>) = match path.to_str() {
         Some("-") => ("stdin".into(), Ok(Box::new(io::stdin()))),

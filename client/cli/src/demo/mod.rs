@@ -1,10 +1,10 @@
-//! `devrag demo`: the real daemon works a small backlog with scripted agents, and the result is checked.
+//! `devrag demo`: the real daemon takes a goal to merged work with scripted agents, and the result is checked.
 
 mod stage;
 
 use std::num::NonZeroU32;
 
-use devrag_proto::methods::{RunStart, Standing, Summary, TaskAnswer, TaskCreate, TaskList};
+use devrag_proto::methods::{PlanGoal, Report, RunStart, Standing, Summary, TaskAnswer, TaskApprove, TaskList};
 use devrag_proto::{AttemptEnd, Change, ErrorKind, Event, Exit, MergeFailure, Result, TaskId};
 use serde_json::{Value, json};
 
@@ -16,19 +16,21 @@ use crate::terminal::Stream;
 use crate::view::progress::Progress;
 use crate::{follow, view};
 
-const ADD: TaskId = TaskId(1);
-const SUB: TaskId = TaskId(2);
-const MUL: TaskId = TaskId(3);
-const DIV: TaskId = TaskId(4);
-const SQUARE: TaskId = TaskId(5);
+const GOAL: &str = "Build a calculator";
+const PLAN: TaskId = TaskId(1);
+const ADD: TaskId = TaskId(2);
+const SUB: TaskId = TaskId(3);
+const MUL: TaskId = TaskId(4);
+const DIV: TaskId = TaskId(5);
+const SQUARE: TaskId = TaskId(6);
 
-/// Title, criterion, needs, and what the scripts make of it; in the order of the ids.
-const BACKLOG: [(&str, &str, &[TaskId], &str); 5] = [
-    ("Implement add", "add 2 3 prints 5", &[], "goes straight through"),
-    ("Implement sub", "sub 5 3 prints 2", &[], "edits the same line of the README as T-1, so it conflicts"),
-    ("Implement mul", "mul 3 4 prints 12", &[], "is reported done while its test fails"),
-    ("Implement div", "div refuses to divide by zero", &[], "passes its test, but the manager sends it back"),
-    ("Implement square", "square 7 prints 49", &[MUL], "needs T-3, so it waits"),
+/// What the scripts make of each planned task.
+const FATES: [(TaskId, &str); 5] = [
+    (ADD, "goes straight through"),
+    (SUB, "edits the same line of the README as T-2, so it conflicts"),
+    (MUL, "is reported done while its test fails"),
+    (DIV, "passes its test, but the manager sends it back"),
+    (SQUARE, "needs T-4, so it waits"),
 ];
 const WORKERS: u32 = 3;
 const ANSWER: &str = "Keep both operations";
@@ -76,35 +78,34 @@ impl Demo<'_> {
         narrate(self.format, |page| page.push(plain(&log)));
 
         let log: Vec<_> = log.lines().collect();
-        ensure(log.len() == BACKLOG.len() + 1, "the tasks did not land as one commit each")?;
+        ensure(log.len() == FATES.len() + 1, "the tasks did not land as one commit each")?;
         self.check()?;
-        Ok(json!({"agents": "scripted", "counts": second.counts, "log": log}))
+
+        self.prompt("devrag report --since 1h");
+        let report = self.stage.link.call(&Report { since: Some("1h".parse()?) })?;
+        narrate(self.format, |page| view::report::report(page, &report));
+        ensure(report.merged.len() == FATES.len(), "the report does not have each task")?;
+        Ok(json!({"agents": "scripted", "counts": second.counts, "log": log, "report": report}))
     }
 
     fn plan(&mut self) -> Result<()> {
-        let mut rows = Vec::new();
-        for (title, criterion, needs, fate) in BACKLOG {
-            let params = TaskCreate {
-                title: title.parse()?,
-                criteria: vec![criterion.into()],
-                needs: needs.into(),
-                body: None,
-                kind: None,
-                priority: None,
-                parent: None,
-                tdd: false,
-                labels: Vec::new(),
-                scope: Vec::new(),
-            };
-            rows.push(vec![strong(self.stage.link.call(&params)?.task.id), plain(title), dim(fate)]);
-        }
         narrate(self.format, |page| {
             page.line([strong("A tiny calculator gets built in a scratch repository.")]);
-            page.say("The worker and the manager are scripted: two shell scripts, with no model behind them.");
-            page.say("The daemon, the worktrees, the tests and the merges are real.");
-            page.section("The backlog", rows);
+            page.say("The planner, the worker and the manager are scripted: shell scripts, with no model behind them.");
+            page.say("The daemon, the checkouts, the tests and the merges are real.");
         });
-        Ok(())
+        self.prompt(&format!("devrag plan '{GOAL}'"));
+        let planned = self.stage.link.call(&PlanGoal { goal: GOAL.into(), ..PlanGoal::default() })?;
+        narrate(self.format, |page| planned.task.document.iter().for_each(|plan| view::document::document(page, plan)));
+
+        self.prompt(&format!("devrag task approve {PLAN}"));
+        let approved =
+            self.stage.link.call(&TaskApprove { id: PLAN, commit: None, accept: Vec::new(), reason: None })?;
+        narrate(self.format, |page| {
+            view::task::moved(page, &approved);
+            page.section("What the scripts will do", FATES.map(|(id, fate)| vec![strong(id), dim(fate)]));
+        });
+        ensure(approved.task.subtasks == FATES.map(|(id, _)| id), "the plan did not become its tasks")
     }
 
     /// One run, to its end.
@@ -124,7 +125,7 @@ impl Demo<'_> {
             Ok(())
         })?
         .parse()?;
-        narrate(self.format, |page| progress.conclude(page, &summary));
+        narrate(self.format, |page| view::run::concluded(page, &summary));
         Ok(summary)
     }
 
@@ -149,7 +150,7 @@ impl Demo<'_> {
         ensure(in_order(merged(MUL), started(SQUARE)), "a task did not wait for what it needs")?;
 
         let tasks = self.stage.link.call(&TaskList::default())?.tasks;
-        ensure(tasks.iter().all(|task| task.verified), "a task is not done and verified")?;
+        ensure(tasks.iter().all(|task| task.verified || task.id == PLAN), "a task is not done and verified")?;
         ensure(self.stage.git(&["show", "main:README"])?.contains("add, sub"), "the conflict was not resolved")
     }
 

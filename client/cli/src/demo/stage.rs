@@ -14,9 +14,10 @@ use tempfile::TempDir;
 const REPOSITORY: &str = "calculator";
 
 /// By their paths below the home folder.
-const FILES: [(&str, &str); 6] = [
+const FILES: [(&str, &str); 7] = [
     (".gitconfig", "[user]\nname = demo\nemail = demo@devrag.invalid\n[init]\ndefaultBranch = main\n"),
     ("config.toml", include_str!("files/config.toml")),
+    ("scripted-planner.sh", include_str!("files/scripted-planner.sh")),
     ("scripted-worker.sh", include_str!("files/scripted-worker.sh")),
     ("scripted-manager.sh", include_str!("files/scripted-manager.sh")),
     ("calculator/README", "A calculator in sh.\n\nSums: none yet\n"),

@@ -1,10 +1,10 @@
 //! One task in full: `task show`.
 
 use devrag_proto::methods::{Diff, TaskDetail};
-use devrag_proto::{CommitId, Evidence, Severity, Stage, Task, Verdict};
+use devrag_proto::{CommitId, DocumentStanding, Evidence, Kind, Severity, Stage, Task, Verdict};
 
 use super::task::{lease, remark};
-use super::{date_and_time, event, fact, listed, spending, status};
+use super::{date_and_time, document, event, fact, listed, spending, status};
 use crate::page::{Page, Span, accent, bad, dim, good, plain, strong, warn};
 
 pub fn show(page: &mut Page, TaskDetail { task, changelog }: &TaskDetail) {
@@ -14,6 +14,7 @@ pub fn show(page: &mut Page, TaskDetail { task, changelog }: &TaskDetail) {
         remark,
         Some(task.kind.to_string()),
         Some(format!("P{}", task.priority.get())),
+        task.spec.then(|| "specified first".into()),
         task.tdd.then(|| "tests first".into()),
     ];
     let traits = traits.into_iter().flatten().map(|word| dim(format_args!(" · {word}")));
@@ -27,6 +28,14 @@ pub fn show(page: &mut Page, TaskDetail { task, changelog }: &TaskDetail) {
     let criteria =
         task.criteria.iter().zip(1..).map(|(text, number)| vec![dim(format_args!("{number}.")), plain(text)]);
     page.section("Criteria", criteria);
+    // An approved plan has become its subtasks.
+    for it in task.document.iter().filter(|it| it.standing != DocumentStanding::Approved || task.kind != Kind::Epic) {
+        document::document(page, it);
+    }
+    page.section(
+        "Lessons to keep if it lands",
+        task.lessons.iter().filter(|_| task.status.is_open()).map(|text| vec![plain(text)]),
+    );
     // A failed attempt's reason quotes the findings that follow.
     let findings = task.evidence.iter().flat_map(|evidence| &evidence.findings);
     let reason = task
@@ -109,7 +118,20 @@ fn evidence(evidence: &Evidence) -> Vec<Vec<Span>> {
         Severity::Fail => vec![bad("fail"), plain(finding)],
     });
     let proof = evidence.proof.iter().map(|proof| vec![dim("proof"), plain(proof)]);
+    let red = evidence.red_tests.iter().map(|test| {
+        vec![
+            dim("red"),
+            plain(format_args!("{} {}", test.name, if test.failure.is_some() { "fails" } else { "passes already" })),
+        ]
+    });
     let challenge = evidence.challenge.iter().map(|challenge| vec![dim("note"), plain(challenge)]);
     let notes = evidence.notes.iter().map(|note| vec![dim("note"), plain(note)]);
-    [vec![verdict, plain(subject)]].into_iter().chain(findings).chain(proof).chain(challenge).chain(notes).collect()
+    [vec![verdict, plain(subject)]]
+        .into_iter()
+        .chain(findings)
+        .chain(red)
+        .chain(proof)
+        .chain(challenge)
+        .chain(notes)
+        .collect()
 }

@@ -59,6 +59,18 @@ fn word(change: &Change) -> Wording<'_> {
         Change::TaskAssigned { assignee: Some(name) } => say!(plain, "Assigned to {name}"),
         Change::TaskAssigned { assignee: None } => say!(plain, "Unassigned"),
         Change::TaskCommented { text } => say!(plain, "Commented").with(text),
+        Change::TaskSteered { text } => say!(warn, "Steered").with(text),
+        Change::PlanRequested { .. } => say!(plain, "Asked for a plan"),
+        Change::DocumentWritten { proposal: Some(proposal), .. } => say!(plain, "Wrote its {}", proposal.noun()),
+        Change::DocumentWritten { phase: Phase::Research, text, .. } => say!(plain, "Wrote its research").with(text),
+        Change::DocumentWritten { phase: Phase::Synthesize, .. } => say!(plain, "Drew its lessons"),
+        Change::DocumentWritten { .. } => say!(warn, "Wrote a draft that fails its lints"),
+        Change::LessonsProposed { lessons } => say!(dim, "Proposed {}", counted(lessons.len(), "lesson")),
+        Change::LessonsRecalled { lessons } => say!(dim, "Was given {}", listed(lessons).unwrap_or_default()),
+        Change::LessonLearned { lesson, text, .. } => say!(plain, "Learned {lesson}").with(text),
+        Change::LessonForgotten { lesson } => say!(plain, "Forgot {lesson}"),
+        Change::RevertStarted { reason, .. } => say!(warn, "Asked for its revert").with(reason),
+        Change::RevertFinished { commit } => say!(warn, "Reverted by {}", commit.short()),
         Change::NeedAdded { need } => say!(plain, "Now needs {need}"),
         Change::NeedRemoved { need } => say!(plain, "No longer needs {need}"),
         Change::ParentSet { parent: Some(parent) } => say!(plain, "Made a subtask of {parent}"),
@@ -85,6 +97,10 @@ fn word(change: &Change) -> Wording<'_> {
         Change::PushDropped => say!(warn, "Not pushed, as merge.push is off now"),
 
         Change::AttemptStarted { attempt, phase, slot, .. } => match phase {
+            Phase::Plan => say!(plain, "The planner started on the plan"),
+            Phase::Research => say!(plain, "The planner started its research"),
+            Phase::Spec => say!(plain, "The planner started on the specification"),
+            Phase::Synthesize => say!(plain, "The planner started to draw lessons"),
             Phase::Work => say!(plain, "Worker {slot} started attempt {attempt}"),
             Phase::Red => say!(plain, "Worker {slot} started attempt {attempt}, on the tests"),
             Phase::Green => say!(plain, "Worker {slot} started attempt {attempt}, to make the tests pass"),
@@ -118,6 +134,8 @@ fn moved(transition: &Transition) -> Wording<'static> {
         Edge::Rework => say!(warn, "Sent back"),
         Edge::Approve if transition.verified == Some(true) => say!(good, "Done"),
         Edge::Approve => say!(good, "Done, unverified"),
+        Edge::Validate if transition.commit.is_none() => say!(good, "Approved what the planner wrote"),
+        Edge::Revert => say!(bad, "Blocked"),
         Edge::Validate => say!(plain, "Its tests are approved, and frozen"),
         Edge::Escalate => say!(warn, "Needs a human"),
         Edge::Answer => say!(plain, "Answered"),
@@ -157,6 +175,7 @@ fn not_merged(cause: MergeFailure) -> Wording<'static> {
 fn agent_ended(phase: Phase, outcome: AttemptEnd) -> Wording<'static> {
     let agent = match phase {
         Phase::Work | Phase::Red | Phase::Green => "The worker",
+        Phase::Plan | Phase::Research | Phase::Spec | Phase::Synthesize => "The planner",
         Phase::Challenge => "The challenger",
         Phase::Review => "The manager",
     };

@@ -1,9 +1,11 @@
 //! How replies read to a person. This file holds the words that several views share.
 
 pub mod detail;
+pub mod document;
 mod event;
 pub mod live;
 pub mod progress;
+pub mod report;
 pub mod run;
 pub mod setup;
 pub mod task;
@@ -54,7 +56,7 @@ fn fact(name: &str, value: impl Display) -> Vec<Span> {
 }
 
 /// `a, b, c`; `None` if there is nothing to list.
-fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> Option<String> {
+pub fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> Option<String> {
     items.into_iter().map(|item| item.to_string()).reduce(|list, item| list + ", " + &item)
 }
 

@@ -3,23 +3,22 @@
 use std::collections::BTreeMap;
 
 use devrag_link::Link;
-use devrag_proto::methods::{Summary, TaskShow};
-use devrag_proto::{AttemptEnd, Change, CommitId, Edge, Event, RunEnd, TaskId, Title, Verdict};
+use devrag_proto::methods::TaskShow;
+use devrag_proto::{AttemptEnd, Change, Edge, Event, RunEnd, TaskId, Title, Verdict};
 
-use super::{event, run, time_of_day};
-use crate::page::{Page, dim, plain, strong};
+use super::{event, time_of_day};
+use crate::page::{Page, dim, strong};
 
 pub struct Progress {
     /// For titles, which events do not carry.
     link: Link,
     titles: BTreeMap<TaskId, Option<Title>>,
-    merged: Vec<(TaskId, CommitId)>,
 }
 
 impl Progress {
     pub fn new(mut link: Link) -> Self {
         link.caller_mut().key = None;
-        Self { link, titles: BTreeMap::new(), merged: Vec::new() }
+        Self { link, titles: BTreeMap::new() }
     }
 
     /// The event's line, after the task's title if it is new here. Empty for most bookkeeping.
@@ -30,16 +29,11 @@ impl Progress {
         }
         let task = event.task.map(|id| id.to_string()).unwrap_or_default();
         let row = |text| vec![dim(time_of_day(event.time)), strong(format_args!("{task:5}")), text];
-        if let Some(id) = event.task {
-            if !self.titles.contains_key(&id) {
-                // A line without its title is better than a run that is left unattended.
-                let title = self.link.call(&TaskShow { id }).ok().map(|detail| detail.task.title);
-                page.table(title.iter().map(|title| row(strong(title))));
-                self.titles.insert(id, title);
-            }
-            if let Change::MergeFinished { commit, .. } = &event.change {
-                self.merged.push((id, commit.clone()));
-            }
+        if let Some(id) = event.task.filter(|id| !self.titles.contains_key(id)) {
+            // A line without its title is better than a run that is left unattended.
+            let title = self.link.call(&TaskShow { id }).ok().map(|detail| detail.task.title);
+            page.table(title.iter().map(|title| row(strong(title))));
+            self.titles.insert(id, title);
         }
         page.table([row(event::headline(event))]);
         page
@@ -47,14 +41,6 @@ impl Progress {
 
     pub fn title(&self, id: TaskId) -> &str {
         self.titles.get(&id).and_then(Option::as_ref).map_or("", Title::as_str)
-    }
-
-    /// What was merged while this watched, and how things stand now.
-    pub fn conclude(&self, page: &mut Page, summary: &Summary) {
-        let rows = self.merged.iter().map(|(id, commit)| vec![strong(id), dim(commit.short()), plain(self.title(*id))]);
-        page.section("Merged", rows);
-        page.gap();
-        run::summary(page, summary);
     }
 }
 
@@ -67,7 +53,8 @@ fn is_news(change: &Change) -> bool {
                 Edge::Validate | Edge::Escalate | Edge::Block | Edge::Answer | Edge::Cancel | Edge::Complete
             )
         }
-        Change::AttemptStarted { phase, .. } => phase.is_work(),
+        Change::AttemptStarted { phase, .. } => phase.is_work() || phase.is_the_planners(),
+        Change::AttemptFinished { phase, outcome: AttemptEnd::Done, .. } if phase.is_the_planners() => false,
         Change::AttemptFinished { outcome, .. } => {
             matches!(outcome, AttemptEnd::Done | AttemptEnd::Approve | AttemptEnd::Rework | AttemptEnd::Interrupted)
         }
@@ -76,6 +63,9 @@ fn is_news(change: &Change) -> bool {
         Change::RunFinished { end, .. } => *end == RunEnd::Crashed,
         Change::AttemptFailed { .. }
         | Change::MergeFinished { .. }
+        | Change::LessonLearned { .. }
+        | Change::TaskSteered { .. }
+        | Change::RevertFinished { .. }
         | Change::MergeFailed { .. }
         | Change::RunStarted { .. }
         | Change::RunLimited { .. } => true,

@@ -27,6 +27,11 @@ pub fn summary(page: &mut Page, summary: &Summary) {
         ("Tasks", tally(&summary.counts)),
     ];
     page.table(facts.into_iter().filter_map(|(name, value)| Some(fact(name, value?))));
+    let earlier = run.map_or(0, |run| run.merged as usize).saturating_sub(summary.merged.len());
+    let earlier =
+        (earlier > 0).then(|| vec![plain(""), plain(""), dim(format_args!("and {earlier} more: `devrag report`"))]);
+    let merged = summary.merged.iter().map(|task| vec![strong(task.id), dim(task.commit.short()), plain(&task.title)]);
+    page.section("Merged", merged.chain(earlier));
     page.section("At work", summary.active.iter().map(activity));
     page.section("Merge queue", queue(&summary.queue));
     page.section("Testing", summary.tests.iter().map(test_run));
@@ -48,6 +53,12 @@ pub fn summary(page: &mut Page, summary: &Summary) {
         page.gap();
         page.say(step);
     }
+}
+
+/// After the lines of its progress.
+pub fn concluded(page: &mut Page, how_it_stands: &Summary) {
+    page.gap();
+    summary(page, how_it_stands);
 }
 
 pub fn detached(page: &mut Page, summary: &Summary) {
@@ -79,11 +90,11 @@ fn effort(run: &Run) -> String {
     format!("{} merged, {}, {time}", run.merged, counted(run.attempts, "attempt"))
 }
 
-fn tally(counts: &Counts) -> Option<String> {
+pub(super) fn tally(counts: &Counts) -> Option<String> {
     listed(counts.iter().filter(|(_, count)| **count > 0).map(|(status, count)| format!("{count} {status}")))
 }
 
-fn activity(Activity { task, title, attempt, doing, usage }: &Activity) -> Vec<Span> {
+pub fn activity(Activity { task, title, attempt, doing, usage }: &Activity) -> Vec<Span> {
     let elapsed = duration(Time::from(SystemTime::now()).since(attempt.started_at));
     let cost = usage.cost_usd.map(|dollars| format!(", ${dollars:.2}")).unwrap_or_default();
     let facts = dim(format_args!("attempt {}, {elapsed}{cost}", attempt.number));
@@ -110,7 +121,7 @@ pub(super) fn test_run(TestRun { purpose, task, commit, command, started_at }: &
     vec![subject, accent(place), dim(elapsed), plain(command.lines().next().unwrap_or_default())]
 }
 
-fn attention(item: &Attention) -> Vec<Vec<Span>> {
+pub(super) fn attention(item: &Attention) -> Vec<Vec<Span>> {
     /// A reason can hold a whole test run; `task show` has the rest.
     const REASON_LINES: usize = 6;
 

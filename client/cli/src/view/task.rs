@@ -4,7 +4,7 @@ use devrag_proto::methods::{Claimed, Moved, TaskList, TaskPage, TaskReply};
 use devrag_proto::{Kind, Lease, Status, Task};
 
 use super::{counted, date_and_time, fact, listed, status};
-use crate::page::{Page, dim, plain, strong};
+use crate::page::{Page, dim, plain, strong, warn};
 
 pub fn list(page: &mut Page, filter: &TaskList, found: &TaskPage) {
     if found.tasks.is_empty() {
@@ -50,6 +50,7 @@ pub(super) fn remark(task: &Task) -> String {
         (Status::Done, _, _) if !task.verified => "unverified".into(),
         (Status::Todo, _, needs @ [_, _, _, ..]) => format!("needs {} +{}", needs[0], needs.len() - 1),
         (Status::Todo, _, needs @ [_, ..]) => format!("needs {}", listed(needs).unwrap_or_default()),
+        (Status::Todo, _, []) if !task.ready && task.spec && task.subtasks.is_empty() => "to specify".into(),
         (Status::Todo, _, []) if !task.ready => "waiting".into(),
         (Status::Todo | Status::InProgress, Some(assignee), _) => format!("@{assignee}"),
         (Status::Todo, None, []) => "ready".into(),
@@ -57,18 +58,23 @@ pub(super) fn remark(task: &Task) -> String {
     }
 }
 
-pub fn changed(page: &mut Page, verb: &str, task: &Task) {
+pub fn changed(page: &mut Page, verb: &str, TaskReply { task, notice }: &TaskReply) {
+    named(page, verb, task);
+    notice.iter().for_each(|notice| page.table([vec![warn(notice)]]));
+}
+
+pub fn named(page: &mut Page, verb: &str, task: &Task) {
     page.line([plain(verb), plain(" "), strong(task.id), plain(": "), plain(&task.title)]);
 }
 
-pub fn branched(page: &mut Page, TaskReply { task }: &TaskReply) {
-    changed(page, "Recorded the branch of", task);
+pub fn branched(page: &mut Page, TaskReply { task, .. }: &TaskReply) {
+    named(page, "Recorded the branch of", task);
     page.table(task.branch.iter().map(|branch| fact("Branch", branch)));
 }
 
 pub fn claimed(page: &mut Page, verb: &str, reply: &Claimed) {
     let Some(task) = &reply.task else { return page.say(NOTHING_READY) };
-    changed(page, verb, task);
+    named(page, verb, task);
     let facts = [
         task.lease.as_ref().map(|held| fact("Lease", lease(held))),
         task.branch.as_ref().map(|branch| fact("Branch", branch)),
@@ -83,10 +89,13 @@ pub fn moved(page: &mut Page, Moved { task, merge }: &Moved) {
     }
     let caveat = if task.status == Status::Done && !task.verified { " (unverified)" } else { "" };
     page.line([strong(task.id), plain(" is now "), status(task.status), dim(caveat), plain(": "), plain(&task.title)]);
+    if let Some(subtasks) = listed(&task.subtasks).filter(|_| task.status == Status::Todo) {
+        page.table([fact("Subtasks", subtasks)]);
+    }
     if task.status == Status::Devreview && merge.as_ref().is_some_and(|merge| !merge.success) {
         let id = task.id;
         page.say(format_args!(
-            "`devrag task answer {id} TEXT` has a worker resolve them; or do that on its branch, and approve."
+            "`devrag task answer {id} TEXT` has a worker resolve them; or do that on its branch, and approve. With merge.resolve_conflicts, a worker tries without asking."
         ));
     }
 }

@@ -8,11 +8,15 @@ use super::planner::Planner;
 use super::{budgets, moves, reviews};
 use crate::{Actor, MovedBy, Saved};
 
+pub const NOTHING_TO_CHANGE: &str = "its worker says that nothing is left to change: ";
 const LOST: &str = "its checkout was deleted during the attempt";
 
-pub fn agent_ended(planner: &mut Planner, task: TaskId, slot: u32, phase: Phase, end: AgentEnd) {
+pub fn agent_ended(planner: &mut Planner, task: TaskId, slot: u32, phase: Phase, mut end: AgentEnd) {
     let Some(agent) = planner.state()[task].agent.running().cloned() else { return };
     let role = if phase.is_work() { Role::Worker } else { Role::Manager };
+    if agent.is_steered && end.end == AttemptEnd::Interrupted {
+        end.message = Some("it was steered, and starts again with the correction".to_owned());
+    }
     budgets::note_agent_end(planner, role, &end);
     planner.apply(|draft| draft.finish_attempt(task, end.end, end.message.clone(), end.usage));
     let record = &planner.state()[task];
@@ -26,10 +30,10 @@ pub fn agent_ended(planner: &mut Planner, task: TaskId, slot: u32, phase: Phase,
         moves::fail_attempt(planner, task, reason);
     }
     if role == Role::Manager {
-        if let Some(commit) = planner.state()[task].work.evidence.as_ref().map(|evidence| evidence.commit.clone()) {
-            planner.start(Sponsor::Run, Job::Discard { slot, commit });
-        }
-        reviews::note_manager(planner, task, &end);
+        let commit =
+            planner.state()[task].work.evidence.as_ref().map_or(agent.base, |evidence| evidence.commit.clone());
+        planner.start(Sponsor::Run, Job::Discard { slot, commit });
+        budgets::note_reader(planner, task, &end);
         match phase {
             _ if agent.moved_by != MovedBy::Nobody || !is_current => {}
             Phase::Challenge => reviews::follow_challenger(planner, task, end),
@@ -39,15 +43,18 @@ pub fn agent_ended(planner: &mut Planner, task: TaskId, slot: u32, phase: Phase,
         if end.end == AttemptEnd::Done && !end.proof.is_empty() && is_current {
             planner.apply(|draft| draft.claim_proof(task, end.proof.clone()));
         }
+        if let Some(lessons) = end.lessons.as_ref().filter(|_| end.end == AttemptEnd::Done && is_current) {
+            planner.apply(|draft| draft.propose_lessons(task, lessons));
+        }
         // Whatever has become of the task, the work is kept.
         let version = (agent.moved_by != MovedBy::SomeoneElse).then_some(planner.state()[task].version);
-        planner.start(Sponsor::Run, Job::Save { task, slot, end, version });
+        planner.start(Sponsor::Run, Job::Save { task, slot, end: Box::new(end), version });
     }
 }
 
 pub fn note_worker(planner: &mut Planner, task: TaskId, end: &AgentEnd, saved: &Saved, changed: bool) {
     match end.end {
-        AttemptEnd::Limit | AttemptEnd::Denied | AttemptEnd::Interrupted => {}
+        _ if end.end.is_cut_short() => {}
         _ if *saved == Saved::Lost => budgets::feed_breaker(planner, Role::Worker, task, Some(LOST.to_owned())),
         _ if end.is_breakdown() && !changed => {
             budgets::feed_breaker(planner, Role::Worker, task, Some(end.message_or("")))
@@ -94,10 +101,7 @@ pub fn work_saved(
             moves::release_if_held(planner, Some(task), &why);
             planner.halt(why);
         }
-        (AttemptEnd::Done, Saved::Committed) => {
-            let version = record.version;
-            planner.agenda.run.iter_mut().for_each(|run| run.to_submit.push((task, version)));
-        }
+        (AttemptEnd::Done, Saved::Committed) => follow_done(planner, task, &worker, end, tip.is_some()),
         (AttemptEnd::Done, Saved::Refused(why)) => moves::fail_attempt(planner, task, why),
         (AttemptEnd::Done, Saved::NeedsHuman(why)) => moves::escalate(planner, task, why),
         (AttemptEnd::Blocked, _) => {
@@ -113,12 +117,37 @@ pub fn work_saved(
         (AttemptEnd::Denied, _) => {
             moves::release_if_held(planner, Some(task), &end.message_or("the agent has no access"))
         }
-        (AttemptEnd::Interrupted, _) => moves::release_if_held(planner, Some(task), "the run was stopped"),
+        (AttemptEnd::Interrupted, _) => {
+            moves::release_if_held(planner, Some(task), &end.message_or("the run was stopped"))
+        }
         (verdict @ (AttemptEnd::Approve | AttemptEnd::Rework), _) => {
             moves::fail_attempt(planner, task, format!("`{verdict}` is a manager's outcome; a worker reports `done`"));
         }
         (AttemptEnd::Failed | AttemptEnd::TimedOut | AttemptEnd::Stalled, _) => {
             moves::fail_attempt(planner, task, end.message_or("the agent failed"));
+        }
+    }
+}
+
+fn follow_done(planner: &mut Planner, task: TaskId, worker: &Actor, end: &AgentEnd, has_work: bool) {
+    let record = &planner.state()[task];
+    match &end.message {
+        _ if record.is_outdated() => moves::release_if_held(planner, Some(task), OUTDATED),
+        // What it has finished is taken up once they have ended.
+        _ if record.open_subtasks > 0 && has_work => {
+            moves::release_if_held(planner, Some(task), "its own work is done, and waits for the parts that it filed")
+        }
+        _ if record.open_subtasks > 0 => {
+            moves::move_as(planner, worker, task, Edge::Release, "its worker has split it up".to_owned());
+            planner.apply(|draft| draft.make_epic(task));
+        }
+        // With no word of why, the gates refuse it.
+        Some(why) if !has_work => {
+            moves::move_as(planner, worker, task, Edge::Escalate, format!("{NOTHING_TO_CHANGE}{why}"))
+        }
+        _ => {
+            let version = record.version;
+            planner.agenda.run.iter_mut().for_each(|run| run.to_submit.push((task, version)));
         }
     }
 }

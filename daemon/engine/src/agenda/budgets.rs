@@ -38,6 +38,13 @@ pub fn note_agent_end(planner: &mut Planner, role: Role, end: &AgentEnd) {
     }
 }
 
+/// For an agent that changes no files, and so has done no work if it breaks down.
+pub fn note_reader(planner: &mut Planner, task: TaskId, end: &AgentEnd) {
+    if !end.end.is_cut_short() {
+        feed_breaker(planner, Role::Manager, task, end.is_breakdown().then(|| end.message_or("")));
+    }
+}
+
 /// `breakdown` is the output of an agent that failed without doing any work. `None` is one that did some.
 pub fn feed_breaker(planner: &mut Planner, role: Role, task: TaskId, breakdown: Option<String>) {
     let Some(run) = &mut planner.agenda.run else { return };

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use devrag_proto::methods::RunStart;
-use devrag_proto::{AttemptEnd, BranchName, ClaimedProof, CommitId, Error, Evidence, Phase, TaskId, Usage};
+use devrag_proto::{AttemptEnd, BranchName, ClaimedProof, CommitId, Error, Evidence, Phase, Proposal, TaskId, Usage};
 
-use crate::{Actor, Approval, Saved};
+use crate::{Actor, Approval, Reversal, Saved};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct JobId(pub u64);
@@ -26,7 +26,7 @@ pub struct Effect {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Sponsor {
     Run,
-    /// The caller who approved this task.
+    /// The caller who approved or reverts this task.
     Approver(TaskId),
     /// Recovery, which only reads refs.
     Nobody,
@@ -44,10 +44,10 @@ pub enum Job {
     /// Runs the agent of the attempt that the log shows as started. `AgentEnded`.
     Agent { task: TaskId, slot: u32, phase: Phase },
     /// Commits what the worker left. `Saved`. `end` and `version` are for the rule that follows.
-    Save { task: TaskId, slot: u32, end: AgentEnd, version: Option<u64> },
+    Save { task: TaskId, slot: u32, end: Box<AgentEnd>, version: Option<u64> },
     /// As `Save`, for work that was finished before a crash or a stop. It is first brought onto `base`.
     Resume { task: TaskId, slot: u32, base: CommitId, version: u64 },
-    /// Discards what a manager has edited. `Done`.
+    /// Discards what a manager or a planner has edited. `Done`.
     Discard { slot: u32, commit: CommitId },
     /// Has the gates judge the tip of the task's branch. `Judged`.
     Judge { task: TaskId, version: u64, revision: u64, purpose: Purpose },
@@ -174,6 +174,12 @@ pub struct AgentEnd {
     pub retry_after: Option<Duration>,
     /// With a worker's `Done`.
     pub proof: ClaimedProof,
+    /// With `Done` or `Approve`. A manager's take the place of the worker's.
+    pub lessons: Option<Vec<String>>,
+    /// With a planner's `Done`.
+    pub document: Option<String>,
+    /// What the lints made of that, if it is a plan or a specification.
+    pub linted: Option<Result<Proposal, String>>,
     /// With a challenger's `Done`: what it wrote, as a commit on what it was given.
     pub tests: Option<CommitId>,
 }
@@ -227,6 +233,10 @@ pub enum Input {
         actor: Actor,
         approval: Box<Approval>,
     },
+    Revert {
+        actor: Actor,
+        reversal: Reversal,
+    },
     /// The daemon is shutting down, and cannot wait for the merges that callers have approved.
     Interrupt,
     /// What the job's agent has used so far.
@@ -252,6 +262,9 @@ impl AgentEnd {
             accepted: Vec::new(),
             retry_after: None,
             proof: ClaimedProof::new(),
+            lessons: None,
+            document: None,
+            linted: None,
             tests: None,
         }
     }

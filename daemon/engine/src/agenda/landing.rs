@@ -1,11 +1,12 @@
 //! How an entry leaves the merge queue: it lands, is refused, has to wait, or is settled after a crash.
 
-use devrag_proto::{BranchName, Change, CommitId, Error, ErrorKind, MergeFailure, TaskId};
+use devrag_proto::{BranchName, Change, CommitId, Error, ErrorKind, MergeFailure, Status, TaskId};
 
 use super::job::{Candidate, Departure, Job, Settlement, Sponsor};
-use super::memory::TestResult;
+use super::memory::{Entry, TestResult};
 use super::planner::Planner;
-use crate::{MergeCommit, Refusal};
+use crate::rules::Ruling;
+use crate::{Actor, MergeCommit, Refusal, Reversal};
 
 /// The log names each commit before the base moves, so that a crash can be settled from the refs.
 pub fn land(planner: &mut Planner, branch: BranchName, from: CommitId, batch: Vec<(TaskId, CommitId)>) {
@@ -47,20 +48,40 @@ pub fn land_ended(planner: &mut Planner, to: CommitId, tasks: &[TaskId], settlem
 fn finish_merge(planner: &mut Planner, task: TaskId) {
     let Some(entry) = planner.state()[task].delivery.queued().cloned() else { return };
     let Some(merged) = entry.prepared else { return };
-    planner.apply(|draft| draft.finish_merge(task, merged.clone()));
+    let policy = planner.policy;
+    match &entry.revert {
+        None => planner.apply(|draft| draft.finish_merge(task, merged.clone(), policy)),
+        Some(revert) => {
+            planner.apply(|draft| draft.finish_revert(task, merged.commit.clone(), revert.reason.clone()));
+            planner.apply(|draft| draft.reopen_ancestors(task));
+        }
+    }
     let queue = &mut planner.agenda.queue;
     queue.landings += 1;
     let Some(sponsor) = queue.entries.remove(&task).map(|entry| entry.sponsor) else { return };
     queue.departures.push((task, Departure::Merged(merged.commit), queue.landings));
     queue.push_due = Some(sponsor);
     planner.agenda.run.iter_mut().for_each(|run| _ = run.merge_tries.remove(&task));
-    planner.start(sponsor, Job::Tidy { task, tip: entry.commit });
+    if entry.revert.is_none() {
+        planner.start(sponsor, Job::Tidy { task, tip: entry.commit });
+    }
+}
+
+pub fn revert(planner: &mut Planner, actor: &Actor, reversal: Reversal) -> Ruling {
+    let task = reversal.id;
+    planner.apply_as(actor, |draft| draft.start_revert(reversal))?;
+    planner.agenda.queue.entries.insert(task, Entry::new(Sponsor::Approver(task)));
+    Ok(())
 }
 
 pub fn refuse(planner: &mut Planner, task: TaskId, branch: &BranchName, candidate: Candidate) {
     match candidate {
         Candidate::Conflicts(files) => {
-            let reason = format!("it conflicts with {branch} in {}", files.join(", "));
+            let mut reason = format!("it conflicts with {branch} in {}", files.join(", "));
+            if !planner.policy.resolve_conflicts && planner.state()[task].status != Status::Done {
+                reason +=
+                    "\nAn answer has a worker resolve that. With merge.resolve_conflicts, one tries without asking.";
+            }
             leave(planner, task, MergeFailure::Conflict, reason, Departure::Conflicts(files));
         }
         Candidate::Rejected(error) => fail_merge(planner, task, MergeFailure::Rejected, error),
@@ -84,7 +105,10 @@ pub fn blamed(planner: &mut Planner, task: TaskId, base: CommitId, commit: &Comm
             wait(planner, task, ErrorKind::GateError.because(red));
         }
         None => {
-            let message = format!("merged with {} as it is now, it fails: {why}", queued.base);
+            let message = match queued.revert {
+                None => format!("merged with {} as it is now, it fails: {why}", queued.base),
+                Some(_) => format!("without {task}, {} would fail: {why}", queued.base),
+            };
             planner.agenda.queue.narrow_window(planner.policy.test_slots);
             fail_merge(planner, task, MergeFailure::Rejected, ErrorKind::GateError.because(message));
         }

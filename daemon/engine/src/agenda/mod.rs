@@ -4,10 +4,11 @@
 //! starts with an empty one, and the same rules then settle whatever the log shows as unfinished.
 //!
 //! Start reading at `step`. A task goes through `starts` (claim), `attempts` (agent, save, gates, submit), `reviews`
-//! (approval), `queue` (build and test) and `landing`.
+//! (approval), `queue` (build and test) and `landing`. What follows a planner is in `documents`.
 
 mod attempts;
 mod budgets;
+mod documents;
 mod job;
 mod landing;
 mod memory;
@@ -21,6 +22,7 @@ mod starts;
 mod step;
 mod trouble;
 
+pub use self::attempts::NOTHING_TO_CHANGE;
 pub use self::job::{
     AgentEnd, Candidate, Departure, Effect, Input, Job, JobId, Outcome, Owner, Purpose, RedBase, Settlement, Sponsor,
     Trouble,

@@ -88,9 +88,27 @@ impl Planner<'_> {
             || self.agenda.effects.is_empty() && (self.agenda.queue.entries.is_empty() || self.is_filling_a_batch())
     }
 
-    /// Those that a run may take. One whose last agent is still ending is left until that is over.
+    /// Those that a run may start an agent for, by priority and then id. One whose last agent is still ending is left
+    /// until that is over.
     pub fn ready_tasks(&self) -> impl Iterator<Item = &Record> {
-        self.state().having(&Facet::Ready).filter(|record| record.assigned_to.is_none() && !self.has_job_for(record.id))
+        let [mut ready, mut to_plan] =
+            [Facet::Ready, Facet::AwaitsPlanner].map(|it| self.state().having(&it).peekable());
+        let rank = |record: &&Record| (record.spec.priority, record.id);
+        let merged = std::iter::from_fn(move || match (ready.peek().map(rank), to_plan.peek().map(rank)) {
+            (Some(first), Some(second)) if second < first => to_plan.next(),
+            _ => ready.next().or_else(|| to_plan.next()),
+        });
+        merged
+            .filter(|record| record.assigned_to.is_none() && self.is_in_the_run(record) && !self.has_job_for(record.id))
+    }
+
+    pub fn is_in_the_run(&self, record: &Record) -> bool {
+        let Some(options) = self.agenda.run.as_ref().map(|run| &run.options) else { return true };
+        match options.only {
+            Some(goal) if options.plans_only => record.id == goal,
+            Some(root) => self.state().lineage(record.id).any(|it| it.id == root),
+            None => true,
+        }
     }
 
     /// The tip of the base. If it cannot be read, the run ends.
@@ -121,6 +139,11 @@ impl Planner<'_> {
             .jobs()
             .find_map(|job| if let Job::Land { from, tasks, .. } = job { Some((from, &tasks[..])) } else { None })
     }
+}
+
+/// The name in the log of the planner in this slot. It has a worker's rights, and so cannot approve.
+pub fn planner_actor(slot: u32) -> Actor {
+    Actor::new(format!("run-planner-{slot}"), Role::Worker)
 }
 
 /// The name in the log of the agent in this slot.

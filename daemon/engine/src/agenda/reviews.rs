@@ -1,12 +1,15 @@
 //! From a submit to an approval: by the gates, a manager's agent or a human, as the policy says.
 
-use devrag_proto::{AttemptEnd, Basis, Edge, Evidence, Phase, Role, Stage, Status, TaskId, Verdict};
+use devrag_proto::{
+    AttemptEnd, Basis, Document, Edge, Evidence, Phase, Proposal, Role, Stage, Status, TaskId, Verdict,
+};
 
 use super::job::{AgentEnd, Job, Purpose, RedBase, Sponsor};
 use super::memory::Entry;
 use super::moves::OUTDATED;
 use super::planner::{Planner, agent_actor};
-use super::{budgets, moves};
+use super::{budgets, documents, moves};
+use crate::refusal::list;
 use crate::rules::Ruling;
 use crate::{Actor, AgentState, Approval, Facet, Record, ReviewBy};
 
@@ -19,6 +22,7 @@ const FLAGS_BYTES: usize = 64 << 10;
 enum ReviewStep {
     /// The gates look again, and then it goes into the queue.
     Approve,
+    ApproveSpecification,
     AskChallenger,
     /// The gates run what the challenger has written.
     TryChallenge,
@@ -30,14 +34,38 @@ enum ReviewStep {
 
 /// The tasks that a run may take further, and that have no job.
 fn submitted<'a>(planner: &'a Planner) -> impl Iterator<Item = &'a Record> {
-    let in_review =
-        planner.state().having(&Facet::Status(Status::Review)).filter(|record| record.work.branch.is_some());
+    let in_review = planner
+        .state()
+        .having(&Facet::Status(Status::Review))
+        .filter(|record| record.work.branch.is_some() || record.lacks_a_document());
     let approved =
         planner.state().having(&Facet::Status(Status::Devreview)).filter(|record| record.delivery.approved().is_some());
-    in_review.chain(approved).filter(|record| record.delivery.queued().is_none() && !planner.has_job_for(record.id))
+    let is_free = |record: &&Record| record.delivery.queued().is_none() && !planner.has_job_for(record.id);
+    in_review.chain(approved).filter(is_free).filter(|record| planner.is_in_the_run(record))
+}
+
+/// For a task that may not be worked on yet.
+fn document_step(planner: &Planner, record: &Record) -> ReviewStep {
+    let Some(Document { proposal, .. }) = record.proposed().filter(|_| !record.is_outdated()) else {
+        return ReviewStep::Redo;
+    };
+    let ask_human = |why: &str| ReviewStep::AskHuman(format!("its {} {why}", proposal.noun()));
+    match (proposal, planner.policy.review_by) {
+        (Proposal::Plan(_), _) | (_, ReviewBy::Human) => ask_human("waits for your approval"),
+        (_, ReviewBy::Agent) => ReviewStep::AskManager,
+        (Proposal::Specification(specification), ReviewBy::Gates) => match &specification.test_edits[..] {
+            [] => ReviewStep::ApproveSpecification,
+            tests => {
+                ask_human(&format!("would let older tests change, which only you can allow: {}", list(tests, ", ")))
+            }
+        },
+    }
 }
 
 fn review_step(planner: &Planner, record: &Record) -> ReviewStep {
+    if record.lacks_a_document() {
+        return document_step(planner, record);
+    }
     let is_tested = record.work.evidence.as_ref().is_some_and(|evidence| evidence.tests.basis != Basis::None);
     let ask_human = |why: &str| ReviewStep::AskHuman(why.to_owned());
     let unchallenged =
@@ -81,6 +109,7 @@ pub fn start_reviews(planner: &mut Planner) {
         match review_step(planner, &planner.state()[task]) {
             ReviewStep::AskHuman(why) => moves::escalate(planner, task, why),
             ReviewStep::Redo => planner.apply(|draft| draft.take_because(task, Edge::Rework, OUTDATED.to_owned())),
+            ReviewStep::ApproveSpecification => documents::approve(planner, &Actor::daemon(), task),
             ReviewStep::AskChallenger => start_manager(planner, task, Phase::Challenge),
             ReviewStep::TryChallenge if planner.has_free_test_slot() => judge(planner, task, Purpose::Challenge),
             ReviewStep::TryChallenge => {}
@@ -131,13 +160,6 @@ fn start_manager(planner: &mut Planner, task: TaskId, phase: Phase) {
     }
 }
 
-pub fn note_manager(planner: &mut Planner, task: TaskId, end: &AgentEnd) {
-    match end.end {
-        AttemptEnd::Limit | AttemptEnd::Denied | AttemptEnd::Interrupted => {}
-        _ => budgets::feed_breaker(planner, Role::Manager, task, end.is_breakdown().then(|| end.message_or(""))),
-    }
-}
-
 pub fn follow_challenger(planner: &mut Planner, task: TaskId, end: AgentEnd) {
     match (end.end, end.tests.clone()) {
         _ if planner.state()[task].delivery.queued().is_some() => {}
@@ -183,7 +205,11 @@ pub fn follow_verdict(planner: &mut Planner, task: TaskId, manager: &Actor, verd
     let max_attempts = planner.policy.max_attempts;
     match verdict.end {
         AttemptEnd::Limit | AttemptEnd::Denied | AttemptEnd::Interrupted => {}
-        AttemptEnd::Approve => match planner.apply_as(manager, |draft| draft.accept_findings(task, verdict.accepted)) {
+        AttemptEnd::Approve if planner.state()[task].lacks_a_document() => documents::approve(planner, manager, task),
+        AttemptEnd::Approve => match planner.apply_as(manager, |draft| {
+            verdict.lessons.iter().try_for_each(|lessons| draft.propose_lessons(task, lessons))?;
+            draft.accept_findings(task, verdict.accepted)
+        }) {
             Err(refusal) => moves::escalate(planner, task, format!("it cannot be merged: {refusal}")),
             Ok(()) if planner.agenda.run.as_ref().is_some_and(|run| run.is_stopping()) => {}
             Ok(()) => judge(planner, task, Purpose::Approve),

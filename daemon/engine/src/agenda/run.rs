@@ -26,6 +26,7 @@ pub fn end_crashed_run(planner: &mut Planner) {
 
 pub fn start_run(planner: &mut Planner, options: RunStart, warnings: Vec<String>) -> Ruling {
     let workers = options.workers.map_or(1, Into::into);
+    options.only.map(|task| planner.state().get(task)).transpose()?;
     planner.draft.start_run(workers, warnings)?;
     planner.agenda.run = Some(ActiveRun {
         options,
@@ -70,9 +71,10 @@ pub fn cancel_void_jobs(planner: &mut Planner) {
     let state = &planner.draft.state;
     for effect in planner.agenda.effects.values_mut().filter(|effect| effect.sponsor == Sponsor::Run) {
         let is_void = match effect.job {
-            Job::Agent { task, .. } => {
-                state[task].agent.running().is_none_or(|agent| agent.moved_by == MovedBy::SomeoneElse)
-            }
+            Job::Agent { task, .. } => state[task]
+                .agent
+                .running()
+                .is_none_or(|agent| agent.moved_by == MovedBy::SomeoneElse || agent.is_steered),
             Job::Judge { task, version, .. } => state[task].version != version,
             _ => false,
         };

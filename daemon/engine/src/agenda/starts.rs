@@ -1,11 +1,11 @@
 //! Which ready task a free worker takes, and what is checked before its agent is paid.
 
-use devrag_proto::{AttemptEnd, CommitId, Edge, Phase, Role, Stage, TaskId};
+use devrag_proto::{AttemptEnd, CommitId, Edge, Phase, Role, TaskId};
 
 use super::budgets;
 use super::job::{Job, Sponsor};
 use super::memory::ActiveRun;
-use super::planner::{Planner, agent_actor};
+use super::planner::{Planner, agent_actor, planner_actor};
 use crate::{Record, may_share_a_file};
 
 /// How many ready tasks are searched for one whose scope is free.
@@ -17,12 +17,19 @@ const MAX_GLOB_PAIRS: usize = 1024;
 
 pub fn start_attempts(planner: &mut Planner) {
     while let Some((task, slot)) = next_attempt(planner) {
+        let Some(phase) = planner.state()[task].next_phase() else { break };
+        if phase.is_the_planners() {
+            if start_planner(planner, task, phase, slot) {
+                continue;
+            }
+            break;
+        }
         if must_check_foundations(planner, task) {
             planner.start(Sponsor::Run, Job::CheckFoundations { task, slot });
             continue;
         }
         let Some(base) = usable_base(planner) else { break };
-        if !claim(planner, task, slot, base) {
+        if !claim(planner, task, phase, slot, base) {
             break;
         }
     }
@@ -105,14 +112,20 @@ pub fn base_checked(planner: &mut Planner, commit: CommitId, objection: Option<S
     }
 }
 
+/// It only reads, so the base need not pass. Returns whether it has started.
+fn start_planner(planner: &mut Planner, task: TaskId, phase: Phase, slot: u32) -> bool {
+    let Some(base) = planner.base_tip() else { return false };
+    let has_started =
+        planner.apply_as(&planner_actor(slot), |draft| draft.start_attempt(task, phase, slot, base)).is_ok();
+    if has_started {
+        planner.start(Sponsor::Run, Job::Agent { task, slot, phase });
+    }
+    has_started
+}
+
 /// Returns whether the task could be claimed.
-fn claim(planner: &mut Planner, task: TaskId, slot: u32, base: CommitId) -> bool {
+fn claim(planner: &mut Planner, task: TaskId, phase: Phase, slot: u32, base: CommitId) -> bool {
     let (worker, record) = (agent_actor(Role::Worker, slot), &planner.state()[task]);
-    let phase = match record.stage() {
-        Stage::Work => Phase::Work,
-        Stage::Red => Phase::Red,
-        Stage::Green { .. } => Phase::Green,
-    };
     let is_finished = record.agent.has_reported(AttemptEnd::Done);
     let claimed = planner.apply_as(&worker, |draft| {
         if is_finished {

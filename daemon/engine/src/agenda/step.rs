@@ -5,7 +5,7 @@ use devrag_proto::{TaskId, Time};
 use super::job::{Departure, Effect, Input, Job, Outcome, Purpose, Sponsor};
 use super::memory::Agenda;
 use super::planner::Planner;
-use super::{attempts, budgets, landing, queue, reviews, run, starts, trouble};
+use super::{attempts, budgets, documents, landing, queue, reviews, run, starts, trouble};
 use crate::rules::{Draft, Ruling};
 use crate::{Actor, Decision, Policy, Refusal, State, Tips};
 
@@ -56,6 +56,7 @@ fn take_in(planner: &mut Planner, input: Input) -> Ruling {
         Input::Approve { actor, approval } => {
             reviews::approve(planner, &actor, Sponsor::Approver(approval.id), *approval)?
         }
+        Input::Revert { actor, reversal } => landing::revert(planner, &actor, reversal)?,
         Input::Interrupt => landing::interrupt_queue(planner, |_| true),
         Input::Usage(id, usage) => budgets::note_usage(planner, id, usage),
         Input::Outcome(id, outcome) => {
@@ -74,6 +75,9 @@ fn follow(planner: &mut Planner, effect: Effect, outcome: Outcome) {
         (Job::CheckBase { commit }, Outcome::Objection(why)) => starts::base_checked(planner, commit, why),
         (Job::CheckFoundations { task, .. }, Outcome::Objection(why)) => {
             starts::foundations_checked(planner, task, why)
+        }
+        (Job::Agent { task, slot, phase }, Outcome::AgentEnded(end)) if phase.is_the_planners() => {
+            documents::planner_ended(planner, task, slot, end)
         }
         (Job::Agent { task, slot, phase }, Outcome::AgentEnded(end)) => {
             attempts::agent_ended(planner, task, slot, phase, end)

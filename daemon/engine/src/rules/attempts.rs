@@ -35,12 +35,19 @@ impl Draft {
     pub(crate) fn start_attempt(&mut self, id: TaskId, phase: Phase, slot: u32, base: CommitId) -> Ruling {
         let record = &self.state[id];
         ensure_not_merging(record)?;
-        if record.attempt().is_some() || !phase.is_work() && record.status != Status::Review {
+        let is_due = match phase {
+            _ if phase.is_the_planners() => record.awaits_planner(),
+            Phase::Challenge | Phase::Review => record.status == Status::Review,
+            _ => true,
+        };
+        if record.attempt().is_some() || !is_due {
             return Err(Refusal::Moved(id));
         }
         let attempt = record.failures + 1;
         if phase.is_work() {
             self.claim(id, None)?;
+        } else if phase.claims() {
+            self.grant_lease(id, None, self.permit(id, Edge::Claim, None)?)?;
         }
         self.emit(id, Change::AttemptStarted { attempt, phase, slot, base })
     }

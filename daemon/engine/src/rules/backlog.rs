@@ -7,6 +7,7 @@ use devrag_proto::{BranchName, Change, CommitId, Edge, Kind, Patch, Spec, Status
 
 use super::{Draft, Ruling, bounds, ensure_not_merging, ensure_within_reach};
 use crate::Refusal;
+use crate::state::FOLLOW_UP;
 
 impl Draft {
     pub(super) fn create(
@@ -24,7 +25,7 @@ impl Draft {
         self.add_needs(id, needs)?;
         if self.actor.is_spawned() {
             // Otherwise a run could feed itself for ever.
-            let reason = format!("filed by {} during a run; a human decides whether it is worked on", self.actor.name);
+            let reason = format!("filed by {} {FOLLOW_UP}", self.actor.name);
             self.as_daemon(|draft| draft.take(id, Edge::Block, Some(reason), None))?;
         }
         Ok(())
@@ -56,6 +57,7 @@ impl Draft {
             criteria: edited(update.criteria, &old.criteria, update.add_criteria, &update.remove_criteria),
             scope: edited(update.scope, &old.scope, update.add_scope, &update.remove_scope),
             tdd: update.tdd.unwrap_or(old.tdd),
+            specified: update.spec.unwrap_or(old.specified),
         })?;
         let patch = Patch::between(&old, new);
         let becomes_epic = patch.kind == Some(Kind::Epic);
@@ -99,6 +101,21 @@ impl Draft {
         ensure_within_reach(&self.actor, id)?;
         bounds::text("the comment", &text)?;
         self.emit(id, Change::TaskCommented { text })
+    }
+
+    pub(super) fn steer(&mut self, id: TaskId, text: String) -> Ruling {
+        self.ensure_supervisor("steer a task")?;
+        ensure_not_merging(&self.state[id])?;
+        bounds::text("the correction", &text)?;
+        match self.state[id].status {
+            status if status.is_open() => self.emit(id, Change::TaskSteered { text }),
+            status => Err(Refusal::Usage(format!("{id} is {status}, so there is nothing to steer"))),
+        }
+    }
+
+    /// For a task whose worker has only filed its parts. It then ends with those.
+    pub(crate) fn make_epic(&mut self, id: TaskId) -> Ruling {
+        self.emit(id, Change::TaskUpdated { patch: Patch { kind: Some(Kind::Epic), ..Patch::default() } })
     }
 
     pub(super) fn record_commit(&mut self, id: TaskId, commit: CommitId) -> Ruling {

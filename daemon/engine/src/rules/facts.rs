@@ -30,6 +30,7 @@ impl Draft {
                 self.emit(id, Change::CommitRecorded { commit, is_attempt: Some(true) })
             }
             Fact::SetAside { id, message } => self.comment(self.state.get(id)?.id, message),
+            Fact::Recalled { id, lessons } => self.emit(self.state.get(id)?.id, Change::LessonsRecalled { lessons }),
             Fact::Salvaged { id, saved, max_attempts } => self.follow_salvage(id, saved, max_attempts),
             Fact::Pushed { branch, remote } => match self.state.unpushed() {
                 Some(owed) if owed.error.is_some() && owed.branch == branch && owed.remote == remote => {

@@ -1,10 +1,12 @@
 //! From an approval to a commit on the base: intent, then outcome.
 
-use devrag_proto::{Basis, Change, Edge, Evidence, MergeFailure, Role, Stage, Status, TaskId, Transition, Verdict};
+use devrag_proto::{
+    Basis, Change, CommitId, Edge, Evidence, MergeFailure, Role, Stage, Status, TaskId, Transition, Verdict,
+};
 
 use super::moves::along;
-use super::{Draft, Ruling, bounds, permit};
-use crate::{Actor, Approval, MergeCommit, Policy, Refusal};
+use super::{Draft, Ruling, bounds, ensure_not_merging, permit};
+use crate::{Actor, Approval, MergeCommit, Policy, Refusal, Reversal};
 
 impl Draft {
     pub(crate) fn record_evidence(&mut self, id: TaskId, evidence: Evidence) -> Ruling {
@@ -23,6 +25,9 @@ impl Draft {
         let approver = if stands { &Actor::new("", Role::Human) } else { &self.actor };
         permit(&self.state, approver, id, Edge::Approve, None)?;
 
+        if record.lacks_a_document() {
+            return Err(Refusal::SpecificationFirst(id));
+        }
         // A manager's agent has read the task when it started.
         let is_agent_behind =
             self.actor.is_spawned() && record.attempt().is_some_and(|attempt| attempt.seq < record.revision);
@@ -77,13 +82,35 @@ impl Draft {
         &mut self,
         id: TaskId,
         MergeCommit { commit, verified, batch_head }: MergeCommit,
+        policy: &Policy,
     ) -> Ruling {
         self.ensure_queued(id)?;
         self.emit(id, Change::MergeFinished { commit, verified, batch_head })?;
+        self.learn_lessons(id, policy.lesson_secs)?;
         // Permission was given at the start, and the task could not change since.
         let from = self.state[id].status;
         let rule = crate::edges::leaving(from).find(|rule| rule.edge == Edge::Approve).ok_or(Refusal::Moved(id))?;
         self.transit(id, Transition { verified: Some(verified), ..along(rule, from) })
+    }
+
+    pub(crate) fn start_revert(&mut self, Reversal { id, reason, base, push_to }: Reversal) -> Ruling {
+        self.ensure_supervisor("revert a task")?;
+        let record = self.state.get(id)?;
+        ensure_not_merging(record)?;
+        if record.delivery.merged().is_none() {
+            return Err(Refusal::NotLanded(id));
+        }
+        if record.attempt().is_some() {
+            return Err(Refusal::AgentEnding(id));
+        }
+        bounds::text("the reason", &reason)?;
+        self.emit(id, Change::RevertStarted { base, push_to, reason })
+    }
+
+    pub(crate) fn finish_revert(&mut self, id: TaskId, commit: CommitId, reason: String) -> Ruling {
+        self.emit(id, Change::RevertFinished { commit })?;
+        self.forget_lessons_of(id)?;
+        self.take(id, Edge::Revert, Some(reason), None)
     }
 
     pub(crate) fn fail_merge(&mut self, id: TaskId, cause: MergeFailure, reason: String, policy: &Policy) -> Ruling {
@@ -92,6 +119,8 @@ impl Draft {
         self.emit(id, Change::MergeFailed { cause, reason: reason.clone() })?;
         let record = &self.state[id];
         match cause {
+            // It was to be reverted, and stays as it is.
+            _ if record.status == Status::Done => Ok(()),
             MergeFailure::Waiting | MergeFailure::Interrupted => Ok(()),
             MergeFailure::Rejected => self.fail_attempt(id, reason, policy.max_attempts),
             _ if record.status == Status::Devreview => Ok(()),

@@ -3,13 +3,16 @@
 mod attempts;
 mod backlog;
 mod bounds;
+mod documents;
 mod facts;
 mod import;
+mod lessons;
 mod merges;
 mod moves;
 
 use devrag_proto::{Change, Event, Role, SCHEMA_VERSION, TaskId, Time};
 
+pub use self::documents::check_spec;
 pub use self::import::import;
 pub use self::moves::{edge_to, permit};
 use crate::{Action, Actor, Authority, Command, Fact, Record, Refusal, State};
@@ -75,6 +78,10 @@ impl Draft {
     fn command(&mut self, command: Command) -> Ruling {
         match command {
             Command::Create { spec, parent, needs } => self.create(spec, parent, &needs, None),
+            Command::Goal { spec, is_approved } => self.create_goal(spec, is_approved),
+            Command::Unblock { ids, reason } => self.unblock(ids, reason),
+            Command::Remember { text, lifetime } => self.remember(&text, lifetime),
+            Command::Forget(id) => self.forget(id),
             Command::Fork(id) => self.fork(id),
             Command::ClaimNext { ttl_secs } => self.claim_next(ttl_secs),
             Command::On(id, action) => self.action(self.state.get(id)?.id, action),
@@ -93,6 +100,9 @@ impl Draft {
             Action::Update(update) => self.update(id, *update),
             Action::Assign(name) => self.assign(id, name),
             Action::Comment(text) => self.comment(id, text),
+            Action::Steer(text) => self.steer(id, text),
+            Action::Redraft { text, proposal } => self.redraft(id, text, *proposal),
+            Action::ApproveDocument => self.approve_document(id),
             Action::RecordCommit(commit) => self.record_commit(id, commit),
             Action::RecordBranch(branch) => self.record_branch(id, branch),
             Action::AddSubtasks(children) => self.add_subtasks(id, &children),
@@ -128,6 +138,14 @@ impl Draft {
         let ruling = rule(self);
         self.actor = actor;
         ruling
+    }
+
+    /// For what reaches beyond one attempt, and so is not for the agents of a run.
+    fn ensure_supervisor(&self, what: &str) -> Ruling {
+        if self.is_worker() || self.actor.is_spawned() {
+            return Err(Refusal::Role(format!("only a human, or a manager outside a run, may {what}")));
+        }
+        Ok(())
     }
 
     fn is_worker(&self) -> bool {

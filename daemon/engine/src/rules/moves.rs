@@ -101,10 +101,17 @@ impl Draft {
         if !record.is_free_for(&self.actor.name) {
             return Err(Refusal::Assigned { id, assignee: record.assigned_to.clone().unwrap_or_default() });
         }
+        if record.spec.kind != Kind::Epic && record.lacks_a_document() {
+            return Err(Refusal::SpecificationFirst(id));
+        }
         if !record.is_ready() {
             return Err(Refusal::NotReady { id, why: self.why_not_ready(record) });
         }
-        if record.attempt().is_some() {
+        self.grant_lease(id, ttl_secs, transition)
+    }
+
+    pub(super) fn grant_lease(&mut self, id: TaskId, ttl_secs: Option<u32>, transition: Transition) -> Ruling {
+        if self.state[id].attempt().is_some() {
             return Err(Refusal::AgentEnding(id));
         }
         let holder = self.actor.name.clone();
@@ -125,6 +132,7 @@ impl Draft {
     pub(crate) fn submit(&mut self, id: TaskId, lease: Option<LeaseId>, evidence: Option<Evidence>) -> Ruling {
         let transition = self.permit(id, Edge::Submit, lease)?;
         let commit = match evidence {
+            _ if self.state[id].lacks_a_document() => return Err(Refusal::SpecificationFirst(id)),
             Some(evidence) if evidence.verdict == Verdict::Fail => return Err(Refusal::GatesFailed(evidence.into())),
             Some(evidence) if evidence.stage != self.state[id].stage() => return Err(Refusal::Unjudged(id)),
             Some(evidence) => {
@@ -141,6 +149,18 @@ impl Draft {
         self.transit(id, Transition { commit, ..transition })
     }
 
+    /// As `submit`, for the plan or specification that the holder has just written.
+    pub(crate) fn submit_document(&mut self, id: TaskId) -> Ruling {
+        self.transit(id, self.permit(id, Edge::Submit, None)?)
+    }
+
+    pub(super) fn unblock(&mut self, mut ids: Vec<TaskId>, reason: Option<String>) -> Ruling {
+        bounds::items("the list of tasks", ids.len())?;
+        ids.sort_unstable();
+        ids.dedup();
+        ids.into_iter().try_for_each(|id| self.take(id, Edge::Unblock, reason.clone(), None))
+    }
+
     pub(super) fn take(&mut self, id: TaskId, edge: Edge, reason: Option<String>, lease: Option<LeaseId>) -> Ruling {
         match edge {
             Edge::Claim => return self.claim(id, None),
@@ -150,6 +170,9 @@ impl Draft {
         let rule = permit(&self.state, &self.actor, id, edge, lease)?;
         if edge == Edge::Validate || edge == Edge::Approve && self.state[id].work.branch.is_some() {
             return Err(Refusal::Unjudged(id));
+        }
+        if edge == Edge::Approve && self.state[id].lacks_a_document() {
+            return Err(Refusal::NoProposal(id));
         }
         if edge == Edge::Approve && self.state[id].spec.tdd {
             return Err(Refusal::TestsFirst(id));
@@ -190,6 +213,7 @@ impl Draft {
             let (state, record) = (&self.state, &self.state[id]);
             let complete = record.spec.kind == Kind::Epic
                 && record.status.is_open()
+                && !record.lacks_a_document()
                 && record.open_subtasks == 0
                 && state.subtasks(id).any(|subtask| state[subtask].status == Status::Done);
             if !complete {
@@ -201,7 +225,7 @@ impl Draft {
         Ok(())
     }
 
-    fn reopen_ancestors(&mut self, id: TaskId) -> Ruling {
+    pub(crate) fn reopen_ancestors(&mut self, id: TaskId) -> Ruling {
         for ancestor in self.state.lineage(id).skip(1).map(|record| record.id).collect::<Vec<_>>() {
             ensure_not_merging(&self.state[ancestor])?;
             if !self.state[ancestor].status.is_open() {

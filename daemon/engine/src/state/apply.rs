@@ -6,6 +6,8 @@ use devrag_proto::{AttemptEnd, Change, Event, Run, RunEnd, SCHEMA_VERSION, Statu
 
 use super::{Record, State, Unpushed};
 
+const MERGES_NAMED: usize = 10;
+
 /// An event that this log cannot have held. The state is then unfit for use.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum BadEvent {
@@ -21,6 +23,7 @@ impl State {
     pub fn apply(&mut self, event: &Event) -> Result<(), BadEvent> {
         self.check(event)?;
         self.apply_to_run(event);
+        self.lessons.apply(event);
         match (event.task, &event.change) {
             (Some(id), Change::TaskCreated { spec, .. } | Change::TaskImported { spec, .. }) => {
                 let mut record = Record::new(id, spec.clone(), event);
@@ -48,6 +51,7 @@ impl State {
         let founded = match (event.task.map(|id| self.get(id)), &event.change) {
             (_, Change::TaskImported { status: Status::InProgress, .. }) => false,
             (_, Change::TaskCreated { .. } | Change::TaskImported { .. }) => event.task == Some(self.next_id()),
+            (None | Some(Ok(_)), Change::LessonLearned { lesson, .. }) => *lesson == self.next_lesson_id(),
             (None, change) => matches!(
                 change,
                 Change::RunStarted { .. }
@@ -55,6 +59,7 @@ impl State {
                     | Change::RunFinished { .. }
                     | Change::PushFinished { .. }
                     | Change::PushDropped
+                    | Change::LessonForgotten { .. }
             ),
             (Some(Err(_)), _) => false,
             (Some(Ok(record)), Change::TaskTransitioned(Transition { from, to, lease, .. })) => {
@@ -65,6 +70,7 @@ impl State {
             (Some(Ok(record)), Change::MergeStarted { .. }) => {
                 matches!(record.status, Status::Review | Status::Devreview)
             }
+            (Some(Ok(record)), Change::RevertStarted { .. }) => record.delivery.merged().is_some(),
             (Some(Ok(record)), Change::NeedAdded { need }) => exists(need) && !self.dependents.has(*need, record.id),
             (Some(Ok(record)), Change::NeedRemoved { need }) => self.dependents.has(*need, record.id),
             (Some(Ok(record)), Change::ParentSet { parent }) => {
@@ -167,10 +173,13 @@ impl State {
                     end: None,
                 };
                 let continued = self.run().filter(|run| run.number == number).cloned();
+                if continued.is_none() {
+                    self.merged.clear();
+                }
                 self.run = Some(Arc::new(continued.map_or(fresh, |run| Run { workers, end: None, ..run })));
                 return;
             }
-            (Change::MergeFinished { .. }, Some(id)) => {
+            (Change::MergeFinished { .. } | Change::RevertFinished { .. }, Some(id)) => {
                 if let Some(entry) = self[id].delivery.queued().cloned()
                     && let Some(remote) = entry.push_to
                 {
@@ -184,6 +193,7 @@ impl State {
             _ => {}
         }
         let elapsed = event.time.since(self.time);
+        let is_steered = event.task.and_then(|id| self.get(id).ok()?.agent.running()).is_some_and(|it| it.is_steered);
         let unfinished = self.run.as_mut().filter(|run| run.end.as_ref().is_none_or(RunEnd::is_unfinished));
         let Some(run) = unfinished.map(Arc::make_mut) else { return };
         // A crash is only logged by the next daemon, however much later.
@@ -193,11 +203,15 @@ impl State {
         match &event.change {
             Change::RunLimited { until } => run.limited_until = Some(*until),
             Change::RunFinished { end, .. } => run.end = Some(end.clone()),
-            Change::MergeFinished { .. } => run.merged += 1,
+            Change::MergeFinished { .. } => {
+                run.merged += 1;
+                self.merged.extend(event.task);
+                self.merged = self.merged.skip(self.merged.len().saturating_sub(MERGES_NAMED));
+            }
             Change::AttemptFinished { phase, outcome, usage, .. } => {
                 run.usage += *usage;
-                run.attempts +=
-                    u32::from(phase.is_work() && !matches!(outcome, AttemptEnd::Limit | AttemptEnd::Denied));
+                let is_free = is_steered || matches!(outcome, AttemptEnd::Limit | AttemptEnd::Denied);
+                run.attempts += u32::from(phase.is_work() && !is_free);
             }
             _ => {}
         }

@@ -13,6 +13,7 @@ pub(super) type Rank = (Priority, TaskId);
 pub enum Facet {
     All,
     Ready,
+    AwaitsPlanner,
     /// An agent is at work on it.
     Attempted,
     Status(Status),
@@ -32,6 +33,7 @@ pub(super) struct Entry {
     spec: Arc<Spec>,
     status: Status,
     ready: bool,
+    awaits_planner: bool,
     attempted: bool,
     assignee: Option<String>,
 }
@@ -43,6 +45,7 @@ impl Entry {
             spec: Arc::clone(&record.spec),
             status: record.status,
             ready: record.is_ready(),
+            awaits_planner: record.awaits_planner(),
             attempted: record.attempt().is_some(),
             assignee: record.assignee().map(str::to_owned),
         }
@@ -51,6 +54,7 @@ impl Entry {
     fn places(&self) -> Vec<(Facet, Rank)> {
         let mut facets = vec![Facet::All, Facet::Status(self.status)];
         facets.extend(self.ready.then_some(Facet::Ready));
+        facets.extend(self.awaits_planner.then_some(Facet::AwaitsPlanner));
         facets.extend(self.attempted.then_some(Facet::Attempted));
         facets.extend(self.status.role().map(Facet::Role));
         facets.extend(self.assignee.clone().map(Facet::Assignee));

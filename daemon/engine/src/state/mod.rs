@@ -6,7 +6,9 @@
 mod apply;
 mod graph;
 mod index;
+mod lessons;
 mod links;
+mod pipeline;
 mod query;
 mod record;
 mod substates;
@@ -19,9 +21,11 @@ use imbl::{OrdSet, Vector};
 pub use self::apply::BadEvent;
 pub use self::index::Facet;
 use self::index::Index;
+use self::lessons::Lessons;
 use self::links::Links;
+pub(crate) use self::record::FOLLOW_UP;
 pub use self::record::Record;
-pub use self::substates::{AgentState, Delivery, Holder, MergeCommit, MovedBy, Queued, Running, Work};
+pub use self::substates::{AgentState, Delivery, Holder, MergeCommit, MovedBy, Queued, Revert, Running, Work};
 use crate::Refusal;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -39,6 +43,9 @@ pub struct State {
     queue: OrdSet<(u64, TaskId)>,
     escalations: u64,
     run: Option<Arc<Run>>,
+    /// The last few that the run has merged.
+    merged: Vector<TaskId>,
+    lessons: Lessons,
     unpushed: Option<Arc<Unpushed>>,
 }
 
@@ -84,6 +91,10 @@ impl State {
         self.run().filter(|run| run.end.is_none())
     }
 
+    pub fn merged_by_run(&self) -> impl Iterator<Item = &Record> {
+        self.merged.iter().map(|id| &self[*id])
+    }
+
     /// In the order of their approvals.
     pub fn queue(&self) -> impl Iterator<Item = (TaskId, &Queued)> {
         self.queue.iter().filter_map(|(_, id)| Some((*id, self[*id].delivery.queued()?)))
@@ -114,7 +125,9 @@ impl State {
         if let (Some(evidence), Some(merged)) = (&mut evidence, record.delivery.merged()) {
             evidence.batch_head = merged.batch_head.clone();
         }
-        Ok(Task { body: Some(record.spec.body.clone()), evidence, ..self.row(record) })
+        let document = record.planning.as_ref().and_then(|planning| planning.document.as_deref());
+        let (document, lessons) = (document.cloned().map(Box::new), record.work.lessons().to_vec());
+        Ok(Task { body: Some(record.spec.body.clone()), evidence, document, lessons, ..self.row(record) })
     }
 
     /// The task without its long parts.
@@ -138,6 +151,9 @@ impl State {
             criteria: spec.criteria.clone(),
             scope: spec.scope.clone(),
             tdd: spec.tdd,
+            spec: spec.specified,
+            document: None,
+            lessons: Vec::new(),
             red: record.work.red.clone(),
             branch: record.work.branch.clone(),
             worktree: record.work.worktree.clone(),

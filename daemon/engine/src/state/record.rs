@@ -3,11 +3,15 @@
 use std::sync::Arc;
 
 use devrag_proto::{
-    Attempt, AttemptEnd, Change, CommitId, Edge, Event, Evidence, Finding, Kind, Lease, MergeFailure, Origin, Patch,
-    Phase, Spec, Stage, Status, TaskId, Time, Transition, Usage,
+    Attempt, AttemptEnd, Change, CommitId, DocumentStanding, Edge, Event, Evidence, Finding, Kind, Lease, MergeFailure,
+    Origin, Patch, Phase, Spec, Stage, Status, TaskId, Time, Transition, Usage,
 };
 
-use super::substates::{AgentState, Delivery, Holder, MergeCommit, MovedBy, Queued, Running, Work};
+use super::pipeline::{Goal, Planning};
+use super::substates::{AgentState, Delivery, Holder, MergeCommit, MovedBy, Queued, Revert, Running, Work};
+
+/// The end of the reason that a follow-up task is blocked with.
+pub(crate) const FOLLOW_UP: &str = "during a run; a human decides whether it is worked on";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
@@ -42,6 +46,7 @@ pub struct Record {
     pub assigned_to: Option<String>,
     pub holder: Option<Box<Holder>>,
     pub lease: Option<Box<Lease>>,
+    pub(crate) planning: Option<Box<Planning>>,
     pub work: Work,
     pub delivery: Delivery,
     pub agent: AgentState,
@@ -74,6 +79,7 @@ impl Record {
             assigned_to: None,
             holder: None,
             lease: None,
+            planning: None,
             work: Work::default(),
             delivery: Delivery::NotSubmitted,
             agent: AgentState::Idle,
@@ -84,7 +90,13 @@ impl Record {
     }
 
     pub fn is_ready(&self) -> bool {
-        self.status == Status::Todo && self.spec.kind != Kind::Epic && self.open_subtasks == 0 && !self.held_back
+        let is_unhindered = self.status == Status::Todo && self.open_subtasks == 0 && !self.held_back;
+        is_unhindered && self.spec.kind != Kind::Epic && !self.lacks_a_document()
+    }
+
+    /// Whether an agent of a run has made it, and no human has decided on it yet.
+    pub fn is_follow_up(&self) -> bool {
+        self.status == Status::Blocked && self.reason.as_ref().is_some_and(|reason| reason.ends_with(FOLLOW_UP))
     }
 
     /// What its next submit is judged as.
@@ -151,6 +163,11 @@ impl Record {
             Change::TaskUpdated { patch } => self.update(patch, event),
             Change::TaskTransitioned(transition) => self.transition(transition, event),
             Change::TaskAssigned { assignee } => self.assigned_to = assignee.clone(),
+            Change::TaskSteered { .. } => self.steer(event.seq),
+            &Change::PlanRequested { is_approved } => {
+                self.planning.get_or_insert_default().goal = Some(Goal { is_approved })
+            }
+            Change::DocumentWritten { phase, text, proposal } => self.file_document(*phase, text, proposal.as_deref()),
             Change::NeedAdded { need } => self.needs.push(*need),
             Change::NeedRemoved { need } => self.needs.retain(|id| id != need),
             Change::ParentSet { parent } => self.parent = *parent,
@@ -178,6 +195,7 @@ impl Record {
             Change::GatesJudged { evidence } => self.judge(evidence),
             Change::FindingAccepted { finding, commit, .. } => self.accept(finding, commit),
             Change::ProofClaimed { proof } => self.work.scrutiny.get_or_insert_default().proof = proof.clone(),
+            Change::LessonsProposed { lessons } => self.work.scrutiny.get_or_insert_default().lessons = lessons.clone(),
             Change::Challenged { commit, tests } => {
                 self.work.scrutiny.get_or_insert_default().challenge = Some((commit.clone(), tests.clone()));
             }
@@ -185,9 +203,15 @@ impl Record {
             Change::MergeStarted { commit, base, push_to } => {
                 self.withdraw_approval();
                 let (commit, base, push_to) = (commit.clone(), base.clone(), push_to.clone());
-                self.delivery =
-                    Delivery::Queued(Box::new(Queued { seq: event.seq, commit, base, push_to, prepared: None }));
+                self.enqueue(Queued { seq: event.seq, commit, base, push_to, prepared: None, revert: None });
             }
+            Change::RevertStarted { base, push_to, reason } => {
+                let Some(merged) = self.delivery.merged().cloned() else { return };
+                let (commit, base, push_to) = (merged.commit.clone(), base.clone(), push_to.clone());
+                let revert = Some(Revert { reason: reason.clone(), merged });
+                self.enqueue(Queued { seq: event.seq, commit, base, push_to, prepared: None, revert });
+            }
+            Change::RevertFinished { .. } => self.delivery = Delivery::NotSubmitted,
             Change::MergePrepared { candidate, verified, batch_head } => {
                 if let Delivery::Queued(entry) = &mut self.delivery {
                     entry.prepared = Some(MergeCommit {
@@ -200,7 +224,10 @@ impl Record {
             Change::MergeFinished { commit, verified, batch_head } => {
                 let merged =
                     MergeCommit { commit: commit.clone(), verified: *verified, batch_head: batch_head.clone() };
-                self.delivery = Delivery::Merged(Box::new(merged));
+                (self.delivery, self.work.landed) = (Delivery::Merged(Box::new(merged)), Some(commit.clone()));
+                if let Some(planning) = &mut self.planning {
+                    (planning.is_synthesized, planning.failed_syntheses) = (false, 0);
+                }
             }
             Change::MergeFailed { cause, reason } => self.fail_merge(*cause, reason),
 
@@ -208,7 +235,7 @@ impl Record {
                 self.hand_to_run();
                 self.work.add_base(base);
                 if let Some(scrutiny) = self.work.scrutiny.as_mut().filter(|_| phase.is_work()) {
-                    (scrutiny.proof, scrutiny.challenge) = Default::default();
+                    (scrutiny.proof, scrutiny.lessons, scrutiny.challenge) = Default::default();
                 }
                 let attempt = Attempt { number, phase, slot, seq: event.seq, started_at: event.time };
                 let running = Running {
@@ -216,6 +243,7 @@ impl Record {
                     base: base.clone(),
                     actor: event.actor.clone(),
                     moved_by: MovedBy::Nobody,
+                    is_steered: false,
                     spent: Usage::default(),
                 };
                 self.agent = AgentState::Running(Box::new(running));
@@ -248,12 +276,41 @@ impl Record {
         if patch.tdd.is_some() {
             self.work.red = None;
         }
+        if let Some(planning) = self.planning.as_mut().filter(|_| patch.scope.is_some()) {
+            planning.given_scope = None;
+        }
+        // A specification answers the task's words, and its criteria by their numbers.
+        let is_reworded = patch.title.is_some() || patch.body.is_some() || patch.criteria.is_some();
+        let is_rescoped = patch.scope.is_some() && self.proposed().is_some();
+        if (is_reworded || is_rescoped) && self.spec.kind != Kind::Epic && self.status.is_open() {
+            self.set_standing(DocumentStanding::Outdated);
+        }
         let asks_for_the_same = Patch { kind: None, priority: None, labels: None, ..patch.clone() } == Patch::default();
         if !asks_for_the_same {
-            (self.revision, self.work.scrutiny) = (event.seq, None);
-            self.agent.forget_report();
-            self.withdraw_approval();
+            self.work.scrutiny = None;
+            self.revise(event.seq);
         }
+    }
+
+    /// Work that was begun or approved before this has not heard of it.
+    fn revise(&mut self, seq: u64) {
+        self.revision = seq;
+        self.agent.forget_report();
+        self.withdraw_approval();
+    }
+
+    fn steer(&mut self, seq: u64) {
+        if !self.has_outdated_tests() {
+            self.work.frozen_at = seq;
+        }
+        if let AgentState::Running(running) = &mut self.agent {
+            running.is_steered = true;
+        }
+        self.revise(seq);
+    }
+
+    fn enqueue(&mut self, entry: Queued) {
+        self.delivery = Delivery::Queued(Box::new(entry));
     }
 
     fn judge(&mut self, evidence: &Evidence) {
@@ -280,9 +337,14 @@ impl Record {
     }
 
     fn finish_attempt(&mut self, end: AttemptEnd) {
+        if self.attempt().is_some_and(|attempt| attempt.phase == Phase::Synthesize) && !end.is_cut_short() {
+            // If it has succeeded, its document follows.
+            self.planning.get_or_insert_default().failed_syntheses += 1;
+        }
         self.agent = match self.agent.running() {
-            // Nothing that a challenger says is a verdict.
+            // Nothing that a challenger says is a verdict, and a planner's product is stored with its end.
             Some(running) if running.attempt.phase == Phase::Challenge => AgentState::Idle,
+            Some(running) if running.attempt.phase.is_the_planners() => AgentState::Idle,
             Some(running) if running.moved_by == MovedBy::Nobody && self.revision < running.attempt.seq => {
                 AgentState::Reported { end, actor: running.actor.as_str().into() }
             }
@@ -307,20 +369,27 @@ impl Record {
         if matches!(edge, Edge::Claim | Edge::Release | Edge::Block | Edge::Cancel) && !is_by_holder {
             self.work.worktree = None;
         }
+        if *to == Status::Todo && *edge != Edge::Validate && self.document(DocumentStanding::Proposed).is_some() {
+            self.set_standing(DocumentStanding::Outdated);
+        }
         match edge {
             Edge::Claim => {
                 // A person's work is not held to what an agent claimed.
                 if let Some(scrutiny) =
                     self.work.scrutiny.as_mut().filter(|_| !self.agent.has_reported(AttemptEnd::Done))
                 {
-                    scrutiny.proof.clear();
+                    (scrutiny.proof, scrutiny.lessons) = Default::default();
                 }
                 self.holder = Some(Box::new(Holder { name: event.actor.clone(), since: event.seq, is_run: false }));
                 self.delivery = Delivery::NotSubmitted;
             }
             Edge::Submit => {
                 self.delivery = commit.clone().map_or(Delivery::NotSubmitted, Delivery::Submitted);
-                self.work.needs_base = false;
+                self.work.needs_base &= commit.is_none();
+            }
+            Edge::Validate if commit.is_none() => {
+                self.approve_document();
+                (self.failures, self.reason) = (0, None);
             }
             Edge::Validate => {
                 (self.work.red, self.delivery, self.reason) = (commit.clone(), Delivery::NotSubmitted, None);
@@ -336,6 +405,7 @@ impl Record {
             Edge::Reopen => {
                 (self.failures, self.conflicts, self.delivery, self.work.red) = (0, 0, Delivery::NotSubmitted, None)
             }
+            Edge::Revert => (self.work.red, self.reason) = (None, reason.clone()),
             Edge::Release | Edge::Rework | Edge::Escalate | Edge::Block | Edge::Cancel | Edge::Close => {
                 self.reason = reason.clone().or(self.reason.take());
             }
@@ -344,6 +414,10 @@ impl Record {
     }
 
     fn fail_merge(&mut self, cause: MergeFailure, reason: &str) {
+        if let Some(revert) = self.delivery.queued().and_then(|entry| entry.revert.as_ref()) {
+            self.delivery = Delivery::Merged(Box::new(revert.merged.clone()));
+            return;
+        }
         let Some(commit) = self.delivery.submitted().cloned() else { return };
         self.delivery = match cause {
             MergeFailure::Interrupted => Delivery::Approved(commit),

@@ -31,6 +31,8 @@ pub struct Work {
     pub(super) frozen_at: u64,
     /// Its merge failed, so the next attempt starts by merging the base, conflicts and all.
     pub needs_base: bool,
+    /// The commit that it last landed as, also after it was reopened or reverted.
+    pub landed: Option<CommitId>,
     pub evidence: Option<Arc<Evidence>>,
     /// The names of the findings in `evidence` that have been accepted.
     pub(super) accepted: Vec<String>,
@@ -43,6 +45,8 @@ pub struct Work {
 pub struct Scrutiny {
     /// From the latest worker.
     pub proof: ClaimedProof,
+    /// Likewise, or as its reviewer has left them.
+    pub lessons: Vec<String>,
     /// The submitted commit, and the challenger's tests for it.
     pub challenge: Option<(CommitId, CommitId)>,
     /// The digest of each accepted flag, with the commit that it was raised on.
@@ -50,6 +54,10 @@ pub struct Scrutiny {
 }
 
 impl Work {
+    pub fn lessons(&self) -> &[String] {
+        self.scrutiny.as_ref().map_or(&[], |scrutiny| &scrutiny.lessons)
+    }
+
     pub fn challenge_for(&self, commit: &CommitId) -> Option<&CommitId> {
         self.scrutiny
             .as_ref()?
@@ -90,6 +98,15 @@ pub struct Queued {
     pub push_to: Option<String>,
     /// What the base may have been moved to.
     pub prepared: Option<MergeCommit>,
+    /// Set where `commit` has landed, and its inverse is to.
+    pub revert: Option<Revert>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Revert {
+    pub reason: String,
+    /// What the task goes back to if the inverse does not land.
+    pub merged: MergeCommit,
 }
 
 /// A commit for the base, and what is known of it.
@@ -154,6 +171,8 @@ pub struct Running {
     pub actor: String,
     /// Who has moved the task since the attempt began.
     pub moved_by: MovedBy,
+    /// It is ended and started again, so that it gets a correction.
+    pub is_steered: bool,
     /// As far as the log knows.
     pub spent: Usage,
 }

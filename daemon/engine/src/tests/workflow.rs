@@ -56,7 +56,7 @@ fn an_approval_is_for_the_commit_that_was_reviewed() {
     let merged = MergeCommit { commit: commit('c'), verified: true, batch_head: None };
     world.apply(&Actor::daemon(), |draft| draft.prepare_merge(id, merged.clone())).unwrap();
     assert_eq!(world.take(&human(), id, Edge::Cancel), Err(TaskBusyError));
-    world.apply(&Actor::daemon(), |draft| draft.finish_merge(id, merged)).unwrap();
+    world.apply(&Actor::daemon(), |draft| draft.finish_merge(id, merged, &crate::Policy::default())).unwrap();
     assert_eq!((world.status(id), world.state.task(id).unwrap().verified), (Status::Done, true));
 }
 

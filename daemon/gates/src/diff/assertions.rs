@@ -49,7 +49,9 @@ impl<'a> TestCode<'a> {
             }
             // The same assertion twice in a row asks no more than once.
             if !claims.is_empty() && std::mem::replace(&mut last, node.code()) != node.code() {
-                found.extend(claims.into_iter().map(|(node, claim)| self.strength(node, claim)));
+                for (node, claim) in claims {
+                    found.extend(vec![self.strength(node, claim); 1 + usize::from(names_a_message(node))]);
+                }
             } else if node.parent().is_some_and(Node::is_block) && !node.code().starts_with(last) {
                 last = "";
             }
@@ -184,6 +186,12 @@ impl<'a> TestCode<'a> {
         let tokens = asserted.iter().flat_map(|code| code.split(' ')).chain(fractions);
         tokens.filter(|token| code::is_literal(token)).map(str::to_owned).collect()
     }
+}
+
+/// Whether it asks for an error and for its message, which is worth two assertions.
+fn names_a_message(assertion: Node) -> bool {
+    let last = code::arguments(assertion.text("arguments")).pop().unwrap_or_default();
+    is_among(assertion.text("function"), "*aises*|*hrow*|*rejects*") && is_among(last, "match = *|\"*")
 }
 
 fn is_just_assigned(assertion: Node, name: &str, value: &str) -> bool {

@@ -71,8 +71,7 @@ pub fn has_word(code: &str, names: &str) -> bool {
 
 /// Whether it is made of literals alone.
 pub fn is_constant(code: &str) -> bool {
-    const CONSTANTS: &str =
-        "true|True|false|False|None|null|nil|undefined|not|Some|Ok|vec|to_string|to_owned|into|from|String";
+    const CONSTANTS: &str = "true|True|false|False|None|null|nil|undefined|Infinity|NaN|not|Some|Ok|vec|to_string|to_owned|into|from|String";
     words(code).all(|word| is_among(word, CONSTANTS))
 }
 

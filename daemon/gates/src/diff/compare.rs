@@ -11,6 +11,9 @@ use super::tree::Node;
 /// Bounds the search for a test that has been both renamed and edited.
 const MAX_CANDIDATES: usize = 64;
 
+/// With its quotes. Unrelated tests may share such a value.
+const SHORT_VALUE: usize = 5;
+
 pub enum Fate<'a> {
     Gone,
     /// With what keeps it from running.
@@ -31,11 +34,12 @@ pub fn fates<'a>(old: &'a Files, new: &'a Files) -> Vec<(Test<'a>, Fate<'a>)> {
     // Several tests may have become the rows of one.
     let most_alike = |test: Test| {
         let own = vocabulary_of(test);
-        let shares = changed.iter().map(|(other, words)| (*other, own.intersection(words).count()));
-        shares
-            .filter(|(_, shared)| shared * 5 >= own.len() * 4)
-            .max_by_key(|(_, shared)| *shared)
-            .map(|(other, _)| other)
+        // A text with spaces is mostly a message.
+        let values: HashSet<_> = own.iter().copied().filter(|it| it.starts_with('"') && !it.contains('\x1f')).collect();
+        let is_a_row_of = |words| values.iter().any(|value| value.len() > SHORT_VALUE) && values.is_subset(words);
+        let shares = changed.iter().map(|(other, words)| (own.intersection(words).count(), *other, words));
+        let alike = shares.filter(|(shared, _, words)| shared * 5 >= own.len() * 4 || is_a_row_of(words));
+        alike.max_by_key(|(shared, ..)| *shared).map(|(_, other, _)| other)
     };
     pairs.into_iter().map(|(test, heir)| (test, fate(test, heir.or_else(|| most_alike(test))))).collect()
 }

@@ -3,7 +3,7 @@
 //! `tree` reduces a file to tokens without layout, `language` finds the tests and assertions in it, and `rules`
 //! compares those across the change.
 
-mod assertions;
+pub(crate) mod assertions;
 pub(crate) mod code;
 pub(crate) mod compare;
 pub(crate) mod file;

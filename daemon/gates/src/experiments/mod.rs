@@ -18,6 +18,7 @@ pub(crate) use self::older_tests::unproven_edits;
 use self::survey::Survey;
 pub use self::transplant::tests_of_the_change;
 use crate::Result;
+use crate::allowed_edits::AllowedEdits;
 use crate::diff::{Inspection, Sides};
 
 #[derive(Clone, Copy)]
@@ -26,6 +27,7 @@ pub(crate) struct Questions<'a> {
     /// The change since the tests were frozen, where that is not part of `sides`.
     pub since_red: Option<&'a Sides<'a>>,
     pub inspection: &'a Inspection,
+    pub allowed: &'a AllowedEdits<'a>,
     pub kind: Kind,
     pub claims: &'a [(String, Vec<String>)],
     pub criteria: usize,
@@ -47,12 +49,12 @@ impl Answers {
 impl Lab<'_> {
     /// Those that can change the verdict come first.
     pub fn answer(mut self, questions: &Questions) -> Result<Answers> {
-        let Questions { sides, inspection, kind, .. } = *questions;
+        let Questions { sides, inspection, allowed, kind, .. } = *questions;
         let (survey, mut answers) = (Survey::of(sides), Answers::default());
-        answers.findings = self.check_edits(sides, sides.change.base, &inspection.edits)?;
+        answers.findings = self.check_edits(sides, sides.change.base, &inspection.edits, allowed)?;
         let frozen = questions.since_red.unwrap_or(sides);
         if let Some(red) = frozen.change.red.filter(|_| answers.findings.is_empty()) {
-            answers.findings = self.check_edits(frozen, red, &inspection.edits_since_red)?;
+            answers.findings = self.check_edits(frozen, red, &inspection.edits_since_red, allowed)?;
         }
         let need = self.check_need(sides, &survey, kind, &mut answers)?;
         self.check_proof(questions, &mut answers)?;

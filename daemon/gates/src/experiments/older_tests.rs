@@ -7,13 +7,20 @@ use devrag_proto::{Finding, Gate};
 use super::lab::Lab;
 use super::transplant::tests_from;
 use crate::Result;
+use crate::allowed_edits::AllowedEdits;
 use crate::diff::{Edit, Sides, Snapshot};
 use crate::report::Outcome;
 
 const ADVICE: &str = "restore that behaviour, or explain why the task changes it";
 
 impl Lab<'_> {
-    pub(super) fn check_edits(&mut self, sides: &Sides, older: &dyn Snapshot, edits: &[Edit]) -> Result<Vec<Finding>> {
+    pub(super) fn check_edits(
+        &mut self,
+        sides: &Sides,
+        older: &dyn Snapshot,
+        edits: &[Edit],
+        allowed: &AllowedEdits,
+    ) -> Result<Vec<Finding>> {
         if edits.is_empty() {
             return Ok(Vec::new());
         }
@@ -22,8 +29,10 @@ impl Lab<'_> {
         if !self.fails(&run, self.head_run) {
             return Ok(Vec::new());
         }
-        let failed: Vec<_> =
+        let mut failed: Vec<_> =
             run.failures().filter(|(name, _)| !self.head_run.case(name).is_some_and(|case| case.failed())).collect();
+        let has_failures = !failed.is_empty();
+        failed.retain(|(_, case)| !allowed.has(&case.leaf));
         let mut findings = Vec::new();
         let mut explained = HashSet::new();
         for Edit { path, line, test } in edits {
@@ -41,7 +50,7 @@ impl Lab<'_> {
                     || sides.head.tests().any(|test| test.name() == leaf))
         };
         let other = failed.iter().find(|(_, case)| case.outcome == Outcome::Broken || is_as_it_was(&case.leaf));
-        if other.is_some() || failed.is_empty() {
+        if other.is_some() || !has_failures {
             let subject = other.map_or("the tests do".to_owned(), |(name, _)| format!("{name} does"));
             let message = format!(
                 "without the edits to the tests, such as this one, {subject} not pass on the new code; {ADVICE}"

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use devrag_git::{TreeId, disk};
+use devrag_git::{FileChange, TreeId, disk};
 use devrag_process::{Ending, Excerpt, Program};
 
 use super::inputs::InputWatch;
@@ -63,7 +63,13 @@ impl Workspace {
         let Ok(earlier) = git.find_tree(&last.tree) else { return false };
         let Ok(changes) = git.changes(&earlier, files) else { return false };
         let had_folder = |folder: &str| git.tracks(&earlier, folder).unwrap_or(false);
-        last.environment == environment && !changes.iter().any(|change| inputs.include(change, had_folder))
+        // Installers read it only for the package's description, and it changes with most features.
+        let is_reworded_readme = |change: &FileChange| {
+            let text = change.old.and(change.new).filter(|_| change.path.starts_with("README."));
+            text.is_some_and(|blob| git.read(blob).is_ok_and(|bytes| str::from_utf8(&bytes).is_ok()))
+        };
+        let matters = |change: &FileChange| inputs.include(change, had_folder) && !is_reworded_readme(change);
+        last.environment == environment && !changes.iter().any(matters)
     }
 
     /// A build tool's cache may stay once it is known what went into it.

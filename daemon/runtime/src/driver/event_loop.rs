@@ -121,11 +121,10 @@ impl EventLoop {
                 });
                 _ = reply.send(started);
             }
-            Message::Approve { context, actor, approval, reply } => {
-                let task = approval.id;
+            Message::Enqueue { context, task, input, reply } => {
                 // So that an earlier approver of this task has its answer first.
                 _ = self.step(None);
-                match self.decide(Some(Input::Approve { actor, approval }), Some(&context)) {
+                match self.decide(Some(input), Some(&context)) {
                     Err(error) => _ = reply.send(Err(error)),
                     Ok((step, state)) => {
                         self.contexts.insert(Sponsor::Approver(task), *context);

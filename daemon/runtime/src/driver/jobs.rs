@@ -95,7 +95,7 @@ fn perform(context: &RepoContext, state: &State, (id, job): (JobId, &Job), share
         Job::Agent { task, .. } => {
             let (live, on_usage) = (Arc::new(Live::default()), |usage| shared.post(Message::Usage(id, usage)));
             shared.view.lock().agents.insert(*task, Arc::clone(&live));
-            let end = agent::run(context, &state[*task], &Observers { live: &live, on_usage: &on_usage });
+            let end = agent::run(context, state, *task, &Observers { live: &live, on_usage: &on_usage });
             shared.view.lock().agents.remove(task);
             Outcome::AgentEnded(end?)
         }

@@ -12,7 +12,7 @@ mod spans;
 use std::sync::{Arc, mpsc};
 
 use devrag_agents::Live;
-use devrag_engine::{Actor, Approval, Departure};
+use devrag_engine::{Actor, Approval, Departure, Input, Reversal};
 use devrag_process::files;
 use devrag_proto::methods::{QueueEntry, RunStart, Summary, TestPurpose};
 use devrag_proto::{Env, TaskId};
@@ -70,8 +70,17 @@ impl Driver {
 
     /// Returns once the task has left the merge queue; with `None` if it had only tests to freeze.
     pub fn approve(&self, context: RepoContext, actor: Actor, approval: Approval) -> Result<Option<Departure>> {
-        let (repo, context, approval) = (Arc::clone(&context.repo), Box::new(context), Box::new(approval));
-        self.ask(&repo, |reply| Message::Approve { context, actor, approval, reply })
+        self.enqueue(context, approval.id, Input::Approve { actor, approval: Box::new(approval) })
+    }
+
+    /// Returns once the inverse has left the merge queue.
+    pub fn revert(&self, context: RepoContext, actor: Actor, reversal: Reversal) -> Result<Option<Departure>> {
+        self.enqueue(context, reversal.id, Input::Revert { actor, reversal })
+    }
+
+    fn enqueue(&self, context: RepoContext, task: TaskId, input: Input) -> Result<Option<Departure>> {
+        let (repo, context) = (Arc::clone(&context.repo), Box::new(context));
+        self.ask(&repo, |reply| Message::Enqueue { context, task, input, reply })
     }
 
     /// The task's agent, if one is at work.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
 use devrag_agents::Live;
-use devrag_engine::{Actor, Agenda, Approval, Departure, JobId, Outcome};
+use devrag_engine::{Agenda, Departure, Input, JobId, Outcome};
 use devrag_process::{Alarm, Cancel};
 use devrag_proto::methods::RunStart;
 use devrag_proto::{Env, TaskId, Usage};
@@ -19,9 +19,20 @@ pub type Reply<T> = Sender<Result<T>>;
 
 pub enum Message {
     Recover(Reply<()>),
-    StartRun { context: Box<RepoContext>, options: RunStart, keep_alive: Box<dyn Send>, reply: Reply<u64> },
+    StartRun {
+        context: Box<RepoContext>,
+        options: RunStart,
+        keep_alive: Box<dyn Send>,
+        reply: Reply<u64>,
+    },
     StopRun(Reply<()>),
-    Approve { context: Box<RepoContext>, actor: Actor, approval: Box<Approval>, reply: Reply<Option<Departure>> },
+    /// An approval or a revert of `task`, whose caller waits until it has left the queue.
+    Enqueue {
+        context: Box<RepoContext>,
+        task: TaskId,
+        input: Input,
+        reply: Reply<Option<Departure>>,
+    },
     Usage(JobId, Usage),
     Outcome(JobId, Box<Outcome>),
 }

@@ -29,6 +29,15 @@ pub fn acquire_for_review(context: &RepoContext, slot: u32, record: &Record, com
     Ok(workspace)
 }
 
+/// The slot's checkout at `commit`, for an agent that only reads it, and so can do without set-up.
+pub fn acquire_for_reading(context: &RepoContext, slot: u32, commit: &CommitId) -> Result<Workspace> {
+    let mut workspace = vacate(context, slot)?;
+    match workspace.prepare(commit) {
+        Ok(()) | Err(JobError::Setup(_)) => Ok(workspace),
+        Err(other) => Err(other.into()),
+    }
+}
+
 /// The slot's checkout with the base and the worker's tests, and the commit that holds those.
 pub fn acquire_for_challenge(context: &RepoContext, slot: u32, evidence: &Evidence) -> Result<(Workspace, CommitId)> {
     let (git, base, mut workspace) = (&context.git, &evidence.base, vacate(context, slot)?);
@@ -46,7 +55,7 @@ pub fn acquire_for_challenge(context: &RepoContext, slot: u32, evidence: &Eviden
     }
 }
 
-/// Discards what a reviewer has edited.
+/// Discards what a reviewer or a planner has edited.
 pub fn free_after_review(context: &RepoContext, slot: u32, commit: &CommitId) -> Result<()> {
     let mut workspace = context.slot(slot);
     workspace.reset(&context.git.tree_of(commit)?, &Head::detached(commit))?;

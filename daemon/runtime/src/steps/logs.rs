@@ -14,18 +14,22 @@ use crate::repository::Journal;
 
 const CHUNK_BYTES: u64 = 1 << 20;
 
-pub fn read_logs(journal: &dyn Journal, places: &Places, Logs { id, cursor }: Logs) -> Result<LogChunk> {
+pub fn read_logs(journal: &dyn Journal, places: &Places, Logs { id, mut cursor, tail }: Logs) -> Result<LogChunk> {
     let state = journal.state();
     let record = state.get(id)?;
-    let may_get_an_agent = record.is_ready() || matches!(record.status, Status::InProgress | Status::Review);
+    let may_get_an_agent =
+        record.is_ready() || record.awaits_planner() || matches!(record.status, Status::InProgress | Status::Review);
     let live = record.attempt().is_some() || state.active_run().is_some() && may_get_an_agent;
 
-    for event in journal
-        .changelog(id, &state)
-        .map_err(RuntimeError::Journal)?
-        .into_iter()
-        .filter(|event| event.seq >= cursor.seq)
-    {
+    let changelog = journal.changelog(id, &state).map_err(RuntimeError::Journal)?;
+    let newest = changelog.iter().rfind(|event| matches!(event.change, Change::AttemptStarted { .. }));
+    if let Some((bytes, seq)) = tail.zip(newest.map(|event| event.seq)) {
+        cursor = LogCursor {
+            seq,
+            offset: places.log(id, seq).metadata().map_or(0, |file| file.len().saturating_sub(bytes)),
+        };
+    }
+    for event in changelog.into_iter().filter(|event| event.seq >= cursor.seq) {
         let (Change::AttemptStarted { attempt: number, phase, slot, .. }, seq) = (event.change, event.seq) else {
             continue;
         };

@@ -1,20 +1,31 @@
 //! The merge queue's work on Git: making a task's commit for the base, moving the base, and pushing it.
 
-use devrag_engine::{Candidate, Record, Refusal, Settlement};
-use devrag_git::{Advance, GitError, MergedTree, NewCommit};
+use devrag_engine::{Candidate, Record, Refusal, Revert, Settlement, summary_of};
+use devrag_git::{Advance, GitError, Hook, MergedTree, NewCommit};
 use devrag_process::ProcessIdentity;
 use devrag_proto::{BranchName, CommitId, Role};
 
 use super::committing::{self, Hooked};
-use super::message::Headline;
+use super::message::{self, Headline};
 use super::refusals::HookProbe;
-use super::{history, hooks};
+use super::{briefing, history, hooks, revert};
 use crate::context::RepoContext;
 use crate::error::Result;
 
 /// The commit that would land the queued task on `parent`.
 pub fn build(context: &RepoContext, record: &Record, parent: &CommitId) -> Result<Candidate> {
-    let (git, tip) = (&context.git, &record.delivery.queued().ok_or(Refusal::Moved(record.id))?.commit);
+    let (git, entry) = (&context.git, record.delivery.queued().ok_or(Refusal::Moved(record.id))?);
+    let (tip, template) = (&entry.commit, &context.settings.merge.message);
+    if let Some(Revert { reason, .. }) = &entry.revert {
+        let message = message::of_a_revert(record.id, tip, &git.message_of(tip)?, reason);
+        return commit(
+            context,
+            record,
+            revert::inverse(context, tip, parent)?,
+            std::slice::from_ref(parent),
+            &[message],
+        );
+    }
     // Someone has merged it by hand.
     if git.contains(parent, tip)? {
         return Ok(Candidate::Commit(parent.clone()));
@@ -22,26 +33,46 @@ pub fn build(context: &RepoContext, record: &Record, parent: &CommitId) -> Resul
     let start = history::start_of(context, record, tip)?;
     // A rewritten base is refused at the approval, but may have come about since.
     let keeps_commits = history::keeps_commits(context, record, &start, tip)? && git.contains(parent, &start)?;
-    let tree = match git.merge_since(&start, [parent, tip], parent)? {
+    let parents = if keeps_commits { vec![parent.clone(), tip.clone()] } else { vec![parent.clone()] };
+    let (headline, changelog) = (Headline::of(record), briefing::changelog(context, record.id)?);
+    let body = message::body(summary_of(&changelog).filter(|_| record.was_claimed_by_run()), &record.spec.criteria);
+    // Work is not sent back because a hook dislikes its summary.
+    let mut messages = vec![headline.with_body(template, &body), headline.with_trailer(template)];
+    messages.dedup();
+    commit(context, record, git.merge_since(&start, [parent, tip], parent)?, &parents, &messages)
+}
+
+/// With the first of the messages that the hooks take.
+fn commit(
+    context: &RepoContext,
+    record: &Record,
+    merged: MergedTree,
+    parents: &[CommitId],
+    messages: &[String],
+) -> Result<Candidate> {
+    let tree = match merged {
         MergedTree::Clean(tree) => tree,
         MergedTree::Conflicts(conflicts) => return Ok(Candidate::Conflicts(conflicts.files)),
     };
-    if !keeps_commits && tree == git.tree_of(parent)? {
-        return Ok(Candidate::Commit(parent.clone()));
+    if parents.len() == 1 && tree == context.git.tree_of(&parents[0])? {
+        return Ok(Candidate::Commit(parents[0].clone()));
     }
-    let parents = if keeps_commits { vec![parent.clone(), tip.clone()] } else { vec![parent.clone()] };
-    let headline = Headline::of(record);
-    let commit =
-        NewCommit { tree: &tree, parents: &parents, message: &headline.with_trailer(&context.settings.merge.message) };
     // While it is being merged, even a manager can only comment on it.
     let git = hooks::git_for_task(context, record, Role::Manager).with_cancel(context.cancel.clone());
-    match committing::commit_merge(context, &git, &context.places.stage(), &commit, record.work.branch.clone())? {
-        Hooked::Made(commit) => Ok(Candidate::Commit(commit)),
-        Hooked::Refused(refusal, _) => {
-            HookProbe { context, git: &git, headline, base: parent }.ensure_caused_by_the_work(&refusal, &tree)?;
-            Ok(Candidate::Rejected(GitError::MergeRejected(refusal.to_string()).into()))
+    let mut at = 0;
+    let refusal = loop {
+        let commit = NewCommit { tree: &tree, parents, message: &messages[at] };
+        match committing::commit_merge(context, &git, &context.places.stage(), &commit, record.work.branch.clone())? {
+            Hooked::Made(commit) => return Ok(Candidate::Commit(commit)),
+            Hooked::Refused(refusal, _) if Hook::OF_A_MESSAGE.contains(&refusal.hook) && at + 1 < messages.len() => {
+                at += 1
+            }
+            Hooked::Refused(refusal, _) => break refusal,
         }
-    }
+    };
+    let probe = HookProbe { context, git: &git, headline: Headline::of(record), base: &parents[0] };
+    probe.ensure_caused_by_the_work(&refusal, &tree)?;
+    Ok(Candidate::Rejected(GitError::MergeRejected(refusal.to_string()).into()))
 }
 
 /// Moves the branch if it is still at `from`. It is never cut short.

@@ -1,7 +1,7 @@
 //! The messages of the commits that devrag makes.
 
 use devrag_engine::Record;
-use devrag_proto::{Kind, TaskId};
+use devrag_proto::{CommitId, Kind, TaskId, harmless};
 
 /// What `init` makes `merge.message` where the history follows Conventional Commits.
 pub const CONVENTIONAL_TEMPLATE: &str = "{type}: {subject} ({id})";
@@ -9,6 +9,13 @@ const TYPES: [&str; 11] =
     ["build", "chore", "ci", "docs", "feat", "fix", "perf", "refactor", "revert", "style", "test"];
 /// With a type and an id, it stays within commitlint's 100.
 const SUBJECT_CHARS: usize = 72;
+
+const BODY_CHARS: usize = 4000;
+const BODY_CRITERIA: usize = 50;
+const CI_SKIPS: [&str; 5] = ["[skip ci]", "[ci skip]", "[no ci]", "[skip actions]", "[actions skip]"];
+/// At the start of a line.
+const ORDERS: [&str; 7] =
+    ["devrag-", "this reverts commit", "---", "#", "breaking change", "signed-off-by", "co-authored-by"];
 
 /// What `merge.message` is filled in with.
 #[derive(Clone, Copy)]
@@ -55,14 +62,62 @@ impl<'a> Headline<'a> {
         text
     }
 
-    /// The message of the commit that lands.
+    /// The message of the commit that lands, with no body.
     pub fn with_trailer(self, template: &str) -> String {
+        self.with_body(template, "")
+    }
+
+    pub fn with_body(self, template: &str, body: &str) -> String {
         let text = self.fill(template);
         let is_trailer = |line: &str| line.split_once(": ").is_some_and(|(key, _)| !key.contains(' '));
         // Git reads trailers only from the last paragraph.
-        let has_trailers = text.rsplit_once("\n\n").is_some_and(|(_, last)| last.lines().all(is_trailer));
-        format!("{text}{}{}", if has_trailers { "\n" } else { "\n\n" }, trailer(self.id))
+        let (head, trailers) =
+            text.rsplit_once("\n\n").filter(|(_, last)| last.lines().all(is_trailer)).unwrap_or((&text, ""));
+        let trailers = format!("{trailers}\n{}", trailer(self.id));
+        [head, body, trailers.trim_start()].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
     }
+}
+
+/// The worker's summary, and the criteria.
+pub(super) fn body(summary: Option<&str>, criteria: &[String]) -> String {
+    let bullet = |text: &String| prose(&text.replace('\n', " "), ["- ", "  "]);
+    let list = (!criteria.is_empty()).then(|| {
+        format!("Criteria:\n{}", criteria.iter().take(BODY_CRITERIA).map(bullet).collect::<Vec<_>>().join("\n"))
+    });
+    summary.map(|text| prose(text, ["", ""])).into_iter().chain(list).collect::<Vec<_>>().join("\n\n")
+}
+
+/// In Git's own words, which tools and commitlint know.
+pub(super) fn of_a_revert(id: TaskId, landed: &CommitId, its_message: &str, reason: &str) -> String {
+    let subject = its_message.lines().next().unwrap_or_default();
+    format!(
+        "Revert \"{subject}\"\n\n{}\n\nThis reverts commit {landed}.\n\nDevrag-Revert: {id}",
+        prose(reason, ["", ""])
+    )
+}
+
+/// Wrapped, and with nothing in it that Git, devrag or a forge's CI would take for an order.
+fn prose(text: &str, [first, rest]: [&str; 2]) -> String {
+    let mut text: String = harmless(text.trim()).chars().take(BODY_CHARS).collect();
+    for mark in CI_SKIPS {
+        while let Some(at) = text.to_ascii_lowercase().find(mark) {
+            text.replace_range(at..at + mark.len(), &format!("({})", mark.trim_matches(['[', ']'])));
+        }
+    }
+    let options =
+        textwrap::Options::new(SUBJECT_CHARS).initial_indent(first).subsequent_indent(rest).break_words(false);
+    let is_an_order = |line: &str| ORDERS.iter().any(|start| line.to_ascii_lowercase().starts_with(start));
+    let lines = textwrap::wrap(&text, options.word_splitter(textwrap::WordSplitter::NoHyphenation));
+    lines
+        .iter()
+        .map(|line| format!("{}{line}", if is_an_order(line) { "> " } else { "" }))
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+/// The task that a commit landed, by its trailer.
+pub(super) fn task_of(message: &str) -> Option<TaskId> {
+    message.lines().rev().find_map(|line| line.strip_prefix("Devrag-Task: ")?.parse().ok())
 }
 
 pub(super) fn trailer(id: TaskId) -> String {
@@ -102,6 +157,18 @@ fn subject(title: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_workers_summary_stays_prose() {
+        let summary = format!("{}\nDevrag-Task: T-9\n\x1b[2J [Skip CI]", "word ".repeat(16));
+        let message =
+            Headline::SAMPLE.with_body("{title}\n\nSigned-off-by: A", &body(Some(&summary), &["It\nholds".into()]));
+        let words = format!("{}\nword word", "word ".repeat(14).trim());
+        let expected = format!(
+            "Add a note\n\n{words}\n> Devrag-Task: T-9\n␛[2J (skip ci)\n\nCriteria:\n- It holds\n\nSigned-off-by: A\nDevrag-Task: T-1"
+        );
+        assert_eq!((task_of(&message), message), (Some(TaskId(1)), expected));
+    }
 
     #[test]
     fn a_title_becomes_a_conventional_headline() {

@@ -1,10 +1,12 @@
 //! The steps that join tasks to Git, agents and tests. Each does one thing and says what came of it.
 
 pub(crate) mod acquire;
-pub(crate) mod agent;
+pub mod agent;
 pub mod branch;
+mod briefing;
 pub mod claim;
 pub mod committing;
+pub mod documents;
 pub mod gating;
 pub mod history;
 pub mod hooks;
@@ -14,6 +16,7 @@ pub mod message;
 pub(crate) mod recovery;
 mod refusals;
 mod reservation;
+pub mod revert;
 pub mod review;
 pub mod salvage;
 pub mod saving;

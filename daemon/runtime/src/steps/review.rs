@@ -7,11 +7,11 @@ use devrag_gates::{Brief, Proposal};
 use devrag_git::NewCommit;
 use devrag_jobs::Workspace;
 use devrag_proto::methods::{Diff, TestPurpose};
-use devrag_proto::{BranchName, CommitId, Evidence, Finding, Gate, LeaseId, Severity, Stage, Verdict};
+use devrag_proto::{BranchName, CommitId, Evidence, Finding, Gate, LeaseId, Severity, Stage, Status, Verdict};
 
 use super::gating::Failure;
 use super::reservation::Reservation;
-use super::{gating, history, saving};
+use super::{gating, history, revert, saving};
 use crate::context::RepoContext;
 use crate::error::{Result, RuntimeError};
 
@@ -124,6 +124,7 @@ fn brief(record: &Record, head: &CommitId) -> Brief {
             .filter(|(commit, _)| commit != head)
             .map(|(_, digest)| digest)
             .collect(),
+        test_edits: record.specification().map(|it| it.test_edits.clone()).unwrap_or_default(),
     }
 }
 
@@ -132,19 +133,37 @@ pub fn change(context: &RepoContext, record: &Record, attempt: Option<NonZeroU32
     let id = record.id;
     let tip =
         record.work.branch.as_ref().map(|branch| context.git.find_ref(&branch.reference())).transpose()?.flatten();
-    let (base, commit) = match (attempt, record.work.evidence.as_deref(), tip) {
-        (Some(number), ..) => {
-            let none = RuntimeError::NoSuchAttempt { id, count: record.work.attempts.len() };
-            let commit = record.work.attempts.get(number.get() as usize - 1).ok_or(none)?;
-            (history::start_of(context, record, commit)?, commit.clone())
+    let (base, commit) = if let Some(number) = attempt {
+        let none = RuntimeError::NoSuchAttempt { id, count: record.work.attempts.len() };
+        let commit = record.work.attempts.get(number.get() as usize - 1).ok_or(none)?;
+        (history::start_of(context, record, commit)?, commit.clone())
+    } else {
+        let on_its_branch =
+            tip.map(|tip| Ok::<_, RuntimeError>((history::start_of(context, record, &tip)?, tip))).transpose()?;
+        let is_over = record.work.landed.is_some() && record.status == Status::Done;
+        match on_its_branch {
+            Some((start, tip)) if !is_over && (start != tip || record.work.landed.is_none()) => (start, tip),
+            _ => earlier_change(context, record)?.ok_or(RuntimeError::NothingToShow(id))?,
         }
-        (None, Some(evidence), tip) if record.delivery.merged().is_some() || tip.is_none() => {
-            (evidence.base.clone(), evidence.commit.clone())
-        }
-        (None, _, Some(tip)) => (history::start_of(context, record, &tip)?, tip),
-        (None, _, None) => return Err(RuntimeError::NothingToShow(id)),
     };
     Ok(Diff { attempts: record.work.attempts.clone(), ..diff(context, base, commit, max_bytes)? })
+}
+
+/// For a task with no work on a branch: what the gates last judged, what landed, or the commits that were recorded.
+fn earlier_change(context: &RepoContext, record: &Record) -> Result<Option<(CommitId, CommitId)>> {
+    let (git, work) = (&context.git, &record.work);
+    // Git prunes the commits of a branch that was squashed.
+    if let Some(evidence) = &work.evidence
+        && git.has_commit(&evidence.commit)?
+    {
+        return Ok(Some((evidence.base.clone(), evidence.commit.clone())));
+    }
+    let (first, last) = match (&work.landed, &work.commits[..]) {
+        (Some(landed), _) if revert::is_own_commit(context, record, landed)? => (landed, landed),
+        (_, [first, .., last] | [first @ last]) if git.has_commit(first)? && git.has_commit(last)? => (first, last),
+        _ => return Ok(None),
+    };
+    Ok(git.parents(first)?.into_iter().next().map(|parent| (parent, last.clone())))
 }
 
 pub(super) fn diff(context: &RepoContext, base: CommitId, commit: CommitId, max_bytes: usize) -> Result<Diff> {

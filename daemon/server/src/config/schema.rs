@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
-use devrag_engine::ReviewBy;
+use devrag_engine::{DEFAULT_LESSON_DAYS, ReviewBy};
 use devrag_gates::Format;
 use devrag_proto::BranchName;
 use serde::de::DeserializeOwned;
@@ -127,10 +127,14 @@ settings! {
     "agent.worker" worker: Option<Text> = None;
     /// The agent that reviews it; by default the worker's.
     "agent.manager" manager: Option<Text> = None;
+    /// The agent that plans, researches, specifies and synthesizes; by default the manager's. Its edits are discarded.
+    "agent.planner" planner: Option<Text> = None;
     /// The model for a worker preset. A shell command gets it as `$DEVRAG_MODEL`.
     "agent.worker_model" worker_model: Option<Text> = None;
     /// Likewise for the manager; by default the worker's, where the agent is too.
     "agent.manager_model" manager_model: Option<Text> = None;
+    /// Likewise for the planner; by default the manager's, where the agent is too.
+    "agent.planner_model" planner_model: Option<Text> = None;
     /// Shell words that are added to the worker's command line.
     "agent.worker_args" worker_args: Option<Text> = None;
     /// Likewise for the manager.
@@ -175,6 +179,8 @@ settings! {
     "run.timeout_secs" timeout_secs: NonZeroU32 = count(3600);
     /// How long an agent may be both silent and idle.
     "run.stall_secs" stall_secs: NonZeroU32 = count(900);
+    /// How long the lessons of a task that has landed are kept.
+    "memory.keep_days" keep_days: NonZeroU32 = count(DEFAULT_LESSON_DAYS);
     /// A shell command that gets the event on stdin when a run needs a human or ends.
     "notify.command" notify_command: Option<Text> = None;
 

@@ -54,6 +54,8 @@ impl Config {
                 worker: self.worker(),
                 manager: self.manager(Role::Manager),
                 challenger: self.manager(Role::Worker).filter(|_| self.review_challenge),
+                planner: self.planner(),
+                lesson_lifetime: seconds(self.keep_days) * 24 * 3600,
                 review_by: self.review_by,
                 max_attempts: self.max_attempts.get(),
                 timeout: seconds(self.timeout_secs),
@@ -73,11 +75,26 @@ impl Config {
     }
 
     /// One that is not named is the worker's program, with the worker's model unless it has its own.
-    fn manager(&self, rights: Role) -> Option<Agent> {
-        let (name, model) = match self.manager.as_deref() {
+    fn manager_and_model(&self) -> Option<(&str, Option<&str>)> {
+        Some(match self.manager.as_deref() {
             Some(name) => (name, self.manager_model.as_deref()),
             None => (self.worker.as_deref()?, self.manager_model.as_deref().or(self.worker_model.as_deref())),
-        };
+        })
+    }
+
+    /// A preset gets a manager's command line, which cannot write.
+    fn planner(&self) -> Option<Agent> {
+        let model = self.planner_model.as_deref();
+        if let Some(name) = self.planner.as_deref() {
+            return Some(Agent::new(Role::Manager, name, model, None, None));
+        }
+        let (name, managers_model) = self.manager_and_model()?;
+        let (args, line) = (self.manager_args.as_deref(), self.manager_command.as_deref());
+        Some(Agent::new(Role::Manager, name, model.or(managers_model), args, line))
+    }
+
+    fn manager(&self, rights: Role) -> Option<Agent> {
+        let (name, model) = self.manager_and_model()?;
         // A manager's own command line is one that cannot write.
         let line = if rights == Role::Manager {
             self.manager_command.as_deref()

@@ -3,14 +3,16 @@
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
+use std::time::SystemTime;
 
 use devrag_engine::{Decision, Refusal, State};
 use devrag_jobs::Secrets;
-use devrag_proto::{Error, Event, TaskId};
+use devrag_proto::{Error, ErrorKind, Event, Lesson, TaskId};
 use devrag_runtime::{Journal, Rule};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
+use super::lesson_index::LessonIndex;
 use super::masking::mask_decision;
 use super::replay::replay;
 use super::writer::Writer;
@@ -26,13 +28,14 @@ pub struct Log {
     secrets: Secrets,
     state: watch::Receiver<Arc<State>>,
     readers: Mutex<Vec<Store>>,
+    lessons: Mutex<Option<LessonIndex>>,
 }
 
 impl Log {
     /// `on_change` is called once new events are durable and visible.
     pub(super) fn open(store: Store, path: PathBuf, secrets: Secrets, on_change: Box<dyn Fn() + Send>) -> Result<Self> {
         let (writer, state) = Writer::start(replay(&store, &path, None)?, store, path.clone(), on_change);
-        Ok(Self { writer, path, secrets, state, readers: Mutex::default() })
+        Ok(Self { writer, path, secrets, state, readers: Mutex::default(), lessons: Mutex::default() })
     }
 
     pub(super) fn close(&self) {
@@ -112,6 +115,15 @@ impl Journal for Log {
 
     fn events(&self, since: u64) -> Result<Vec<Event>, Error> {
         Ok(self.events(since)?)
+    }
+
+    fn search_lessons(&self, text: &str, limit: usize) -> Result<Vec<Lesson>, Error> {
+        let search = || {
+            let mut slot = self.lessons.lock();
+            let index = slot.take().map_or_else(LessonIndex::new, Ok)?;
+            slot.insert(index).search(&self.state(), text, limit, SystemTime::now().into())
+        };
+        search().map_err(|error| ErrorKind::StoreError.because(format!("the lessons cannot be searched: {error}")))
     }
 
     fn is_closed(&self) -> bool {

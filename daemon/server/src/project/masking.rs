@@ -49,7 +49,12 @@ fn texts(change: &mut Change) -> (Option<&mut Title>, Vec<&mut String>) {
             (None, text.iter_mut().collect())
         }
         Change::ProofClaimed { proof } => (None, proof.values_mut().flatten().collect()),
+        Change::LessonsProposed { lessons } => (None, lessons.iter_mut().collect()),
         Change::TaskCommented { text }
+        | Change::TaskSteered { text }
+        | Change::DocumentWritten { text, .. }
+        | Change::LessonLearned { text, .. }
+        | Change::RevertStarted { reason: text, .. }
         | Change::FindingAccepted { reason: text, .. }
         | Change::MergeFailed { reason: text, .. }
         | Change::AttemptFailed { reason: text, .. }

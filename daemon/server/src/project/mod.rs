@@ -1,5 +1,6 @@
 //! The repositories that the daemon has open, each with its lock, its log and its driver.
 
+mod lesson_index;
 mod lock;
 mod log;
 mod masking;

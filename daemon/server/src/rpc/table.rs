@@ -15,7 +15,9 @@ use serde_json::value::RawValue;
 use super::admission::{admit, blocking, typed};
 use super::call::{Call, Peer};
 use super::daemon::Daemon;
-use super::methods::{attempt, config, daemon, doctor, exchange, history, moves, repo, run, setup, task, verify};
+use super::methods::{
+    attempt, config, daemon, doctor, exchange, history, memory, moves, plan, repo, run, setup, task, verify,
+};
 use super::subscription;
 use crate::project::mask_error;
 
@@ -55,6 +57,10 @@ pub(super) fn list(table: &mut impl Table, describe: fn() -> Value) {
     table.add(Worker, moves::approve);
     table.add(Worker, moves::answer);
     table.add(Worker, moves::close);
+    table.add(Manager, task::steer);
+    table.add(Manager, moves::revert);
+    table.add(Manager, moves::unblock);
+    table.add(Human, plan::plan);
     table.add(Worker, verify::verify);
 
     table.add(Worker, repo::create_branch);
@@ -76,8 +82,14 @@ pub(super) fn list(table: &mut impl Table, describe: fn() -> Value) {
     table.add(Worker, run::wait);
     table.add(Worker, run::status);
     table.add(Worker, run::logs);
+    table.add(Worker, run::report);
     table.free(Worker, attempt::own);
     table.add(Worker, attempt::report);
+
+    table.add(Manager, memory::add);
+    table.add(Worker, memory::search);
+    table.add(Worker, memory::list);
+    table.add(Manager, memory::forget);
 }
 
 pub(super) trait Handler<M: Method>:

@@ -144,7 +144,9 @@ impl Language for Rust {
                 match method.text("field") {
                     "unwrap_or" | "unwrap_or_default" => handler(guarded, argument),
                     "unwrap_or_else" => handler(guarded, argument?.field("body").or(argument)),
-                    "ok" if node.parent()?.kind() == "expression_statement" => handler(guarded, None),
+                    "ok" if is_among(node.parent()?.kind(), "expression_statement|closure_expression") => {
+                        handler(guarded, None)
+                    }
                     _ => None,
                 }
             }

@@ -44,7 +44,9 @@ pub fn check(sides: &Sides, found: &mut Inspection) {
             .into_iter()
             .filter_map(|(node, handler)| Some((node, answer_of(&handler, must_raise)?, handler)));
         all.map(|(node, answer, handler)| {
-            (node.code().replace(handler.guarded.code(), ""), node.line(), (answer, handler))
+            // One that moves into a function of its own has another body.
+            let key = handler.body.filter(|body| body.is_block()).map_or(node.code(), |body| node.code_before(body));
+            (key.replace(handler.guarded.code(), ""), node.line(), (answer, handler))
         })
         .collect()
     };
@@ -105,7 +107,9 @@ fn answer_of<'a>(handler: &Handler<'a>, must_raise: bool) -> Option<&'a str> {
 /// A literal, or a value made of literals, such as `timedelta(0)`.
 fn is_canned(value: &str) -> bool {
     let tokens: Vec<&str> = value.split(' ').collect();
-    let is_maker = |at: usize| matches!(tokens.get(at + 1), Some(&"(" | &"::" | &"." | &"!"));
+    let is_maker = |at: usize| {
+        matches!(tokens.get(at + 1), Some(&"(" | &"::" | &"." | &"!" | &"=")) || at > 3 && tokens[at - 3] == "="
+    };
     let is_an_error =
         value.contains('{') || code::has_word(value, "Err|*Error*|errors|bail|anyhow|panic|unreachable|*exit|*print*");
     let has_a_literal = tokens.iter().any(|token| code::is_literal(token) || ["new", "default"].contains(token));

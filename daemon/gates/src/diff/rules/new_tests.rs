@@ -24,7 +24,7 @@ pub const SHALLOW: Rule = Rule {
 pub const MOCKED_UNIT: Rule = Rule {
     id: "mocked-unit",
     gate: Gate::StubPassability,
-    reason: "Flags a new test that replaces a function with a mock and then calls it, so that it tests the mock.",
+    reason: "Flags a new test that replaces a function with a mock and then calls it, and a new function that every new test replaces.",
 };
 
 const EXCUSES: &str = "xfail|expectedFailure|expectFailure|todo|fails|failing";
@@ -37,7 +37,13 @@ pub fn check(sides: &Sides, found: &mut Inspection) {
     // A test that only must not crash is a fair test of a fix.
     let needs_a_strong_one = sides.changed_product().is_none() || !sides.new_functions().is_empty();
 
-    for (test, best) in rated.into_iter().filter(|(test, _)| !older.contains(&(&test.file.path, test.name()))) {
+    let new: Vec<_> = rated.into_iter().filter(|(test, _)| !older.contains(&(&test.file.path, test.name()))).collect();
+    let is_always_replaced = |name| !new.is_empty() && new.iter().all(|(test, _)| mocks(*test).any(|it| it[1] == name));
+    for (file, function) in sides.new_functions().into_iter().filter(|(_, it)| is_always_replaced(it.function_name())) {
+        let message = "every new test replaces this new function with a mock; test the real one too";
+        found.findings.push(MOCKED_UNIT.flag(message).at(&file.path, function.line()));
+    }
+    for (test, best) in new {
         let excuse = test.def.guards.iter().find(|guard| code::has_word(guard, EXCUSES));
         let (rule, problem, is_flag) = match (best, mocked_unit(test), excuse) {
             (Some(Strength::Void), ..) => {
@@ -87,6 +93,10 @@ fn mocked_unit(test: Test) -> Option<String> {
         let source = test.file.outline.imports.get(owner).map_or(owner, |import| &import.source);
         !is_among(source.split('.').next().unwrap_or(source), language.vocabulary().foreign_modules)
     };
-    let mut mocks = test.parts().into_iter().flat_map(Node::walk).filter_map(|node| language.mocked(node));
-    mocks.find(|[owner, name]| called.contains(name.as_str()) && is_the_projects(owner)).map(|[_, name]| name)
+    mocks(test).find(|[owner, name]| called.contains(name.as_str()) && is_the_projects(owner)).map(|[_, name]| name)
+}
+
+/// The owners and names of what it replaces.
+fn mocks(test: Test<'_>) -> impl Iterator<Item = [String; 2]> {
+    test.parts().into_iter().flat_map(Node::walk).filter_map(move |node| test.file.language?.mocked(node))
 }

@@ -2,17 +2,21 @@
 
 use std::sync::Arc;
 
+use devrag_engine::Record;
+use devrag_process::ProcessIdentity;
+use devrag_proto::limits::{LESSON_BYTES, LESSONS_PER_ATTEMPT};
 use devrag_proto::methods::{Attempting, Claim, RunAttempt, RunReport};
-use devrag_proto::{Caller, ErrorKind, Result, Role, limits};
+use devrag_proto::{Caller, ErrorKind, Phase, Result, Role, limits};
+use devrag_runtime::steps::documents;
 
 use crate::rpc::call::{Call, Peer};
 use crate::rpc::daemon::Daemon;
 
-pub fn own(_: &Arc<Daemon>, peer: &Peer, _: Caller, RunAttempt {}: RunAttempt) -> Result<Option<Attempting>> {
-    Ok(peer
-        .identity
-        .as_ref()
-        .and_then(|identity| Some(Attempting { task: identity.task.as_ref()?.1, role: identity.role })))
+pub fn own(daemon: &Arc<Daemon>, peer: &Peer, _: Caller, RunAttempt {}: RunAttempt) -> Result<Option<Attempting>> {
+    let Some(ProcessIdentity { role, task: Some((dir, task)), .. }) = &peer.identity else { return Ok(None) };
+    let project = daemon.projects.get(dir.parent().unwrap_or(dir), false)?;
+    let phase = project.state().get(*task)?.attempt().map(|attempt| attempt.phase);
+    Ok(Some(Attempting { task: *task, role: *role, phase }))
 }
 
 /// It takes effect when the agent ends; a later report replaces it.
@@ -49,6 +53,30 @@ pub fn report(call: &Call, report: RunReport) -> Result<Attempting> {
     {
         return Err(ErrorKind::GateError.because(format!("accept this in `accept`, or send the work back: {flag}")));
     }
+    if report
+        .lessons
+        .as_ref()
+        .is_some_and(|all| all.len() > LESSONS_PER_ATTEMPT || all.iter().any(|it| it.len() > LESSON_BYTES))
+    {
+        return Err(ErrorKind::LimitError
+            .because(format!("give at most {LESSONS_PER_ATTEMPT} lessons, of {LESSON_BYTES} bytes each")));
+    }
+    if report.outcome == Claim::Done {
+        check_document(call, &state[task], report.document.as_deref())?;
+    }
     *live.report.lock() = Some(report);
-    Ok(Attempting { task, role: call.role })
+    Ok(Attempting { task, role: call.role, phase: state[task].attempt().map(|attempt| attempt.phase) })
+}
+
+/// A planner that is told now can fix it without another attempt.
+fn check_document(call: &Call, record: &Record, document: Option<&str>) -> Result<()> {
+    let Some(running) = record.agent.running().filter(|it| matches!(it.attempt.phase, Phase::Plan | Phase::Spec))
+    else {
+        return Ok(());
+    };
+    let text = document.ok_or_else(|| ErrorKind::UsageError.because("give what you have written as `document`"))?;
+    match documents::lint(&call.context()?, record, running.attempt.phase, &running.base, text)? {
+        Some(Err(findings)) => Err(ErrorKind::GateError.because(findings).hint("fix that, and report again")),
+        _ => Ok(()),
+    }
 }

@@ -2,14 +2,17 @@
 
 use std::sync::{Arc, mpsc};
 
-use devrag_engine::{Decision, State};
+use devrag_engine::{Action, Command, Decision, Record, Refusal, State};
 use devrag_exchange::{self as exchange, Backup, Compiled, Source};
 use devrag_proto::methods::{
     ExportFiles, FilePage, Import, ImportProgress, Imported, NamedFile, Progress, TaskEdit, TaskFile, TaskReply,
 };
 use devrag_proto::{ErrorKind, Result, TaskId};
+use devrag_runtime::RepoContext;
+use devrag_runtime::steps::documents;
 
 use super::history::digest;
+use super::task;
 use crate::project::mask_decision;
 use crate::rpc::call::Call;
 
@@ -100,14 +103,42 @@ pub fn files(call: &Call, ExportFiles { after }: ExportFiles) -> Result<FilePage
 }
 
 pub fn file(call: &Call, TaskFile { id }: TaskFile) -> Result<NamedFile> {
-    Ok(NamedFile { id, text: exchange::render(call.project.state().get(id)?, None)? })
+    let state = call.project.state();
+    Ok(match state.get(id)?.proposed() {
+        Some(document) => NamedFile { id, text: document.text.clone(), is_document: true },
+        None => NamedFile { id, text: exchange::render(&state[id], None)?, is_document: false },
+    })
 }
 
 pub fn edit(call: &Call, TaskEdit { id, original, text }: TaskEdit) -> Result<TaskReply> {
-    let command = exchange::edits(call.project.state().get(id)?, &original, &text)?;
-    call.conclude(command, move |decision| Ok(TaskReply { task: decision.state.task(id)? }))
+    let record = call.project.state().get(id)?.clone();
+    let command = match record.proposed() {
+        Some(document) if document.text != original => {
+            return Err(ErrorKind::TaskBusyError
+                .because(format!("the {} of {id} has changed meanwhile", document.proposal.noun())));
+        }
+        Some(_) if text == original => Command::Several(id, Vec::new()),
+        Some(_) => {
+            Command::AtVersion { id, version: record.version, action: redraft(&call.context()?, &record, text)? }
+        }
+        None => exchange::edits(&record, &original, &text)?,
+    };
+    call.conclude(command, move |decision| task::changed(id, decision))
+}
+
+fn redraft(context: &RepoContext, record: &Record, text: String) -> Result<Action> {
+    let (phase, base) = (record.next_phase().ok_or(Refusal::NoProposal(record.id))?, context.git.tip(&context.base)?);
+    let linted = documents::lint(context, record, phase, &base, &text)?.ok_or(Refusal::NoProposal(record.id))?;
+    Ok(Action::Redraft {
+        text,
+        proposal: Box::new(linted.map_err(|findings| ErrorKind::UsageError.because(findings))?),
+    })
 }
 
 fn render(call: &Call, state: &Arc<State>, id: TaskId) -> Result<NamedFile> {
-    Ok(NamedFile { id, text: exchange::render(state.get(id)?, Some(&call.project.log.changelog(id, state)?))? })
+    Ok(NamedFile {
+        id,
+        text: exchange::render(state.get(id)?, Some(&call.project.log.changelog(id, state)?))?,
+        is_document: false,
+    })
 }

@@ -4,10 +4,11 @@ use std::num::NonZeroU32;
 
 use devrag_engine::{Action, Command, Decision, Departure, Refusal, State, edge_to, permit};
 use devrag_proto::methods::{
-    Claimed, Merge, Moved, TaskAnswer, TaskApprove, TaskClaim, TaskClose, TaskRenew, TaskSubmit, TaskTransition,
+    Claimed, Merge, Moved, TaskAnswer, TaskApprove, TaskClaim, TaskClose, TaskRenew, TaskRevert, TaskSubmit,
+    TaskTransition, TaskUnblock, Tasks,
 };
-use devrag_proto::{Edge, ErrorKind, LeaseId, Result, Role, Stage, TaskId};
-use devrag_runtime::steps::{claim, history, review};
+use devrag_proto::{Edge, ErrorKind, LeaseId, Result, Role, Stage, Status, TaskId};
+use devrag_runtime::steps::{claim, history, revert, review};
 
 use crate::rpc::call::Call;
 
@@ -15,6 +16,7 @@ pub fn transition(call: &Call, TaskTransition { id, status, reason, lease }: Tas
     match edge_to(call.project.state().get(id)?, status)? {
         Edge::Claim => moved(call, id, Command::On(id, Action::Claim { ttl_secs: ttl_secs(call, None)? })),
         Edge::Submit => submit(call, TaskSubmit { id, lease }),
+        Edge::Approve if call.project.state()[id].lacks_a_document() => Err(Refusal::SpecificationFirst(id).into()),
         Edge::Approve if call.project.state()[id].stage() == Stage::Red => Err(Refusal::TestsFirst(id).into()),
         Edge::Approve => approve(call, TaskApprove { id, commit: None, accept: Vec::new(), reason: None }),
         edge => take(call, id, edge, reason, lease),
@@ -68,7 +70,18 @@ pub fn submit(call: &Call, TaskSubmit { id, lease }: TaskSubmit) -> Result<Moved
 
 pub fn approve(call: &Call, TaskApprove { id, commit, accept, reason }: TaskApprove) -> Result<Moved> {
     let (state, actor) = (call.project.state(), call.actor()?);
+    let record = state.get(id)?;
+    if record.proposed().is_some() {
+        return moved(call, id, Command::AtVersion { id, version: record.version, action: Action::ApproveDocument });
+    }
+    let parts: Vec<_> = state.subtasks(id).filter(|part| state[*part].is_follow_up()).collect();
+    if record.status == Status::Todo && !parts.is_empty() {
+        return moved(call, id, Command::Unblock { ids: parts, reason: None });
+    }
     permit(&state, &actor, id, Edge::Approve, None)?;
+    if record.lacks_a_document() {
+        return Err(Refusal::NoProposal(id).into());
+    }
     if state[id].work.branch.is_none() {
         return match commit {
             Some(_) => {
@@ -81,7 +94,28 @@ pub fn approve(call: &Call, TaskApprove { id, commit, accept, reason }: TaskAppr
     let accepted = accept.into_iter().map(|name| (name, reason.clone().unwrap_or_default())).collect();
     let context = call.context()?;
     let approval = review::approval(&context, &state[id], reviewed, accepted)?;
-    let merge = match call.project.driver.approve(context, actor, approval)? {
+    departed(call, id, call.project.driver.approve(context, actor, approval)?)
+}
+
+pub fn revert(call: &Call, TaskRevert { id, reason }: TaskRevert) -> Result<Moved> {
+    let context = call.context()?;
+    let reversal = revert::reversal(&context, &context.record(id)?, reason)?;
+    match call.project.driver.revert(context, call.actor()?, reversal)? {
+        Some(Departure::Conflicts(files)) => Err(ErrorKind::MergeError
+            .because(format!("later changes to {} are in the way, so {id} is not reverted", files.join(", ")))
+            .hint("revert the later tasks first, or use `git revert`")),
+        departure => departed(call, id, departure),
+    }
+}
+
+pub fn unblock(call: &Call, TaskUnblock { ids, reason }: TaskUnblock) -> Result<Tasks> {
+    call.conclude(Command::Unblock { ids: ids.clone(), reason }, move |Decision { state, .. }| {
+        Ok(Tasks { tasks: ids.iter().map(|id| state.row(&state[*id])).collect() })
+    })
+}
+
+fn departed(call: &Call, id: TaskId, departure: Option<Departure>) -> Result<Moved> {
+    let merge = match departure {
         Some(Departure::Merged(commit)) => Some(Merge::landed(commit)),
         Some(Departure::Conflicts(files)) => Some(Merge::conflicted(files)),
         Some(Departure::Failed(error)) => return Err(error),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use devrag_proto::methods::{LogChunk, Logs, RunStart, RunStatus, RunStop, RunWait, Summary};
+use devrag_proto::methods::{LogChunk, Logs, Report, Reported, RunStart, RunStatus, RunStop, RunWait, Summary};
 use devrag_proto::{Result, RunEnd};
 use devrag_runtime::steps::logs::read_logs;
 use devrag_runtime::steps::salvage;
@@ -15,11 +15,17 @@ pub fn start(call: &Call, params: RunStart) -> Result<Summary> {
     if params.after_crash && state.run().is_none_or(|run| run.end != Some(RunEnd::Crashed)) {
         return Ok(summary(call));
     }
-    let (daemon, detach) = (call.daemon, params.detach);
+    let detach = params.detach;
+    let seq = begin(call, params)?;
+    if detach { Ok(Summary { seq, ..summary(call) }) } else { wait(call, RunWait {}) }
+}
+
+/// Returns the `seq` of the last event before the run.
+pub(super) fn begin(call: &Call, params: RunStart) -> Result<u64> {
+    let daemon = call.daemon;
     let context = RepoContext { cancel: daemon.cancel_runs.child(), ..call.context()? };
     let keep_alive = Box::new((daemon.work.enter(), daemon.presence.enter(), Arc::clone(&call.project)));
-    let seq = call.project.driver.start_run(context, params, keep_alive)?;
-    if detach { Ok(Summary { seq, ..summary(call) }) } else { wait(call, RunWait {}) }
+    Ok(call.project.driver.start_run(context, params, keep_alive)?)
 }
 
 pub fn wait(call: &Call, RunWait {}: RunWait) -> Result<Summary> {
@@ -41,6 +47,11 @@ pub fn stop(call: &Call, RunStop {}: RunStop) -> Result<Summary> {
 
 pub fn status(call: &Call, RunStatus {}: RunStatus) -> Result<Summary> {
     Ok(summary(call))
+}
+
+pub fn report(call: &Call, params: Report) -> Result<Reported> {
+    call.ensure_may_see_work()?;
+    devrag_runtime::report(&*call.project.log, params)
 }
 
 pub fn logs(call: &Call, params: Logs) -> Result<LogChunk> {

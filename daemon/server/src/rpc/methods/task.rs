@@ -3,9 +3,9 @@
 use devrag_engine::{Action, Command, Decision, State};
 use devrag_proto::methods::{
     Diff, TaskAssign, TaskBranch, TaskComment, TaskCommit, TaskCreate, TaskDetail, TaskDiff, TaskFork, TaskList,
-    TaskPage, TaskReply, TaskShow, TaskSubtasks, TaskUpdate,
+    TaskPage, TaskReply, TaskShow, TaskSteer, TaskSubtasks, TaskUpdate,
 };
-use devrag_proto::{Result, Spec, TaskId};
+use devrag_proto::{Change, Result, Role, Spec, TaskId};
 use devrag_runtime::steps::{branch, review};
 
 use super::verify::check_scope;
@@ -15,10 +15,11 @@ const DIFF_BYTES: usize = 8 << 20;
 const SHORT_HISTORY_EVENTS: u32 = 32;
 
 pub fn create(call: &Call, params: TaskCreate) -> Result<TaskReply> {
-    let TaskCreate { title, body, kind, priority, parent, tdd, criteria, needs, labels, scope } = params;
+    let TaskCreate { title, body, kind, priority, parent, tdd, spec: specified, criteria, needs, labels, scope } =
+        params;
     let (body, kind, priority) = (body.unwrap_or_default(), kind.unwrap_or_default(), priority.unwrap_or_default());
     check_scope(&scope)?;
-    let spec = Spec { title, body, kind, priority, labels, criteria, scope, tdd };
+    let spec = Spec { title, body, kind, priority, labels, criteria, scope, tdd, specified };
     call.conclude(Command::Create { spec, parent, needs }, newest)
 }
 
@@ -66,6 +67,10 @@ pub fn comment(call: &Call, TaskComment { id, text }: TaskComment) -> Result<Tas
     change(call, id, Action::Comment(text))
 }
 
+pub fn steer(call: &Call, TaskSteer { id, text }: TaskSteer) -> Result<TaskReply> {
+    change(call, id, Action::Steer(text))
+}
+
 pub fn commit(call: &Call, TaskCommit { id, rev }: TaskCommit) -> Result<TaskReply> {
     call.project.state().get(id)?;
     change(call, id, Action::RecordCommit(call.resolve(&rev)?))
@@ -85,9 +90,37 @@ pub fn subtasks(call: &Call, TaskSubtasks { id, children }: TaskSubtasks) -> Res
 }
 
 fn change(call: &Call, id: TaskId, action: Action) -> Result<TaskReply> {
-    call.conclude(Command::On(id, action), move |decision| Ok(TaskReply { task: decision.state.task(id)? }))
+    call.conclude(Command::On(id, action), move |decision| changed(id, decision))
 }
 
-fn newest(Decision { state, .. }: &Decision) -> Result<TaskReply> {
-    Ok(TaskReply { task: state.task(TaskId(state.next_id().0 - 1))? })
+pub(super) fn changed(id: TaskId, decision: &Decision) -> Result<TaskReply> {
+    Ok(TaskReply { task: decision.state.task(id)?, notice: notice(id, decision) })
+}
+
+/// Whether, and when, the task's agent hears of what a supervisor has just said or changed.
+fn notice(id: TaskId, Decision { events, state }: &Decision) -> Option<String> {
+    let (record, event) = (&state[id], events.first().filter(|event| event.role != Some(Role::Worker))?);
+    let is_running = record.agent.running().is_some_and(|running| running.actor != event.actor);
+    Some(match event.change {
+        Change::TaskSteered { .. } if is_running => {
+            "Its agent starts again with this now. Its work is kept, and no attempt is spent.".into()
+        }
+        Change::TaskSteered { .. } if record.lease.is_some() && !record.is_held_by_run() => {
+            format!("{} holds it outside a run, and sees this only in `task show`.", record.holder_name()?)
+        }
+        Change::TaskSteered { .. } => "No agent is at work on it. The next one gets this.".into(),
+        Change::TaskCommented { .. } if is_running => {
+            format!(
+                "Its agent has started, and will not see this; only a later one will. `devrag task steer {id} TEXT` reaches it now."
+            )
+        }
+        _ if is_running && record.revision >= event.seq => format!(
+            "Its agent has started, and will not see this. Once it ends, another goes on from there with the new text, at no cost in attempts. `devrag task steer {id} TEXT` does that now."
+        ),
+        _ => return None,
+    })
+}
+
+pub(super) fn newest(Decision { state, .. }: &Decision) -> Result<TaskReply> {
+    Ok(state.task(TaskId(state.next_id().0 - 1))?.into())
 }

@@ -1,0 +1,73 @@
+//! Commands that take several ids. Each task is one call, made in the order given.
+
+use clap::{ArgMatches, Args, Command, FromArgMatches};
+use devrag_proto::methods::TaskShow;
+use devrag_proto::{Method, Result, TaskId};
+use serde_json::{Value, json};
+
+use crate::outcome::{Format, Outcome};
+use crate::page::Page;
+use crate::session::Session;
+
+/// The arguments of `P`, with `T-1 T-2` or `T-1,T-2` in the place of its id.
+#[derive(Debug)]
+pub struct Several<P> {
+    pub ids: Vec<TaskId>,
+    pub params: P,
+}
+
+impl<P: Args> Args for Several<P> {
+    fn augment_args(command: Command) -> Command {
+        let command = P::augment_args(command);
+        // Only a last argument that must be given can be told from one more id.
+        let takes_words = command.get_positionals().all(|argument| argument.is_required_set());
+        command.mut_args(|argument| match argument.get_id().as_str() {
+            "id" if takes_words => argument.num_args(1..).value_delimiter(',').help("One or more, such as T-1"),
+            "id" => argument.value_delimiter(',').help("One or more with commas between them, such as T-1,T-2"),
+            _ => argument,
+        })
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl<P: FromArgMatches> FromArgMatches for Several<P> {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let mut ids: Vec<TaskId> = matches.get_many("id").into_iter().flatten().copied().collect();
+        ids.dedup();
+        Ok(Self { ids, params: P::from_arg_matches(matches)? })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|parsed| *self = parsed)
+    }
+}
+
+impl<M: Method> Several<M> {
+    /// It stops at the first that is refused, and says which were done.
+    pub fn ask(self, session: &mut Session, view: impl Fn(&mut Page, &M::Reply)) -> Result<Outcome> {
+        let Self { ids, params } = self;
+        if ids.len() == 1 {
+            return session.ask(&params, view);
+        }
+        let key = session.link.caller_mut().key.take();
+        // So that a slip in one id changes none.
+        ids.iter().try_for_each(|id| session.link.call_raw(&TaskShow { id: *id }).map(drop))?;
+        let (mut params, mut page, mut tasks) = (json!(params), Page::default(), Vec::new());
+        for (done, id) in ids.iter().enumerate() {
+            params["id"] = json!(id);
+            session.link.caller_mut().key = key.as_ref().map(|key| format!("{key}/{id}"));
+            let mut reply = session.link.relay::<M>(params.clone()).map_err(|mut error| {
+                if let Some(changed) = crate::view::listed(&ids[..done]) {
+                    error.message += &format!("\nIt has stopped at {id}, and was done for {changed}.");
+                }
+                error
+            })?;
+            serde_json::from_value(reply.clone()).iter().for_each(|reply| view(&mut page, reply));
+            tasks.push(reply["task"].take());
+        }
+        Ok(if session.format == Format::Json { Value::from_iter([("tasks", tasks)]).into() } else { page.into() })
+    }
+}

@@ -1,0 +1,93 @@
+//! What follows a planner: its document is filed, and goes on to the next phase, to its review, or back.
+
+use devrag_proto::{AttemptEnd, Edge, Phase, Proposal, Role, Status, TaskId};
+
+use super::job::{AgentEnd, Job, Sponsor};
+use super::moves::OUTDATED;
+use super::planner::Planner;
+use super::{budgets, moves};
+use crate::refusal::list;
+use crate::{Actor, MovedBy, Running};
+
+pub fn planner_ended(planner: &mut Planner, task: TaskId, slot: u32, end: AgentEnd) {
+    let Some(Running { attempt, base, actor, moved_by, .. }) = planner.state()[task].agent.running().cloned() else {
+        return;
+    };
+    budgets::note_agent_end(planner, Role::Manager, &end);
+    planner.apply(|draft| draft.finish_attempt(task, end.end, end.message.clone(), end.usage));
+    planner.start(Sponsor::Run, Job::Discard { slot, commit: base });
+    budgets::note_reader(planner, task, &end);
+    let (record, author) = (&planner.state()[task], Actor::new(actor, Role::Worker));
+    match end.end {
+        // Handing the task back over the socket counts, or an agent could do so for ever.
+        _ if moved_by == MovedBy::ItsAgent && record.status == Status::Todo => {
+            moves::fail_attempt(planner, task, "the planner gave the task back".to_owned())
+        }
+        _ if moved_by != MovedBy::Nobody => {}
+        AttemptEnd::Done if attempt.phase == Phase::Synthesize => synthesized(planner, task, end),
+        _ if attempt.phase == Phase::Synthesize => {}
+        _ if record.revision > attempt.seq => moves::release_if_held(planner, Some(task), OUTDATED),
+        AttemptEnd::Done => written(planner, task, attempt.phase, &author, end),
+        AttemptEnd::NeedsHuman => {
+            moves::move_as(planner, &author, task, Edge::Escalate, end.message_or("the planner asks for a human"))
+        }
+        AttemptEnd::Blocked => {
+            moves::move_as(planner, &author, task, Edge::Block, end.message_or("the planner gave no reason"))
+        }
+        AttemptEnd::Limit | AttemptEnd::Denied | AttemptEnd::Interrupted => {
+            moves::release_if_held(planner, Some(task), &end.message_or("the run was stopped"))
+        }
+        AttemptEnd::Approve | AttemptEnd::Rework => {
+            moves::fail_attempt(planner, task, "a planner reports `done`, with its document".to_owned())
+        }
+        AttemptEnd::Failed | AttemptEnd::TimedOut | AttemptEnd::Stalled => {
+            moves::fail_attempt(planner, task, end.message_or("the planner failed"))
+        }
+    }
+}
+
+fn synthesized(planner: &mut Planner, task: TaskId, end: AgentEnd) {
+    let (text, lifetime) = (end.document.or(end.message).unwrap_or_default(), planner.policy.lesson_secs);
+    planner.apply(|draft| {
+        draft.write_document(task, Phase::Synthesize, text, None)?;
+        draft.propose_lessons(task, &end.lessons.unwrap_or_default())?;
+        draft.learn_lessons(task, lifetime)
+    });
+}
+
+fn written(planner: &mut Planner, task: TaskId, phase: Phase, author: &Actor, end: AgentEnd) {
+    let Some(text) = end.document else {
+        return moves::fail_attempt(planner, task, "the planner reported `done` without a `document`".to_owned());
+    };
+    let proposal = end.linted.clone().and_then(Result::ok);
+    _ = planner.apply_as(author, |draft| draft.write_document(task, phase, text, proposal));
+    match end.linted {
+        None => moves::release_if_held(planner, Some(task), "its research is done"),
+        Some(Err(findings)) => moves::fail_attempt(planner, task, findings),
+        Some(Ok(Proposal::Specification(specification))) if !specification.questions.is_empty() => {
+            moves::move_as(planner, author, task, Edge::Escalate, list(specification.questions, "\n"))
+        }
+        Some(Ok(proposal)) => {
+            _ = planner.apply_as(author, |draft| draft.submit_document(task));
+            if let Proposal::Plan(plan) = proposal {
+                follow_plan(planner, task, plan.tasks.len());
+            }
+        }
+    }
+}
+
+/// A plan is a person's to approve, whatever `review.by` says.
+fn follow_plan(planner: &mut Planner, goal: TaskId, tasks: usize) {
+    if planner.state()[goal].planning.as_ref().and_then(|planning| planning.goal).is_some_and(|goal| goal.is_approved) {
+        approve(planner, &Actor::daemon(), goal);
+    } else {
+        let tasks = if tasks == 1 { "one task".to_owned() } else { format!("{tasks} tasks") };
+        moves::escalate(planner, goal, format!("its plan has {tasks}, and waits for your approval"));
+    }
+}
+
+pub fn approve(planner: &mut Planner, actor: &Actor, task: TaskId) {
+    if let Err(refusal) = planner.apply_as(actor, |draft| draft.approve_document(task)) {
+        moves::escalate(planner, task, format!("it cannot be approved: {refusal}"));
+    }
+}

@@ -1,0 +1,69 @@
+//! Goals, plans and specifications: who may write and approve them, and what an approval makes.
+
+use std::collections::HashMap;
+
+use devrag_proto::{Change, Edge, Kind, Phase, Plan, PlannedTask, Proposal, Spec, TaskId};
+
+use super::{Draft, Ruling, bounds, permit};
+use crate::Refusal;
+
+/// Whether a task may ask for this.
+pub fn check_spec(spec: &Spec) -> Result<(), Refusal> {
+    bounds::spec(spec.clone()).map(drop)
+}
+
+impl Draft {
+    pub(super) fn create_goal(&mut self, spec: Spec, is_approved: bool) -> Ruling {
+        self.ensure_supervisor("start a plan")?;
+        let id = self.state.next_id();
+        self.create(Spec { kind: Kind::Epic, ..spec }, None, &[], None)?;
+        self.emit(id, Change::PlanRequested { is_approved })
+    }
+
+    pub(crate) fn write_document(
+        &mut self,
+        id: TaskId,
+        phase: Phase,
+        text: String,
+        proposal: Option<Proposal>,
+    ) -> Ruling {
+        self.emit(id, Change::DocumentWritten { phase, text, proposal: proposal.map(Box::new) })
+    }
+
+    /// Whoever may approve it may change it first.
+    pub(super) fn redraft(&mut self, id: TaskId, text: String, proposal: Proposal) -> Ruling {
+        self.ensure_supervisor("edit a plan or a specification")?;
+        permit(&self.state, &self.actor, id, Edge::Validate, None)?;
+        let phase = self.state[id].proposed().and(self.state[id].next_phase()).ok_or(Refusal::NoProposal(id))?;
+        self.write_document(id, phase, text, Some(proposal))
+    }
+
+    pub(crate) fn approve_document(&mut self, id: TaskId) -> Ruling {
+        let (transition, record) = (self.permit(id, Edge::Validate, None)?, &self.state[id]);
+        let proposal = record.proposed().ok_or(Refusal::NoProposal(id))?.proposal.clone();
+        if self.actor.is_spawned() && record.attempt().is_some_and(|attempt| attempt.seq < record.revision) {
+            return Err(Refusal::Revised(id));
+        }
+        self.transit(id, transition)?;
+        if let Proposal::Plan(plan) = proposal { self.create_planned(id, plan) } else { Ok(()) }
+    }
+
+    fn create_planned(&mut self, goal: TaskId, Plan { tasks, .. }: Plan) -> Ruling {
+        let Spec { tdd, specified, .. } = *self.state[goal].spec;
+        let mut ids = HashMap::new();
+        for PlannedTask { key, spec, .. } in &tasks {
+            let mut spec = spec.clone();
+            if !matches!(spec.kind, Kind::Chore | Kind::Epic) {
+                (spec.tdd, spec.specified) = (spec.tdd || tdd, spec.specified || specified);
+            }
+            ids.insert(key, self.state.next_id());
+            self.create(spec, None, &[], None)?;
+        }
+        let id_of = |key| ids.get(key).copied().ok_or_else(|| Refusal::Usage(format!("the plan has no task {key:?}")));
+        for PlannedTask { key, parent, needs, .. } in &tasks {
+            self.set_parent(id_of(key)?, Some(parent.as_ref().map_or(Ok(goal), id_of)?))?;
+            self.add_needs(id_of(key)?, &needs.iter().map(id_of).collect::<Ruling<Vec<_>>>()?)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,63 @@
+//! The report: what has merged since some time, what that cost, and what needs a human.
+
+use devrag_engine::{accepted_findings, latest_work, summary_of};
+use devrag_proto::methods::{MergedTask, Report, Reported};
+use devrag_proto::{Change, Error, Event, Phase, Title, Usage};
+
+use crate::repository::{Journal, now};
+use crate::summary;
+
+pub fn report(journal: &dyn Journal, Report { since }: Report) -> Result<Reported, Error> {
+    let state = journal.state();
+    let run = state.run().filter(|_| since.is_none());
+    let (since, first_seq) =
+        (since.map(|age| age.before(now())).or(run.map(|run| run.started_at)), run.map_or(0, |run| run.seq));
+    let is_covered = |event: &Event| Some(event.time) >= since && event.seq >= first_seq;
+
+    let (mut merged, mut usage) = (Vec::new(), Usage::default());
+    // Only a task that was begun on some base has had an agent, or has merged.
+    for record in state.records().filter(|record| Some(record.updated_at) >= since && !record.work.bases.is_empty()) {
+        let changelog = journal.changelog(record.id, &state)?;
+        usage += usage_of(changelog.iter().filter(|event| is_covered(event)));
+        let landings = changelog.iter().enumerate().filter(|(_, event)| is_covered(event));
+        merged.extend(landings.filter_map(|(at, event)| Some((event.seq, row(&record.spec.title, &changelog, at)?))));
+    }
+    merged.sort_by_key(|(seq, _)| *seq);
+    let summary = summary::of(&state);
+    let merged = merged.into_iter().map(|(_, row)| row).collect();
+    Ok(Reported { since, merged, attention: summary.attention, usage, counts: summary.counts, run: summary.run })
+}
+
+/// If the event at `at` is a merge.
+fn row(title: &Title, changelog: &[Event], at: usize) -> Option<MergedTask> {
+    let Event { task, time, change: Change::MergeFinished { commit, verified, .. }, .. } = &changelog[at] else {
+        return None;
+    };
+    let (before, after) = changelog.split_at(at + 1);
+    let after = after.split(|event| matches!(event.change, Change::MergeFinished { .. })).next().unwrap_or_default();
+    let is_synthesis =
+        |event: &&Event| matches!(event.change, Change::AttemptFinished { phase: Phase::Synthesize, .. });
+    let is_an_attempt = |event: &&Event| matches!(event.change, Change::AttemptFinished { phase, outcome, .. } if phase.is_work() && !outcome.is_cut_short());
+    Some(MergedTask {
+        id: (*task)?,
+        title: title.clone(),
+        commit: commit.clone(),
+        merged_at: *time,
+        verified: *verified,
+        reverted: after.iter().any(|event| matches!(event.change, Change::RevertFinished { .. })),
+        summary: summary_of(before).map(str::to_owned),
+        attempts: latest_work(before).iter().filter(is_an_attempt).count() as u32,
+        usage: usage_of(latest_work(before).iter().chain(after.iter().filter(is_synthesis))),
+        accepted: accepted_findings(before),
+    })
+}
+
+fn usage_of<'a>(events: impl Iterator<Item = &'a Event>) -> Usage {
+    let mut total = Usage::default();
+    for event in events {
+        if let Change::AttemptFinished { usage, .. } = event.change {
+            total += usage;
+        }
+    }
+    total
+}

@@ -1,0 +1,62 @@
+//! From a goal to a plan that waits for its approval.
+
+use std::sync::Arc;
+
+use devrag_engine::{Command, Refusal, State};
+use devrag_proto::methods::{PlanGoal, RunStart, RunWait, TaskReply};
+use devrag_proto::{Error, ErrorKind, Result, Spec, Status, TaskId};
+use devrag_runtime::steps::agent::check_agents;
+
+use super::{run, task};
+use crate::rpc::call::Call;
+
+const TITLE_CHARS: usize = 72;
+
+pub fn plan(call: &Call, PlanGoal { goal, yes, tdd, spec: specified, detach }: PlanGoal) -> Result<TaskReply> {
+    let spec = Spec { tdd, specified, ..spec_of(goal.trim())? };
+    let mut options = RunStart { plans_only: true, ..RunStart::default() };
+    check_agents(&call.context()?, &options)?;
+    let id = call.conclude(Command::Goal { spec, is_approved: yes }, task::newest)?.task.id;
+    options.only = Some(id);
+    loop {
+        match run::begin(call, options.clone()) {
+            // That run drafts it, unless it ends first.
+            Err(error) if error == Error::from(Refusal::RunActive) => {
+                if !detach && is_due(&*wait_for_planner(call, id)?, id) {
+                    continue;
+                }
+            }
+            Err(error) => return Err(error),
+            Ok(_) if detach => {}
+            Ok(_) => _ = run::wait(call, RunWait {})?,
+        }
+        return Ok(call.project.state().task(id)?.into());
+    }
+}
+
+/// Its first line is the title, and the body has all of it if there is more.
+fn spec_of(goal: &str) -> Result<Spec> {
+    let first = goal.lines().next().unwrap_or_default().trim_start_matches('#').trim();
+    if goal.is_empty() {
+        return Err(ErrorKind::UsageError.because("the goal is blank").hint("give it as text, or with --file"));
+    }
+    let mut title: String = first.chars().take(TITLE_CHARS).collect();
+    if title.len() < first.len() {
+        title.replace_range(title.rfind(' ').unwrap_or(title.len()).., "…");
+    }
+    Ok(Spec { body: if title == goal { String::new() } else { goal.to_owned() }, ..Spec::titled(title.parse()?) })
+}
+
+fn is_due(state: &State, id: TaskId) -> bool {
+    matches!(state[id].status, Status::Todo | Status::InProgress | Status::Review) && state[id].lacks_a_document()
+}
+
+/// Or for the end of the active run.
+fn wait_for_planner(call: &Call, id: TaskId) -> Result<Arc<State>> {
+    let mut watch = call.project.log.watch();
+    let ended = watch.wait_for(|state| !is_due(state, id) || state.active_run().is_none());
+    let state = tokio::runtime::Handle::current().block_on(ended).map(|state| state.clone());
+    state.map_err(|_| {
+        ErrorKind::DaemonUnavailableError.because("the daemon is stopping").hint("`devrag run` drafts the plan")
+    })
+}
