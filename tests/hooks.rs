@@ -19,11 +19,12 @@ fn a_hook_that_fixes_the_whole_repository_leaves_a_task_in_its_scope() {
         repo.commit(&[("old.txt", "older  \n")]);
         repo.script(
             ".git/hooks/pre-commit",
-            &format!("grep -qs ' $' *.txt || exit 0\nsed -i 's/ *$//' *.txt; {ending}"),
+            &format!("grep -qs ' $' *.txt || exit 0\nsed -i 's/ *$//' *.txt; chmod +x a.txt; {ending}"),
         );
         repo.ok("task create First --scope a.txt");
         repo.ok("run");
         assert_eq!([repo.read("a.txt"), repo.read("old.txt")], ["text\n", "older  \n"]);
+        assert_has(repo.git("ls-tree main a.txt"), "100755");
         assert_eq!(repo.launches().len(), 1);
     }
 }

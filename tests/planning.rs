@@ -51,7 +51,7 @@ fn a_plan_with_yes_passes_its_pipeline_on_and_joins_an_active_run() {
     repo.ok("task create Slow");
     repo.ok("run --detach --workers 2");
     assert_eq!(repo.ok("plan 'A notebook' --yes --spec")["task"]["document"]["standing"], "approved");
-    assert_eq!([repo.task("T-3")["spec"].take(), repo.task("T-4")["spec"].take()], [true, false]);
+    assert_eq!([repo.task("T-3")["spec"].take(), repo.task("T-4")["spec"].take()], [true, true]);
     wait_for("the question", || repo.reason("T-3") == "Which format?");
     repo.ok("stop");
 }
@@ -81,9 +81,14 @@ fn the_whole_pipeline_has_no_phase_to_skip_and_resumes_after_a_crash() {
 #[test]
 fn a_specification_is_linted_against_the_base_and_the_task() {
     let repo = with_planner("", "true");
-    repo.commit(&[("src/a.py", "def subtotal(): pass"), ("test_a.py", "def test_a(): assert 1")]);
+    let twins = ["A", "B"].map(|name| format!("class Test{name}:\n  def test_t(self): assert 1\n"));
+    repo.commit(&[
+        ("src/a.py", "def subtotal(): pass"),
+        ("test_a.py", &format!("def test_a(): assert 1\n{}", twins.concat())),
+    ]);
     let cites = "[[cite]]\nfile = 'src/a.py'\nsymbol = 'total'\n[[cite]]\nfile = '../x'\n[[cite]]\nfile = 'lib/b.py'\nnew = true\n";
-    let lists = "scope = ['src/**', '*.py']\ntest_edits = ['test_a.py::test_a', 'test_a.py::test_b', 'test_a']";
+    let lists = "scope = ['src/**', '*.py', '{b.py,x/tests/a}']\ntest_edits = ['test_a.py::test_a', 'test_a.py::test_b', 'test_a', \
+        'test_a.py::test_t', 'test_a.py::TestA::test_t', 'test_a.py::TestC::test_t']";
     drafts(&repo, "spec", &[&(SPECIFICATION.replace("scope = ['a']", lists).replace("[1]", "[1, 3]") + cites)]);
     repo.ok("task create First --spec --scope src --criterion One --criterion Two");
     repo.set("run.max_attempts", "1").exits(5, "run");
@@ -121,4 +126,63 @@ fn a_worker_that_finds_nothing_to_change_asks_once() {
     let repo = Shell::crew(r#"echo '{"outcome":"done","message":"It is there"}'"#, "true", 1);
     assert_eq!(repo.exits(3, "run")["attention"][0]["commands"][0], "devrag task close T-1 --reason TEXT");
     assert!(repo.launches().len() == 1 && repo.task("T-1")["failed_attempts"] == 0);
+}
+
+#[test]
+fn parts_keep_the_pipeline_and_the_scope_of_their_task_and_cannot_strand_it() {
+    let repo = Shell::crew("devrag task create Part --parent T-1 --kind chore --scope '**'", "true", 0);
+    repo.ok("task create Whole --tdd --scope a");
+    repo.exits(5, "run");
+    assert_eq!([repo.task("T-2")["tdd"].take(), repo.task("T-2")["scope"].take()], [json!(true), json!(["a"])]);
+    repo.ok("task transition T-2 cancelled");
+    assert_eq!(repo.exits(5, "run")["attention"][0]["commands"], json!(["devrag task update T-1 --kind task"]));
+}
+
+#[test]
+fn a_plan_that_waits_is_revised_after_an_edit_or_a_steer_and_later_steers_reach_its_tasks() {
+    let repo = with_planner("touch $task", "true");
+    drafts(&repo, "plan", &[PLAN]);
+    repo.ok("plan 'A notebook'");
+    repo.refused("UsageError", "task approve T-1 --accept nope --reason None");
+    for change in ["task update T-1 --body 'A calendar'", "task steer T-1 'No search'"] {
+        assert_eq!(repo.ok(change)["task"]["status"], "todo");
+        repo.refused("InvalidTransitionError", "task approve T-1");
+        repo.exits(3, "run");
+    }
+    repo.ok("task approve T-1");
+    repo.ok("task steer T-1 'Use SQLite'");
+    repo.ok("run");
+    assert_has(repo.note("prompt-T-3-work"), "Use SQLite");
+}
+
+#[test]
+fn planning_leaves_the_last_run_its_report_and_its_budget() {
+    let repo = with_planner("touch $task", "true");
+    drafts(&repo, "plan", &[PLAN]);
+    repo.ok("task create First");
+    repo.ok("task create Second");
+    repo.exits(4, "run --budget-attempts 1");
+    repo.ok("plan 'A notebook'");
+    assert_eq!(repo.ok("report")["merged"][0]["id"], "T-1");
+    repo.exits(4, "run --budget-attempts 1");
+    assert_eq!(repo.launches(), ["T-1 work 1", "T-3 plan 1"]);
+}
+
+#[test]
+fn a_chore_is_no_way_around_the_tests_that_its_goal_asks_for() {
+    let repo = with_planner("echo 'def total(): return len(CART)' > cart.py", "true");
+    drafts(&repo, "plan", &[&PLAN[PLAN.rfind("[[task]]").unwrap()..].replace("needs = ['store']\n", "")]);
+    repo.ok("plan 'A cart' --tdd --yes");
+    repo.exits(3, "run");
+    assert_has(repo.reason("T-2"), "no test");
+}
+
+#[test]
+fn a_fault_that_the_synthesis_finds_goes_to_a_human_once() {
+    let repo = with_planner("touch a", "true");
+    drafts(&repo, "spec", &[SPECIFICATION]);
+    repo.write(repo.outside("notes/synthesize"), "{\"outcome\":\"needs_human\",\"message\":\"It leaks\"}\n");
+    repo.ok("task create First --spec --criterion 'A exists'");
+    assert_eq!(repo.exits(5, "run")["attention"][0]["reason"], "It leaks");
+    assert_eq!(repo.launches().len(), 4);
 }

@@ -106,5 +106,32 @@ fn commands_take_several_ids() {
     repo.ok("task assign T-1,T-3 ada");
     repo.ok("task transition T-1 T-2 blocked --reason Later");
     repo.refused("InvalidTransitionError", "task unblock T-1 T-3");
-    assert_has(repo.refused("InvalidTransitionError", "task transition T-1 T-3 todo"), "was done for T-1");
+    assert_has(repo.refused("InvalidTransitionError", "task transition T-1 T-3 todo"), "Done for T-1, but not for T-3");
+}
+
+#[test]
+fn a_steer_sends_back_work_that_waits_for_approval() {
+    let repo = Shell::crew("if grep -q CSV $prompt; then touch csv; else touch xml; fi", "true", 1);
+    repo.set("review.by", "human").exits(3, "run");
+    repo.refused("UsageError", "task steer T-1 T-2");
+    assert_has(repo.text("task steer T-1 'Use CSV'"), "goes back");
+    repo.exits(3, "run");
+    assert_has(repo.text("task diff T-1"), "b/csv");
+}
+
+#[test]
+fn a_reviewer_cannot_rewrite_its_task() {
+    let repo = Shell::crew(SUMMARY, "true", 1);
+    repo.agent("manager", r#"devrag task update $task --body More 2> $NOTES/said; echo '{"outcome":"approve"}'"#);
+    repo.ok("run");
+    assert_has(repo.note("said"), "may not change what a task asks for");
+}
+
+#[test]
+fn a_revert_follows_the_projects_messages_where_a_hook_insists() {
+    let repo = Shell::crew(SUMMARY, "true", 1);
+    repo.script(".git/hooks/commit-msg", "head -1 \"$1\" | grep -Eq '^(feat|fix): '");
+    repo.set("merge.message", "{type}: {subject}").ok("run");
+    assert_has(repo.text("task revert T-1 --reason Wrong"), "Reverted by");
+    assert_has(repo.git("log -1 --format=%s"), "fix: revert ");
 }

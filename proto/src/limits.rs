@@ -16,6 +16,10 @@ pub const IMPORT_BYTES: u64 = 2 << 30;
 pub const IMPORT_TASKS: usize = 1_000_000;
 pub const WORKERS: u32 = 64;
 /// A plan, a specification or the notes of research.
-pub const DOCUMENT_BYTES: usize = 256 << 10;
+pub const DOCUMENT_BYTES: usize = 192 << 10;
+/// A specification, which a prompt must hold whole. Research is cut to this.
+pub const SPECIFICATION_BYTES: usize = 32 << 10;
+/// The text of `task steer`, which a prompt must hold whole.
+pub const CORRECTION_BYTES: usize = 16 << 10;
 pub const LESSON_BYTES: usize = 1_024;
 pub const LESSONS_PER_ATTEMPT: usize = 10;

@@ -107,6 +107,15 @@ impl Phase {
         matches!(self, Self::Plan | Self::Research | Self::Spec | Self::Synthesize)
     }
 
+    pub fn agent(self) -> &'static str {
+        match self {
+            Self::Plan | Self::Research | Self::Spec | Self::Synthesize => "planner",
+            Self::Work | Self::Red | Self::Green => "worker",
+            Self::Challenge => "challenger",
+            Self::Review => "manager",
+        }
+    }
+
     /// Whether its agent holds the task.
     pub fn claims(self) -> bool {
         !matches!(self, Self::Challenge | Self::Review | Self::Synthesize)

@@ -133,6 +133,10 @@ macro_rules! patch {
         )*}
 
         impl Patch {
+    pub fn rewords(&self) -> bool {
+        self.title.is_some() || self.body.is_some() || self.criteria.is_some()
+    }
+
             /// What turns `old` into `new`.
             pub fn between(old: &Spec, new: Spec) -> Self {
                 Self { $($field: Some(new.$field).filter(|value| *value != old.$field)),* }

@@ -60,6 +60,8 @@ pub enum Refusal {
     NoProposal(TaskId),
     #[error("{0} is not in the base as a commit that devrag made, so it cannot be reverted here")]
     NotLanded(TaskId),
+    #[error("{0} was reopened or reverted after it landed, so it cannot be reverted here")]
+    TakenUpAgain(TaskId),
     #[error("there is no lesson {0}")]
     NoLesson(LessonId),
     #[error("a run is already active")]
@@ -117,7 +119,9 @@ impl From<Refusal> for Error {
                 .hint(format!("`devrag run` has it written; `devrag task update {id} --spec false` does without")),
             Refusal::NoProposal(id) => error(InvalidTransitionError)
                 .hint(format!("once it is todo, `devrag run --only {id}` has the planner write one")),
-            Refusal::NotLanded(_) => error(InvalidTransitionError).hint("`git revert` takes any commit"),
+            Refusal::NotLanded(_) | Refusal::TakenUpAgain(_) => {
+                error(InvalidTransitionError).hint("`git revert` takes any commit")
+            }
             Refusal::NoLesson(_) => error(LessonNotFoundError).hint("`devrag memory list` shows the lessons"),
             Refusal::RunActive => error(RunActiveError).hint("`devrag status` shows it, and `devrag stop` ends it"),
         }

@@ -116,10 +116,11 @@ impl TestRunner {
             Some(suite) => Some(self.check_work(settings, suite, proposal, &range, red.as_ref(), findings)?),
             None => None,
         };
-        if is_testable && *stage != Stage::Red {
-            for check in settings.checks_for(&range.changed) {
-                self.check_suite(settings, check, &range, findings)?;
-            }
+        for check in settings.checks_for(&range.changed).filter(|_| is_testable) {
+            let mut objections = Vec::new();
+            self.check_suite(settings, check, &range, &mut objections)?;
+            // At red it may fail for want of the feature. What else it dislikes cannot be fixed in frozen tests.
+            if *stage == Stage::Red { &mut notes } else { &mut *findings }.append(&mut objections);
         }
         match suite.zip(run.as_ref()) {
             _ if Verdict::of(findings) == Verdict::Fail => {}

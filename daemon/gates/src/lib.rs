@@ -24,7 +24,7 @@ mod settings;
 mod snapshot;
 mod suite;
 
-pub use allowed_edits::split_test_id;
+pub use allowed_edits::TestId;
 pub use detect::{Detected, Project, ProposedCheck, detect};
 use devrag_jobs::Result;
 pub use experiments::tests_of_the_change;

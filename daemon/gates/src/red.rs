@@ -1,6 +1,6 @@
 //! Tests first: each new test fails before the work, and passes after it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use devrag_proto::{Finding, Gate, RedTest};
 
@@ -74,7 +74,8 @@ pub(crate) fn must_fail(suite: &Suite, base: &Run, red: &Run, sources: &Sources,
 pub(crate) fn new_tests(base: &Run, red: &Run, sources: &Sources) -> Vec<RedTest> {
     let last_words = |text: &str| {
         let start = text.char_indices().rev().nth(FAILURE_CHARS).map_or(0, |(at, _)| at);
-        Some(text[start..].trim().to_owned())
+        let whole_lines = text[start..].split_once('\n').filter(|_| start > 0).map(|(_, rest)| rest.trim());
+        Some(whole_lines.filter(|rest| !rest.is_empty()).unwrap_or(text[start..].trim()).to_owned())
     };
     let mut tests = Vec::new();
     for (name, case, before) in Lineage::of(base, red, sources).now {
@@ -131,7 +132,7 @@ pub(crate) fn must_pass(base: &Run, red: &Run, head: &Run, frozen: &Sources, wor
     let mut findings: Vec<_> = lost.iter().map(|(name, case)| frozen.locate(unproven(name), case)).collect();
 
     // Those that did not compile at red are known only from their source.
-    let renames = work.renames();
+    let renames: HashMap<&str, &str> = work.renames().into_iter().collect();
     for (file, test) in frozen.added().filter(|(_, test)| lost.iter().all(|(_, case)| case.leaf != test.name)) {
         let name = renames.get(test.name.as_str()).map_or(test.name.as_str(), |it| it).to_owned();
         let ran_at_red = cases_of(red, test).is_some_and(|cases| !cases.is_empty());

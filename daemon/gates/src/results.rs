@@ -27,7 +27,7 @@ impl Sources<'_> {
     }
 
     /// From old names to new.
-    pub fn renames(&self) -> HashMap<&str, &str> {
+    pub fn renames(&self) -> Vec<(&str, &str)> {
         let kept: HashSet<_> = self.after.iter().map(|(_, test)| &test.name).collect();
         let by_body: HashMap<_, _> =
             self.after.iter().map(|(_, test)| (test.fingerprint, test.name.as_str())).collect();
@@ -52,13 +52,16 @@ pub(crate) struct Lineage<'a> {
 impl<'a> Lineage<'a> {
     /// A test that moved or was renamed is the same test.
     pub fn of(earlier: &'a Run, later: &'a Run, sources: &'a Sources) -> Self {
-        let renames = sources.renames();
+        // From the new name, since namesakes in two classes may get a name each.
+        let former: HashMap<&str, &str> = sources.renames().into_iter().map(|(old, new)| (new, old)).collect();
         let mut missing: BTreeMap<(&str, Outcome), Vec<_>> = BTreeMap::new();
         for (name, case) in earlier.cases().filter(|(name, _)| later.case(name).is_none()) {
-            let leaf = renames.get(case.leaf.as_str()).copied().unwrap_or(&case.leaf);
-            missing.entry((leaf, case.outcome)).or_default().push((name, case));
+            missing.entry((&case.leaf, case.outcome)).or_default().push((name, case));
         }
-        let mut take = |case: &'a Case, outcome| Some(missing.get_mut(&(case.leaf.as_str(), outcome))?.pop()?.1);
+        let mut take = |case: &'a Case, outcome| {
+            let mut names = [case.leaf.as_str()].into_iter().chain(former.get(case.leaf.as_str()).copied());
+            names.find_map(|leaf| Some(missing.get_mut(&(leaf, outcome))?.pop()?.1))
+        };
         // Parameters may have random names, so those that end alike are paired first.
         let mut now: Vec<_> = later
             .cases()
@@ -292,6 +295,17 @@ pub(crate) mod tests {
         assert_eq!(lost("a.js::parses Sat 10:01", "b.js::parses Sun 09:00"), 0);
         assert_eq!(lost("a.js::parses 10:01", "a.js::prints 10:01"), 1);
         assert_eq!(lost("a::test_1", "a::test_2"), 1);
+    }
+
+    #[test]
+    fn namesakes_may_get_a_name_each() {
+        let file = |[a, b]: [&str; 2]| {
+            format!("class TestA:\n  def {a}(self): assert f(1)\nclass TestB:\n  def {b}(self): assert g(2)")
+        };
+        let sources = sources("test_a.py", &file(["test_t"; 2]), &file(["test_f", "test_g"]));
+        let (base, head) =
+            ([("A::test_t", Passed), ("B::test_t", Passed)], [("A::test_f", Passed), ("B::test_g", Passed)]);
+        assert_eq!(losses(&run(&base), &run(&head), &sources, &[]), []);
     }
 
     #[test]

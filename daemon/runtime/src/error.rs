@@ -77,8 +77,8 @@ pub enum RuntimeError {
     NoDollars(&'static str),
     #[error("agent.worker is not set")]
     NoAgent,
-    #[error("the agent `{0}` is not on the PATH")]
-    AgentMissing(&'static str),
+    #[error("the {0} is `{1}`, which is not on the PATH")]
+    AgentMissing(&'static str, &'static str),
     #[error("devrag-mcp is not installed beside devragd")]
     McpMissing,
     #[error("the work was stopped")]

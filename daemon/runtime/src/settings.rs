@@ -93,10 +93,14 @@ impl RunSettings {
         }
     }
 
-    /// The agents that a run will launch.
-    pub fn agents(&self) -> Result<Vec<(Role, &Agent)>> {
-        let manager = (self.review_by == ReviewBy::Agent).then_some(Role::Manager);
-        let named = [Role::Worker].into_iter().chain(manager).map(|role| Ok((role, self.agent(role)?)));
-        named.chain(self.challenger.iter().map(|agent| Ok((Role::Worker, agent)))).collect()
+    /// The agents that a run may launch, each with one of its phases.
+    pub fn agents(&self) -> Result<Vec<(Phase, &Agent)>> {
+        let phases = [
+            Some(Phase::Work),
+            (self.review_by == ReviewBy::Agent).then_some(Phase::Review),
+            self.challenger.as_ref().map(|_| Phase::Challenge),
+            Some(Phase::Plan),
+        ];
+        phases.into_iter().flatten().map(|phase| Ok((phase, self.agent_for(phase)?.1))).collect()
     }
 }

@@ -1,5 +1,7 @@
 //! Commands that take several ids. Each task is one call, made in the order given.
 
+use std::collections::HashSet;
+
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 use devrag_proto::methods::TaskShow;
 use devrag_proto::{Method, Result, TaskId};
@@ -35,8 +37,9 @@ impl<P: Args> Args for Several<P> {
 
 impl<P: FromArgMatches> FromArgMatches for Several<P> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let mut ids: Vec<TaskId> = matches.get_many("id").into_iter().flatten().copied().collect();
-        ids.dedup();
+        let mut seen = HashSet::new();
+        let ids =
+            matches.get_many::<TaskId>("id").into_iter().flatten().copied().filter(|id| seen.insert(*id)).collect();
         Ok(Self { ids, params: P::from_arg_matches(matches)? })
     }
 
@@ -61,7 +64,7 @@ impl<M: Method> Several<M> {
             session.link.caller_mut().key = key.as_ref().map(|key| format!("{key}/{id}"));
             let mut reply = session.link.relay::<M>(params.clone()).map_err(|mut error| {
                 if let Some(changed) = crate::view::listed(&ids[..done]) {
-                    error.message += &format!("\nIt has stopped at {id}, and was done for {changed}.");
+                    error.message += &format!("\nDone for {changed}, but not for {id} or any after it.");
                 }
                 error
             })?;

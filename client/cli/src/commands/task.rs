@@ -141,7 +141,7 @@ impl TaskCommand {
             Self::Answer(each) => each.ask(session, task::moved),
             Self::Transition(each) => each.ask(session, task::moved),
             Self::Close(each) => each.ask(session, task::moved),
-            Self::Revert(each) => each.ask(session, task::moved),
+            Self::Revert(each) => each.ask(session, task::reverted),
         }
     }
 }

@@ -120,7 +120,7 @@ fn evidence(evidence: &Evidence) -> Vec<Vec<Span>> {
     let proof = evidence.proof.iter().map(|proof| vec![dim("proof"), plain(proof)]);
     let red = evidence.red_tests.iter().map(|test| {
         vec![
-            dim("red"),
+            dim("test"),
             plain(format_args!("{} {}", test.name, if test.failure.is_some() { "fails" } else { "passes already" })),
         ]
     });

@@ -173,12 +173,7 @@ fn not_merged(cause: MergeFailure) -> Wording<'static> {
 }
 
 fn agent_ended(phase: Phase, outcome: AttemptEnd) -> Wording<'static> {
-    let agent = match phase {
-        Phase::Work | Phase::Red | Phase::Green => "The worker",
-        Phase::Plan | Phase::Research | Phase::Spec | Phase::Synthesize => "The planner",
-        Phase::Challenge => "The challenger",
-        Phase::Review => "The manager",
-    };
+    let agent = format!("The {}", phase.agent());
     match outcome {
         AttemptEnd::Done if phase == Phase::Review => say!(warn, "{agent} gave no verdict"),
         AttemptEnd::Done => say!(plain, "{agent} says that it is done"),

@@ -91,6 +91,7 @@ pub fn moved(page: &mut Page, Moved { task, merge }: &Moved) {
     page.line([strong(task.id), plain(" is now "), status(task.status), dim(caveat), plain(": "), plain(&task.title)]);
     if let Some(subtasks) = listed(&task.subtasks).filter(|_| task.status == Status::Todo) {
         page.table([fact("Subtasks", subtasks)]);
+        page.say("`devrag run` works on them.");
     }
     if task.status == Status::Devreview && merge.as_ref().is_some_and(|merge| !merge.success) {
         let id = task.id;
@@ -98,6 +99,13 @@ pub fn moved(page: &mut Page, Moved { task, merge }: &Moved) {
             "`devrag task answer {id} TEXT` has a worker resolve them; or do that on its branch, and approve. With merge.resolve_conflicts, a worker tries without asking."
         ));
     }
+}
+
+pub fn reverted(page: &mut Page, Moved { task, merge }: &Moved) {
+    if let Some(commit) = merge.as_ref().and_then(|merge| merge.commit.as_ref()) {
+        page.say(format_args!("Reverted by {}. Tasks that were built on it stay in the base.", commit.short()));
+    }
+    moved(page, &Moved { task: task.clone(), merge: None });
 }
 
 pub(super) fn lease(lease: &Lease) -> String {

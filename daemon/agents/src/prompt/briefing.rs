@@ -1,7 +1,7 @@
 //! What every agent is told: the task, what surrounds it, and how to end.
 
 use devrag_engine::Record;
-use devrag_proto::{DocumentStanding, Event, Lesson, Phase, Proposal};
+use devrag_proto::{DocumentStanding, Event, Lesson, Phase};
 
 use super::text::{bullets, clipped, fill, quoted, section};
 use super::{feedback, sizes};
@@ -35,8 +35,10 @@ impl Briefing<'_> {
     /// `context` follows what has been said of the task.
     pub(super) fn render(&self, phase: Phase, template: &str, context: &str, values: &[(&str, &str)]) -> String {
         let how = match self.preset {
-            Some(_) => "Call devrag's `report` tool with one of these, and then stop:",
-            None => "Make one of these the last line of your output, as JSON on one line:",
+            Some(_) => "Call devrag's `report` tool with your outcome, and then stop:",
+            None => {
+                r"Make your outcome the last line of your output, as JSON on one line, with `\n` for a line break in a text:"
+            }
         };
         let instruction =
             |(name, text): &(&str, String)| section(&format!("The project's {name}"), &clipped(text, sizes::LIST));
@@ -59,9 +61,6 @@ impl Briefing<'_> {
 
     fn task(&self) -> String {
         let (record, spec) = (self.record, &self.record.spec);
-        let approved = record
-            .document(DocumentStanding::Approved)
-            .filter(|it| spec.specified && matches!(it.proposal, Proposal::Specification(_)));
         let scope = if record.lacks_a_document() { record.given_scope() } else { &spec.scope };
         [
             format!("# {}: {}\n\n", record.id, spec.title),
@@ -70,20 +69,20 @@ impl Briefing<'_> {
             section("Scope: apart from tests, only these files may change", &clipped(&bullets(scope), sizes::REMARK)),
             section(
                 "The approved specification, which binds the work",
-                &quoted(approved.map_or("", |it| &it.text), sizes::DOCUMENT),
+                &quoted(specification_of(record), sizes::DOCUMENT),
             ),
             section(
                 "What this task is a part of; those goals and constraints hold here too, but other tasks do the rest",
-                &self.wholes(),
+                &self.ancestry(),
             ),
             section("The finished tasks that this one builds on", &related(&self.foundations)),
         ]
         .concat()
     }
 
-    fn wholes(&self) -> String {
+    fn ancestry(&self) -> String {
         let describe = |record: &&Record| {
-            let text = format!("{}\n\n{}", record.spec.body, numbered(&record.spec.criteria));
+            let text = [&record.spec.body, &numbered(&record.spec.criteria), specification_of(record)].join("\n\n");
             format!("{}: {}\n{}", record.id, record.spec.title, quoted(text.trim(), sizes::LIST / 2))
         };
         clipped(&self.ancestors.iter().map(describe).collect::<Vec<_>>().join("\n"), sizes::LIST).into_owned()
@@ -101,6 +100,10 @@ pub(super) fn related(tasks: &[Related]) -> String {
         format!("{}: {}{}", record.id, record.spec.title, summary.unwrap_or_default())
     };
     quoted(&bullets(tasks.iter().map(describe)), sizes::LIST)
+}
+
+fn specification_of(record: &Record) -> &str {
+    record.specification().and(record.document(DocumentStanding::Approved)).map_or("", |document| &document.text)
 }
 
 fn numbered(criteria: &[String]) -> String {

@@ -1,7 +1,7 @@
 //! What has been said of a task, less what has been overtaken.
 
 use devrag_engine::latest_work;
-use devrag_proto::{AttemptEnd, Change, Edge, Event, Phase, Role, Status, Transition};
+use devrag_proto::{AttemptEnd, Change, Edge, Event, Phase, Role, Status, Transition, limits};
 
 use super::sizes;
 use super::text::{quoted, section};
@@ -37,6 +37,7 @@ pub fn corrections(changelog: &[Event], is_blind: bool) -> String {
 fn remarks<'a>(changelog: impl Iterator<Item = &'a Event>, reopened: u64) -> Vec<Remark> {
     let (mut remarks, mut question) = (Vec::<Remark>::new(), None::<(&Event, &str)>);
     let quote = |text: &str| quoted(text, sizes::REMARK);
+    let in_full = |text: &str| quoted(text, limits::CORRECTION_BYTES);
     for event in changelog {
         let (who, is_a_review) = (&event.actor, event.role == Some(Role::Manager));
         let mut occasion = String::new();
@@ -45,7 +46,7 @@ fn remarks<'a>(changelog: impl Iterator<Item = &'a Event>, reopened: u64) -> Vec
                 (Weight::WorkersComment, format!("{who} commented:\n{}", quote(text)))
             }
             Change::TaskCommented { text } => (Weight::Comment, format!("{who} commented:\n{}", quote(text))),
-            Change::TaskSteered { text } => (Weight::Correction, format!("{who} corrected it:\n{}", quote(text))),
+            Change::TaskSteered { text } => (Weight::Correction, format!("{who} corrected it:\n{}", in_full(text))),
             // The daemon blocks a task whose last attempt is sent back.
             Change::AttemptFailed { reason, .. } if is_a_review && event.seq > reopened => {
                 (Weight::Review, format!("A reviewer sent it back:\n{}", quote(reason)))
@@ -66,13 +67,13 @@ fn remarks<'a>(changelog: impl Iterator<Item = &'a Event>, reopened: u64) -> Vec
                 Edge::Answer | Edge::Unblock => match question.take() {
                     Some((asked, text)) if asked.role.is_some() => (
                         Weight::Correction,
-                        format!("{} asked:\n{}\n{who} answered:\n{}", asked.actor, quote(text), quote(reason)),
+                        format!("{} asked:\n{}\n{who} answered:\n{}", asked.actor, quote(text), in_full(reason)),
                     ),
                     asked => {
                         if let Some((_, text)) = asked.filter(|_| *edge == Edge::Answer) {
                             occasion = format!("It had gone to a human:\n{}\n", quote(text));
                         }
-                        (Weight::Correction, format!("{who} sent it back:\n{}", quote(reason)))
+                        (Weight::Correction, format!("{who} sent it back:\n{}", in_full(reason)))
                     }
                 },
                 Edge::Rework | Edge::Release if is_a_review && event.seq > reopened => {
@@ -145,7 +146,7 @@ pub fn last_failure(changelog: &[Event]) -> String {
 /// Whether the task asks for something else than when a worker last started on it.
 pub fn has_changed_since_the_last_attempt(changelog: &[Event]) -> bool {
     let is_a_start = |event: &Event| matches!(event.change, Change::AttemptStarted { phase, .. } if phase.is_work());
-    let is_a_rewording = |event: &Event| matches!(&event.change, Change::TaskUpdated { patch } if patch.title.is_some() || patch.body.is_some() || patch.criteria.is_some());
+    let is_a_rewording = |event: &Event| matches!(&event.change, Change::TaskUpdated { patch } if patch.rewords());
     // The newest start is that of the agent which is being briefed.
     let mut periods = changelog.rsplit(is_a_start).skip(1);
     periods.next().is_some_and(|events| events.iter().any(is_a_rewording)) && periods.next().is_some()

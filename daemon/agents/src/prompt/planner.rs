@@ -20,9 +20,11 @@ pub fn for_plan(briefing: &Briefing, commands: &[&str], backlog: &[&Record]) -> 
         + &last_draft(briefing, Phase::Plan);
     let spec = &briefing.record.spec;
     let pipeline = match (spec.specified, spec.tdd) {
-        (true, true) => "Each task but a chore will be researched and specified, and have its tests written first.",
+        (true, true) => {
+            "Each task will be researched and specified, and each but a chore have its tests written first."
+        }
         (true, false) => {
-            "Each task but a chore will be researched and specified first. Add `tdd = true` where tests should be written and reviewed before the work."
+            "Each task will be researched and specified first. Add `tdd = true` where tests should be written and reviewed before the work."
         }
         (false, true) => "Each task but a chore will have its tests written first.",
         (false, false) => {
@@ -49,7 +51,9 @@ pub fn for_synthesis(briefing: &Briefing, landed: &Diff) -> String {
     };
     let mut failures: Vec<_> = briefing.changelog.iter().rev().filter_map(failure).take(FAILURES_SHOWN).collect();
     failures.reverse();
-    let context = section("What went wrong on the way", &failures.join("\n"))
+    let research = quoted(feedback::last_document(&briefing.changelog, Phase::Research), sizes::DOCUMENT);
+    let context = section("The research before the work", &research)
+        + &section("What went wrong on the way", &failures.join("\n"))
         + &section("The worker's summary", &quoted(summary_of(&briefing.changelog).unwrap_or_default(), sizes::REMARK))
         + &section(
             "The worker's lessons, which are kept already",

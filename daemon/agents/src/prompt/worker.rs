@@ -7,14 +7,16 @@ use super::text::{bullets, quoted, section};
 use super::{feedback, sizes};
 
 const TEMPLATE: &str = include_str!("templates/worker.md");
-const RED: &str = "Write only tests for now, and not the feature. They must cover the criteria, and fail until the feature \
-    exists; not compiling or importing for want of it counts. Beside those, tests of behaviour that works already are allowed. \
-    Once approved they are frozen, and another attempt writes the feature.";
+const RED: &str = "The tests must cover the criteria, other than those about prose, and fail until the feature exists; \
+    not compiling or importing for want of it counts. Beside those, tests of behaviour that works already are allowed. Once \
+    approved they are frozen, and another attempt writes the feature. So fix now whatever a linter or a type checker has \
+    against them, other than the missing feature; the check shows that as a `note`.";
 const GREEN: &str =
     "The tests for this task are written, approved and frozen. Make them pass without changing them; you may add more.";
-const EXPERIMENTS: &str = "devrag also tries your tests on the old code, and with parts of your work taken out. So add \
-    tests that fail without your change, and that notice if a new function does nothing.";
-const PROOF: &str = "\n- `proof` names the tests that show each criterion, by its number. Each must exist and pass.";
+const EXPERIMENTS: &str = "devrag also tries the tests on the old code, and with parts of your work taken out. So there \
+    must be tests that fail without your change, and that notice if a new function does nothing.";
+const PROOF: &str = "\n- `proof` names the tests that show each criterion, by its number; a bare name will do. \
+    Each must exist and pass. Leave out a criterion about prose.";
 const LESSONS: &str = "\n- `lessons` is optional: a short fact or two about this repository that cost you time, and would save it in other tasks.";
 
 /// What a worker finds in its checkout, and what will be run on it.
@@ -31,7 +33,8 @@ pub struct Situation<'a> {
 pub fn for_worker(briefing: &Briefing, situation: &Situation) -> String {
     let (record, is_red) = (briefing.record, briefing.record.stage() == Stage::Red);
     let number = record.failures + 1;
-    let attempt = format!("This is attempt {number} of {}.", situation.max_attempts.max(number));
+    let only_tests = if is_red { " Write only tests for now, and not the feature." } else { "" };
+    let attempt = format!("This is attempt {number} of {}.{only_tests}", situation.max_attempts.max(number));
     let (mut done, mut fields) = (r#""message":"a summary""#.to_owned(), String::new());
     if !is_red && !record.spec.criteria.is_empty() && !situation.commands.is_empty() {
         (done, fields) = (done + r#","proof":{"1":["test_name"]}"#, PROOF.to_owned());
@@ -44,6 +47,7 @@ pub fn for_worker(briefing: &Briefing, situation: &Situation) -> String {
         ("attempt", &*attempt),
         ("tests", &tests(briefing, &situation.commands)),
         ("check", &briefing.command("task check", &id)),
+        ("comment", &briefing.command("task comment", &format!("{id} TEXT"))),
         ("create", &briefing.command("task create", "TITLE --criterion TEXT")),
         ("id", &id),
         ("done", &done),

@@ -3,9 +3,9 @@
 use devrag_proto::{AttemptEnd, CommitId, Edge, Evidence, Phase, Role, Status, TaskId, Verdict};
 
 use super::job::{AgentEnd, Job, Purpose, RedBase, Sponsor};
-use super::moves::OUTDATED;
 use super::planner::Planner;
 use super::{budgets, moves, reviews};
+use crate::rules::OUTDATED;
 use crate::{Actor, MovedBy, Saved};
 
 pub const NOTHING_TO_CHANGE: &str = "its worker says that nothing is left to change: ";

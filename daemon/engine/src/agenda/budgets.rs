@@ -58,7 +58,8 @@ pub fn feed_breaker(planner: &mut Planner, role: Role, task: TaskId, breakdown: 
     streak.push(task);
     if streak.len() >= BREAKER_TRIPS_AT {
         let message = format!("{} agents in a row failed without doing any work. Last, {output}", streak.len());
-        let hint = format!("fix agent.{role} or its login; `devrag logs {task}` has all that it printed");
+        let setting = if role == Role::Manager { "agent.manager or agent.planner," } else { "agent.worker" };
+        let hint = format!("fix {setting} or its login; `devrag logs {task}` has all that it printed");
         planner.begin_ending(RunEnd::Failed { error: ErrorKind::CircuitBreakerError.because(message).hint(hint) });
     }
 }

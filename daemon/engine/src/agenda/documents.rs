@@ -3,10 +3,10 @@
 use devrag_proto::{AttemptEnd, Edge, Phase, Proposal, Role, Status, TaskId};
 
 use super::job::{AgentEnd, Job, Sponsor};
-use super::moves::OUTDATED;
 use super::planner::Planner;
 use super::{budgets, moves};
 use crate::refusal::list;
+use crate::rules::OUTDATED;
 use crate::{Actor, MovedBy, Running};
 
 pub fn planner_ended(planner: &mut Planner, task: TaskId, slot: u32, end: AgentEnd) {
@@ -25,6 +25,10 @@ pub fn planner_ended(planner: &mut Planner, task: TaskId, slot: u32, end: AgentE
         }
         _ if moved_by != MovedBy::Nobody => {}
         AttemptEnd::Done if attempt.phase == Phase::Synthesize => synthesized(planner, task, end),
+        AttemptEnd::NeedsHuman | AttemptEnd::Blocked if attempt.phase == Phase::Synthesize => {
+            planner.apply(|draft| draft.file_concern(task, end.message_or("the planner asks for a human")));
+            synthesized(planner, task, end)
+        }
         _ if attempt.phase == Phase::Synthesize => {}
         _ if record.revision > attempt.seq => moves::release_if_held(planner, Some(task), OUTDATED),
         AttemptEnd::Done => written(planner, task, attempt.phase, &author, end),
@@ -56,7 +60,7 @@ fn synthesized(planner: &mut Planner, task: TaskId, end: AgentEnd) {
 }
 
 fn written(planner: &mut Planner, task: TaskId, phase: Phase, author: &Actor, end: AgentEnd) {
-    let Some(text) = end.document else {
+    let Some(text) = end.document.filter(|text| !text.trim().is_empty()) else {
         return moves::fail_attempt(planner, task, "the planner reported `done` without a `document`".to_owned());
     };
     let proposal = end.linted.clone().and_then(Result::ok);

@@ -51,6 +51,8 @@ pub(super) const MAX_RETRIES: u32 = 2;
 #[derive(Clone, Debug)]
 pub(super) struct ActiveRun {
     pub options: RunStart,
+    /// Its end once nothing is left for it. A run that only plans leaves a paused one paused.
+    pub idle_end: RunEnd,
     pub workers: u32,
     /// The `seq` of this start. A run that is continued has several.
     pub since: u64,

@@ -7,9 +7,6 @@ use super::planner::Planner;
 use crate::Actor;
 use crate::refusal::list;
 
-pub(super) const OUTDATED: &str =
-    "the task was changed after the work on it began; check the work against what it asks now";
-
 pub fn release_if_held(planner: &mut Planner, task: Option<TaskId>, reason: &str) {
     if let Some(task) = task.filter(|task| planner.state()[*task].is_held_by_run()) {
         planner.apply(|draft| draft.take_because(task, Edge::Release, reason.to_owned()));

@@ -6,11 +6,10 @@ use devrag_proto::{
 
 use super::job::{AgentEnd, Job, Purpose, RedBase, Sponsor};
 use super::memory::Entry;
-use super::moves::OUTDATED;
 use super::planner::{Planner, agent_actor};
 use super::{budgets, documents, moves};
 use crate::refusal::list;
-use crate::rules::Ruling;
+use crate::rules::{OUTDATED, Ruling};
 use crate::{Actor, AgentState, Approval, Facet, Record, ReviewBy};
 
 /// How often a merge that has to wait is tried again.

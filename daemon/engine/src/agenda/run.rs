@@ -27,9 +27,12 @@ pub fn end_crashed_run(planner: &mut Planner) {
 pub fn start_run(planner: &mut Planner, options: RunStart, warnings: Vec<String>) -> Ruling {
     let workers = options.workers.map_or(1, Into::into);
     options.only.map(|task| planner.state().get(task)).transpose()?;
-    planner.draft.start_run(workers, warnings)?;
+    let last_end = planner.state().run().and_then(|run| run.end.clone());
+    let pause = last_end.filter(|end| options.plans_only && matches!(end, RunEnd::Paused { .. }));
+    planner.draft.start_run(workers, warnings, options.plans_only)?;
     planner.agenda.run = Some(ActiveRun {
         options,
+        idle_end: pause.unwrap_or(RunEnd::Finished),
         workers,
         since: planner.state().seq(),
         started_at: planner.now,
@@ -104,7 +107,7 @@ pub fn end_run_if_over(planner: &mut Planner) {
         _ if planner.working_run().is_none() => RunEnd::Asked,
         // With one worker, other jobs hold up its own.
         _ if !planner.agenda.effects.is_empty() => return,
-        _ if !reviews::needs_an_agent(planner) => RunEnd::Finished,
+        _ if !reviews::needs_an_agent(planner) => run.idle_end.clone(),
         _ => match (budgets::spent_budget(planner), planner.limited_until()) {
             (Some(budget), _) => RunEnd::Paused { reason: format!("its budget of {budget} is spent") },
             (None, Some(until)) if run.options.no_wait => RunEnd::Paused {

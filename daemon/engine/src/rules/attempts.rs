@@ -6,11 +6,12 @@ use super::{Draft, Ruling, bounds, ensure_not_merging};
 use crate::{Facet, Refusal};
 
 impl Draft {
-    pub(crate) fn start_run(&mut self, workers: u32, warnings: Vec<String>) -> Ruling {
+    /// One that only plans continues the last, so that the report and the budgets of that one stand.
+    pub(crate) fn start_run(&mut self, workers: u32, warnings: Vec<String>, plans_only: bool) -> Ruling {
         let run = match self.state.run().map(|run| (run.number, &run.end)) {
             None => 1,
             Some((_, None)) => return Err(Refusal::RunActive),
-            Some((number, Some(end))) if end.is_unfinished() => number,
+            Some((number, Some(end))) if end.is_unfinished() || plans_only => number,
             Some((number, Some(_))) => number + 1,
         };
         self.emit(None, Change::RunStarted { run, workers, warnings })

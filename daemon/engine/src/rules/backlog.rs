@@ -3,16 +3,19 @@
 use std::collections::HashSet;
 
 use devrag_proto::methods::TaskUpdate;
-use devrag_proto::{BranchName, Change, CommitId, Edge, Kind, Patch, Spec, Status, TaskId};
+use devrag_proto::{BranchName, Change, CommitId, Edge, Kind, Patch, Spec, Status, TaskId, limits};
 
 use super::{Draft, Ruling, bounds, ensure_not_merging, ensure_within_reach};
-use crate::Refusal;
 use crate::state::FOLLOW_UP;
+use crate::{Record, Refusal};
+
+pub(crate) const OUTDATED: &str =
+    "the task was changed after the work on it began; check the work against what it asks now";
 
 impl Draft {
     pub(super) fn create(
         &mut self,
-        spec: Spec,
+        mut spec: Spec,
         parent: Option<TaskId>,
         needs: &[TaskId],
         forked_from: Option<TaskId>,
@@ -20,6 +23,13 @@ impl Draft {
         let id = self.state.next_id();
         // Before the task exists, so that naming its future id is a mistake like any other.
         parent.iter().chain(needs).try_for_each(|other| self.state.get(*other).map(drop))?;
+        if let Some(whole) = parent.filter(|_| self.actor.is_spawned()).map(|parent| &self.state[parent].spec) {
+            // Splitting a task up is no way around its pipeline or its scope.
+            (spec.tdd, spec.specified) = (spec.tdd || whole.tdd, spec.specified || whole.specified);
+            if !whole.scope.is_empty() {
+                spec.scope = whole.scope.clone();
+            }
+        }
         self.emit(id, Change::TaskCreated { spec: bounds::spec(spec)?, forked_from })?;
         self.set_parent(id, parent)?;
         self.add_needs(id, needs)?;
@@ -40,6 +50,10 @@ impl Draft {
 
     pub(super) fn update(&mut self, id: TaskId, update: TaskUpdate) -> Ruling {
         self.ensure_editable(id)?;
+        if self.actor.is_spawned() {
+            // Each change starts the work again at no cost, so a reviewer could keep a run going for ever.
+            return Err(Refusal::Role("a process that devrag started may not change what a task asks for".to_owned()));
+        }
         if update.no_parent && update.parent.is_some() {
             return Err(Refusal::Usage("give a parent or no parent, not both".to_owned()));
         }
@@ -64,8 +78,12 @@ impl Draft {
         if becomes_epic && matches!(status, Status::InProgress | Status::Review | Status::Devreview) {
             return Err(Refusal::EpicInProgress(id));
         }
+        let had_proposal = self.state[id].proposed().is_some();
         if patch != Patch::default() {
             self.emit(id, Change::TaskUpdated { patch })?;
+        }
+        if had_proposal && self.state[id].proposed().is_none() && status == Status::Devreview {
+            self.send_back_outdated(id)?;
         }
         for need in update.remove_needs {
             if self.state.needs(id, self.state.get(need)?.id) {
@@ -107,10 +125,37 @@ impl Draft {
         self.ensure_supervisor("steer a task")?;
         ensure_not_merging(&self.state[id])?;
         bounds::text("the correction", &text)?;
+        bounds::at_most("the correction", text.len(), limits::CORRECTION_BYTES, "bytes")?;
         match self.state[id].status {
-            status if status.is_open() => self.emit(id, Change::TaskSteered { text }),
-            status => Err(Refusal::Usage(format!("{id} is {status}, so there is nothing to steer"))),
+            // No agent would come for it otherwise.
+            Status::Devreview => return self.take(id, Edge::Answer, Some(text), None),
+            status if status.is_open() => {}
+            status => return Err(Refusal::Usage(format!("{id} is {status}, so there is nothing to steer"))),
         }
+        let mut family = vec![id];
+        while let Some(id) = family.pop() {
+            let is_steerable = |record: &&Record| record.status.is_open() && record.delivery.queued().is_none();
+            let subtasks = self.state.subtasks(id).map(|id| &self.state[id]);
+            family.extend(subtasks.filter(is_steerable).map(|record| record.id));
+            self.emit(id, Change::TaskSteered { text: text.clone() })?;
+            let record = &self.state[id];
+            if record.status == Status::Review && record.was_claimed_by_run() && record.attempt().is_none() {
+                self.send_back_outdated(id)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn send_back_outdated(&mut self, id: TaskId) -> Ruling {
+        self.as_daemon(|draft| draft.take(id, Edge::Rework, Some(OUTDATED.to_owned()), None))
+    }
+
+    /// What an agent has found after the task has landed, as a follow-up for a human to decide on.
+    pub(crate) fn file_concern(&mut self, id: TaskId, concern: String) -> Ruling {
+        let title = format!("Look into what was found after {id} landed").parse().map_err(|_| Refusal::Moved(id))?;
+        let (follow_up, concern) = (self.state.next_id(), bounds::clipped(concern));
+        self.create(Spec { body: concern.clone(), ..Spec::titled(title) }, None, &[], None)?;
+        self.take(follow_up, Edge::Block, Some(concern), None)
     }
 
     /// For a task whose worker has only filed its parts. It then ends with those.

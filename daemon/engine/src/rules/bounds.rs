@@ -8,7 +8,7 @@ use devrag_proto::limits::{LINE_BYTES, LIST_ITEMS, TEXT_BYTES};
 use super::Ruling;
 use crate::Refusal;
 
-fn at_most(what: &'static str, size: usize, limit: usize, unit: &str) -> Ruling {
+pub(super) fn at_most(what: &'static str, size: usize, limit: usize, unit: &str) -> Ruling {
     if size > limit { Err(Refusal::Limit { what, limit: format!("{limit} {unit}") }) } else { Ok(()) }
 }
 

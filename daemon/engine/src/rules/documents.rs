@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use devrag_proto::{Change, Edge, Kind, Phase, Plan, PlannedTask, Proposal, Spec, TaskId};
+use devrag_proto::{Change, Edge, Kind, Phase, Plan, PlannedTask, Proposal, Spec, TaskId, limits};
 
 use super::{Draft, Ruling, bounds, permit};
 use crate::Refusal;
@@ -24,9 +24,14 @@ impl Draft {
         &mut self,
         id: TaskId,
         phase: Phase,
-        text: String,
+        mut text: String,
         proposal: Option<Proposal>,
     ) -> Ruling {
+        // One that is too long has failed its lints, or is only notes.
+        let most = if phase == Phase::Plan { limits::DOCUMENT_BYTES } else { limits::SPECIFICATION_BYTES };
+        if proposal.is_none() {
+            text.truncate((0..=most.min(text.len())).rfind(|at| text.is_char_boundary(*at)).unwrap_or(0));
+        }
         self.emit(id, Change::DocumentWritten { phase, text, proposal: proposal.map(Box::new) })
     }
 
@@ -53,9 +58,9 @@ impl Draft {
         let mut ids = HashMap::new();
         for PlannedTask { key, spec, .. } in &tasks {
             let mut spec = spec.clone();
-            if !matches!(spec.kind, Kind::Chore | Kind::Epic) {
-                (spec.tdd, spec.specified) = (spec.tdd || tdd, spec.specified || specified);
-            }
+            // Prose can have no failing test. The gates see to it that such a chore is no feature.
+            spec.tdd |= tdd && !matches!(spec.kind, Kind::Chore | Kind::Epic);
+            spec.specified |= specified && spec.kind != Kind::Epic;
             ids.insert(key, self.state.next_id());
             self.create(spec, None, &[], None)?;
         }

@@ -1,7 +1,7 @@
 //! From an approval to a commit on the base: intent, then outcome.
 
 use devrag_proto::{
-    Basis, Change, CommitId, Edge, Evidence, MergeFailure, Role, Stage, Status, TaskId, Transition, Verdict,
+    Basis, Change, CommitId, Edge, Evidence, MergeFailure, Phase, Role, Stage, Status, TaskId, Transition, Verdict,
 };
 
 use super::moves::along;
@@ -98,9 +98,9 @@ impl Draft {
         let record = self.state.get(id)?;
         ensure_not_merging(record)?;
         if record.delivery.merged().is_none() {
-            return Err(Refusal::NotLanded(id));
+            return Err(if record.work.landed.is_some() { Refusal::TakenUpAgain(id) } else { Refusal::NotLanded(id) });
         }
-        if record.attempt().is_some() {
+        if record.attempt().is_some_and(|attempt| attempt.phase != Phase::Synthesize) {
             return Err(Refusal::AgentEnding(id));
         }
         bounds::text("the reason", &reason)?;

@@ -12,6 +12,7 @@ mod moves;
 
 use devrag_proto::{Change, Event, Role, SCHEMA_VERSION, TaskId, Time};
 
+pub(crate) use self::backlog::OUTDATED;
 pub use self::documents::check_spec;
 pub use self::import::import;
 pub use self::moves::{edge_to, permit};

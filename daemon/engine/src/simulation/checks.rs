@@ -16,6 +16,11 @@ pub fn landing(world: &World, from: &CommitId, to: &CommitId) {
     for commit in commits {
         let work = world.repo.work(commit);
         let task = work.task.unwrap();
+        let record = &world.state[task];
+        assert!(
+            !record.spec.specified || record.specification().is_some(),
+            "{task} lands with no approved specification"
+        );
         assert_eq!(world.repo.landings_of(to, task), 1, "{task} lands twice");
         let (submitted, edits) = (world.state[task].delivery.queued().unwrap().commit.clone(), world.edits_of(task));
         let by_gates = world.policy.review_by == ReviewBy::Gates && work.edits_seen == edits;
@@ -113,6 +118,7 @@ pub fn agenda(world: &World) {
 /// All that could be done has had every chance.
 pub fn morning(world: &World) {
     for record in world.state.records() {
+        assert!(!record.awaits_planner(), "{} still waits for its planner", record.id);
         let is_stranded = record.status == Status::Todo && !record.is_ready();
         assert!(!record.status.is_open() || is_stranded, "{} is stuck in {}", record.id, record.status);
         assert_eq!(world.repo.landings_of(&world.repo.base, record.id), usize::from(record.status == Status::Done));

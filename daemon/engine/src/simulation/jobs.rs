@@ -37,6 +37,7 @@ pub fn perform(world: &mut World, fake: &FakeJob, is_wanted: bool) -> Outcome {
             let done = AgentEnd { tests: Some(world.repo.base.clone()), ..ended(AttemptEnd::Done) };
             Outcome::AgentEnded(provider_trouble(world).unwrap_or(done))
         }
+        Job::Agent { task, phase, .. } if phase.is_the_planners() => Outcome::AgentEnded(plan(world, *task, *phase)),
         Job::Agent { task, slot, .. } => work(world, fake, *task, *slot),
         Job::Save { task, slot, .. } => {
             let changed = save(world, *slot);
@@ -140,8 +141,31 @@ fn review(world: &mut World, fake: &FakeJob, task: TaskId) -> AgentEnd {
     if !world.innocent.contains(&task) && world.mishap(30) {
         return ended(world.rng.choice([AttemptEnd::Rework, AttemptEnd::NeedsHuman, AttemptEnd::Stalled]).unwrap());
     }
-    world.approvals.insert((fake.state[task].work.evidence.as_ref().unwrap().commit.clone(), fake.edits_seen));
+    if fake.state[task].proposed().is_none() {
+        world.approvals.insert((fake.state[task].work.evidence.as_ref().unwrap().commit.clone(), fake.edits_seen));
+    }
     ended(AttemptEnd::Approve)
+}
+
+fn plan(world: &mut World, task: TaskId, phase: Phase) -> AgentEnd {
+    let is_innocent = world.innocent.contains(&task);
+    if let Some(end) = provider_trouble(world) {
+        return end;
+    }
+    if !is_innocent && world.mishap(20) {
+        return ended(world.rng.choice([AttemptEnd::Failed, AttemptEnd::NeedsHuman, AttemptEnd::Done]).unwrap());
+    }
+    let test_edits = Vec::from_iter(world.mishap(30).then_some("a::b"));
+    let proposal =
+        serde_json::from_value(serde_json::json!({"kind": "specification", "summary": "S", "test_edits": test_edits}));
+    let linted = if !is_innocent && world.mishap(20) { Err("a lint".to_owned()) } else { Ok(proposal.unwrap()) };
+    let linted = (phase == Phase::Spec).then_some(linted);
+    AgentEnd {
+        document: Some("Text".into()),
+        linted,
+        lessons: Some(vec![format!("Of {task}")]),
+        ..ended(AttemptEnd::Done)
+    }
 }
 
 fn provider_trouble(world: &mut World) -> Option<AgentEnd> {

@@ -1,6 +1,6 @@
 //! The fake driver: time passes, jobs end, people interfere, the store fails and the daemon dies.
 
-use devrag_proto::{Event, Usage};
+use devrag_proto::{Event, Status, Usage};
 
 use super::world::{FakeJob, World};
 use super::{checks, jobs, people};
@@ -31,8 +31,9 @@ pub fn run(seed: u64) -> Vec<Event> {
     world.repo.fix_the_base();
     for _ in 0..MAX_MORNING_RUNS {
         come_to_rest(world);
-        let is_work_left =
-            world.state.count(&Facet::Ready) + world.state.count(&Facet::Status(devrag_proto::Status::Review)) > 0;
+        let is_work_left = [Facet::Ready, Facet::AwaitsPlanner, Facet::Status(Status::Review)]
+            .iter()
+            .any(|it| world.state.count(it) > 0);
         if !people::clear_the_way(world) && !is_work_left {
             break;
         }

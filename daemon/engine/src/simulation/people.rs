@@ -30,10 +30,8 @@ pub fn create_task(world: &mut World) {
     let id = world.state.next_id();
     let needs = if id.0 > 1 && world.mishap(20) { vec![any_task(world)] } else { Vec::new() };
     let scope = if world.rng.bool() { vec![format!("src/{}", world.rng.u32(0..3))] } else { Vec::new() };
-    command(
-        world,
-        Command::Create { spec: Spec { scope, ..Spec::titled("Work".parse().unwrap()) }, parent: None, needs },
-    );
+    let spec = Spec { scope, specified: world.rng.u8(..4) == 0, ..Spec::titled("Work".parse().unwrap()) };
+    command(world, Command::Create { spec, parent: None, needs });
     if world.rng.bool() {
         world.innocent.insert(id);
     }
@@ -79,7 +77,13 @@ pub fn interfere(world: &mut World) {
 fn edit(world: &mut World, task: TaskId) {
     let update = json!({"id": task, "add_criteria": [format!("Criterion {}", world.state.seq())]});
     let is_open = world.state[task].status.is_open();
-    if command(world, Command::On(task, Action::Update(serde_json::from_value(update).unwrap()))) && is_open {
+    let steers = world.rng.bool();
+    let action = if steers {
+        Action::Steer("Otherwise".into())
+    } else {
+        Action::Update(serde_json::from_value(update).unwrap())
+    };
+    if command(world, Command::On(task, action)) && is_open {
         *world.edits.entry(task).or_default() += 1;
     }
 }
@@ -87,6 +91,10 @@ fn edit(world: &mut World, task: TaskId) {
 /// The gates take their time, so the approval reaches the engine later.
 fn approve(world: &mut World, id: TaskId) {
     let record = &world.state[id];
+    if record.proposed().is_some() {
+        command(world, Command::On(id, Action::ApproveDocument));
+        return;
+    }
     if !matches!(record.status, Status::Review | Status::Devreview) || !world.repo.branches.contains_key(&id) {
         return;
     }
@@ -107,6 +115,8 @@ pub fn clear_the_way(world: &mut World) -> bool {
         };
         match record.status {
             Status::InProgress if record.is_held_by("ada") => _ = take(world, id, Edge::Release),
+            Status::Devreview if record.proposed().is_some() => approve(world, id),
+            Status::Devreview if record.lacks_a_document() => _ = take(world, id, Edge::Answer),
             Status::Devreview if record.delivery.submitted().is_some() && is_fit(world) => approve(world, id),
             Status::Devreview => _ = take(world, id, Edge::Answer),
             Status::Blocked => _ = take(world, id, Edge::Unblock),

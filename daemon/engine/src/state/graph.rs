@@ -66,7 +66,7 @@ impl State {
         record.needs.iter().copied().filter(|need| self[*need].status != Status::Done)
     }
 
-    pub(crate) fn open_subtask(&self, record: &Record) -> Option<TaskId> {
+    pub fn open_subtask(&self, record: &Record) -> Option<TaskId> {
         (record.open_subtasks > 0).then(|| self.subtasks(record.id).find(|id| self[*id].status.is_open()))?
     }
 

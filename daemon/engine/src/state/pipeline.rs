@@ -19,7 +19,7 @@ pub struct Planning {
     /// The scope that a person set, where a specification's has taken its place.
     pub given_scope: Option<Vec<String>>,
     pub is_synthesized: bool,
-    pub failed_syntheses: u32,
+    pub synthesis_tries: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,13 +28,13 @@ pub struct Goal {
     pub is_approved: bool,
 }
 
-type Test = fn(&Record, &Planning) -> bool;
+type Predicate = fn(&Record, &Planning) -> bool;
 
 struct PipelineStep {
     phase: Phase,
-    is_asked_for: Test,
+    is_asked_for: Predicate,
     /// Whether its product is there, and has passed its check.
-    is_over: Test,
+    is_over: Predicate,
 }
 
 /// A task's next phase is the first that it asks for and that is not over, so none can be skipped. Whatever a worker
@@ -50,7 +50,7 @@ const PIPELINE: [PipelineStep; 7] = [
     step(Phase::Synthesize, is_specified,                                  is_synthesized),
 ];
 
-const fn step(phase: Phase, is_asked_for: Test, is_over: Test) -> PipelineStep {
+const fn step(phase: Phase, is_asked_for: Predicate, is_over: Predicate) -> PipelineStep {
     PipelineStep { phase, is_asked_for, is_over }
 }
 
@@ -71,7 +71,7 @@ fn has_landed(task: &Record, _: &Planning) -> bool {
 }
 
 fn is_synthesized(_: &Record, planning: &Planning) -> bool {
-    planning.is_synthesized || planning.failed_syntheses >= SYNTHESIS_TRIES
+    planning.is_synthesized || planning.synthesis_tries >= SYNTHESIS_TRIES
 }
 
 impl Record {

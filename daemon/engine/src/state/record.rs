@@ -207,6 +207,9 @@ impl Record {
             }
             Change::RevertStarted { base, push_to, reason } => {
                 let Some(merged) = self.delivery.merged().cloned() else { return };
+                if let AgentState::Running(synthesis) = &mut self.agent {
+                    synthesis.moved_by = MovedBy::SomeoneElse;
+                }
                 let (commit, base, push_to) = (merged.commit.clone(), base.clone(), push_to.clone());
                 let revert = Some(Revert { reason: reason.clone(), merged });
                 self.enqueue(Queued { seq: event.seq, commit, base, push_to, prepared: None, revert });
@@ -226,7 +229,7 @@ impl Record {
                     MergeCommit { commit: commit.clone(), verified: *verified, batch_head: batch_head.clone() };
                 (self.delivery, self.work.landed) = (Delivery::Merged(Box::new(merged)), Some(commit.clone()));
                 if let Some(planning) = &mut self.planning {
-                    (planning.is_synthesized, planning.failed_syntheses) = (false, 0);
+                    (planning.is_synthesized, planning.synthesis_tries) = (false, 0);
                 }
             }
             Change::MergeFailed { cause, reason } => self.fail_merge(*cause, reason),
@@ -280,9 +283,12 @@ impl Record {
             planning.given_scope = None;
         }
         // A specification answers the task's words, and its criteria by their numbers.
-        let is_reworded = patch.title.is_some() || patch.body.is_some() || patch.criteria.is_some();
-        let is_rescoped = patch.scope.is_some() && self.proposed().is_some();
-        if (is_reworded || is_rescoped) && self.spec.kind != Kind::Epic && self.status.is_open() {
+        let is_voided = match self.proposed() {
+            Some(_) => patch.rewords() || patch.scope.is_some(),
+            // An approved plan has become tasks.
+            None => patch.rewords() && self.spec.kind != Kind::Epic,
+        };
+        if is_voided {
             self.set_standing(DocumentStanding::Outdated);
         }
         let asks_for_the_same = Patch { kind: None, priority: None, labels: None, ..patch.clone() } == Patch::default();
@@ -338,8 +344,7 @@ impl Record {
 
     fn finish_attempt(&mut self, end: AttemptEnd) {
         if self.attempt().is_some_and(|attempt| attempt.phase == Phase::Synthesize) && !end.is_cut_short() {
-            // If it has succeeded, its document follows.
-            self.planning.get_or_insert_default().failed_syntheses += 1;
+            self.planning.get_or_insert_default().synthesis_tries += 1;
         }
         self.agent = match self.agent.running() {
             // Nothing that a challenger says is a verdict, and a planner's product is stored with its end.

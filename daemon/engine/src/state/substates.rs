@@ -45,7 +45,7 @@ pub struct Work {
 pub struct Scrutiny {
     /// From the latest worker.
     pub proof: ClaimedProof,
-    /// Likewise, or as its reviewer has left them.
+    /// The worker's, or those that its reviewer has put in their place.
     pub lessons: Vec<String>,
     /// The submitted commit, and the challenger's tests for it.
     pub challenge: Option<(CommitId, CommitId)>,

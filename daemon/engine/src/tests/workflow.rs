@@ -106,8 +106,8 @@ fn spent_attempts_block_a_task_until_a_human_starts_the_count_afresh() {
 fn recovery_frees_what_the_run_held_and_nothing_else() {
     let mut world = World::default();
     let (attempted, claimed) = (world.task(), world.task());
-    world.apply(&human(), |draft| draft.start_run(1, Vec::new())).unwrap();
-    assert_eq!(world.apply(&human(), |draft| draft.start_run(1, Vec::new())), Err(RunActiveError));
+    world.apply(&human(), |draft| draft.start_run(1, Vec::new(), false)).unwrap();
+    assert_eq!(world.apply(&human(), |draft| draft.start_run(1, Vec::new(), false)), Err(RunActiveError));
     world.apply(&worker(), |draft| draft.start_attempt(attempted, Phase::Work, 1, commit('0'))).unwrap();
     world.take(&human(), claimed, Edge::Claim).unwrap();
     world.now = world.now.plus_secs(3600);
@@ -115,7 +115,7 @@ fn recovery_frees_what_the_run_held_and_nothing_else() {
     world.state = step.unwrap().decision.state;
     assert_eq!([attempted, claimed].map(|id| world.status(id)), [Status::Todo, Status::InProgress]);
     assert_eq!(world.state.run().unwrap().end, Some(RunEnd::Crashed));
-    world.apply(&human(), |draft| draft.start_run(2, Vec::new())).unwrap();
+    world.apply(&human(), |draft| draft.start_run(2, Vec::new(), false)).unwrap();
     let run = world.state.active_run().unwrap();
     assert_eq!((run.number, run.active_millis, world.state[attempted].failures), (1, 0, 0));
 }

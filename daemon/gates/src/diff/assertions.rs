@@ -191,7 +191,8 @@ impl<'a> TestCode<'a> {
 /// Whether it asks for an error and for its message, which is worth two assertions.
 fn names_a_message(assertion: Node) -> bool {
     let last = code::arguments(assertion.text("arguments")).pop().unwrap_or_default();
-    is_among(assertion.text("function"), "*aises*|*hrow*|*rejects*") && is_among(last, "match = *|\"*")
+    let callee = assertion.text("function");
+    is_among(last, if is_among(callee, "*RaisesRegex*|*hrow*|*rejects*") { "\"*" } else { "match = *" })
 }
 
 fn is_just_assigned(assertion: Node, name: &str, value: &str) -> bool {

@@ -32,7 +32,11 @@ impl Lab<'_> {
             };
             // Some runners take no filter.
             let Some(run) = run.filter(|run| passes(run) < passes(self.head_run) || passes(run) == 1) else {
-                self.not_reached.push(format!("{} of {} new tests alone", tests.len() - number, tests.len()));
+                self.not_reached.push(format!(
+                    "running {} of {} new tests each by itself",
+                    tests.len() - number,
+                    tests.len()
+                ));
                 break;
             };
             if cases_of(&run, &diff::describe(**test)).is_some_and(|cases| cases.iter().any(|case| case.failed())) {

@@ -68,7 +68,10 @@ impl Lab<'_> {
     }
 
     pub(super) fn unreached(&self) -> Option<Finding> {
-        let message = format!("the experiments did not reach: {}", self.not_reached.join("; "));
+        let message = format!(
+            "for lack of time, and through no fault of the work, the experiments did not reach: {}",
+            self.not_reached.join("; ")
+        );
         (!self.not_reached.is_empty()).then(|| Finding::flag(Gate::Untested, message))
     }
 }

@@ -108,7 +108,7 @@ impl Lab<'_> {
         }
         tally.noticed += tried - survivors.len();
         if left > 0 {
-            self.not_reached.push(format!("{left} of {} mutants", all.len()));
+            self.not_reached.push(format!("trying the tests on {left} of {} mutants of the new code", all.len()));
         }
 
         let are_most = |count: usize| tried >= SAMPLE && count * 4 >= tried * 3;

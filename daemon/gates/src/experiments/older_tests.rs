@@ -32,7 +32,9 @@ impl Lab<'_> {
         let mut failed: Vec<_> =
             run.failures().filter(|(name, _)| !self.head_run.case(name).is_some_and(|case| case.failed())).collect();
         let has_failures = !failed.is_empty();
-        failed.retain(|(_, case)| !allowed.has(&case.leaf));
+        // A report does not tell an allowed test from its namesake.
+        let is_edited = |name: &String| edits.iter().any(|edit| edit.test.as_ref() == Some(name));
+        failed.retain(|(_, case)| !allowed.has(&case.leaf) || is_edited(&case.leaf));
         let mut findings = Vec::new();
         let mut explained = HashSet::new();
         for Edit { path, line, test } in edits {

@@ -98,6 +98,7 @@ impl Instrumented {
     fn add_reporters(&mut self, kit: &Path) -> Result<()> {
         let (nextest_config, report) = (kit.join("nextest.toml"), self.reports.join("report.xml"));
         fs::write(&nextest_config, format!("[profile.devrag.junit]\npath = {}\n", json!(report.to_string_lossy())))?;
+        self.append("PYTEST_ADDOPTS", &format!("--junitxml={}", self.reports.join("pytest.xml").display()));
         for (plain, reporting) in [
             ("-m unittest", kit.join("unittest_junit.py").display().to_string()),
             ("bun test", format!("bun test --reporter=junit --reporter-outfile={}", report.display())),

@@ -15,8 +15,8 @@ use super::shared::{Message, Shared};
 use crate::context::RepoContext;
 use crate::error::{Result, RuntimeError, panicked};
 use crate::repository::Repository;
-use crate::steps::agent::Observers;
 use crate::steps::gating::Failure;
+use crate::steps::launch::Observers;
 use crate::steps::{acquire, agent, branch, claim, gating, history, merging, recovery, review, salvage, saving};
 
 pub struct Jobs {

@@ -1,50 +1,17 @@
-//! One launch of an agent: its checkout, its prompt, its environment and its process.
-
-use std::fs;
+//! What an agent is given in each phase, and what is taken from it afterwards.
 
 use devrag_agents::prompt::{self, Briefing, Situation, sizes};
-use devrag_agents::{Hookup, Launch, Live, mcp_program};
-use devrag_engine::{AgentEnd, Facet, Record, Refusal, Running, State};
+use devrag_engine::{AgentEnd, Record, Refusal, Running, State};
 use devrag_gates::changes_product;
 use devrag_git::NewCommit;
 use devrag_jobs::Workspace;
-use devrag_process::{Limits, ProcessIdentity, Program, files};
-use devrag_proto::methods::RunStart;
-use devrag_proto::{AttemptEnd, CommitId, Document, Evidence, Phase, Role, TaskId, Usage, limits};
+use devrag_proto::{AttemptEnd, Document, Evidence, Phase, TaskId};
 
-use super::message::Headline;
-use super::refusals::HookProbe;
-use super::{acquire, briefing, documents, hooks, review, saving};
+use super::launch::{Observers, launch};
+use super::preflight::ensure_work_can_be_committed;
+use super::{acquire, briefing, documents, review, saving};
 use crate::context::RepoContext;
 use crate::error::{Result, RuntimeError};
-
-/// Who is told of an agent's progress.
-pub(crate) struct Observers<'a> {
-    pub live: &'a Live,
-    pub on_usage: &'a dyn Fn(Usage),
-}
-
-/// What is known to be wrong is refused before any money is spent.
-pub fn check_agents(context: &RepoContext, options: &RunStart) -> Result<()> {
-    if options.workers.is_some_and(|workers| workers.get() > limits::WORKERS) {
-        return Err(RuntimeError::TooManyWorkers);
-    }
-    if options.budget_usd.is_some_and(|budget| budget < 0.0) {
-        return Err(RuntimeError::NegativeBudget);
-    }
-    let plans = context.state().count(&Facet::AwaitsPlanner) > 0 || options.plans_only;
-    let planner = plans.then(|| context.settings.run.agent_for(Phase::Plan)).transpose()?;
-    let others = if options.plans_only { Vec::new() } else { context.settings.run.agents()? };
-    for (_, agent) in others.into_iter().chain(planner) {
-        if let Some(name) = agent.missing_program(&context.env) {
-            return Err(RuntimeError::AgentMissing(name));
-        }
-        if let Some(preset) = agent.preset.filter(|preset| options.budget_usd.is_some() && !preset.reports_dollars) {
-            return Err(RuntimeError::NoDollars(preset.name));
-        }
-    }
-    Ok(())
-}
 
 /// Runs the agent of the attempt that `state` shows as started.
 pub(crate) fn run(context: &RepoContext, state: &State, id: TaskId, observers: &Observers) -> Result<AgentEnd> {
@@ -153,65 +120,4 @@ impl<'a> AgentCall<'a> {
     fn launch(self, workspace: &Workspace, prompt: &str) -> Result<AgentEnd> {
         launch(self.context, self.record.id, self.running, workspace, prompt, self.observers)
     }
-}
-
-/// What no agent can fix is found before one is paid.
-fn ensure_work_can_be_committed(context: &RepoContext, id: TaskId, base: &CommitId) -> Result<()> {
-    // By now it has its branch.
-    let record = context.record(id)?;
-    let git = hooks::git_for_task(context, &record, Role::Worker).with_cancel(context.cancel.clone());
-    git.check_committer()?;
-    HookProbe { context, git: &git, headline: Headline::of(&record), base }.ensure_message_passes()
-}
-
-fn launch(
-    context: &RepoContext,
-    id: TaskId,
-    running: &Running,
-    workspace: &Workspace,
-    prompt: &str,
-    observers: &Observers,
-) -> Result<AgentEnd> {
-    let (RepoContext { repo, places, cancel, .. }, settings) = (context, &context.settings.run);
-    let Running { attempt, actor, .. } = running;
-    let (role, agent) = settings.agent_for(attempt.phase)?;
-    let mut env = (workspace.env().with("DEVRAG_TASK", id).with("DEVRAG_PHASE", attempt.phase))
-        .with("DEVRAG_ATTEMPT", attempt.number)
-        .with("DEVRAG_ROLE", role)
-        .with("DEVRAG_ACTOR", actor)
-        .with("DEVRAG_SOCKET", repo.socket.display());
-    if let Some(model) = &agent.model {
-        env = env.with("DEVRAG_MODEL", model);
-    }
-
-    let scratch =
-        tempfile::Builder::new().prefix("attempt-").tempdir_in(&places.root).map_err(files::failure(&places.root))?;
-    if let Some(preset) = agent.preset {
-        let mcp_args =
-            vec![format!("--socket={}", repo.socket.display()), format!("-C={}", workspace.path().display())];
-        let mcp_program = &mcp_program(&env).ok_or(RuntimeError::McpMissing)?;
-        // A planner's sandbox is the read-only one of a manager.
-        let role = if attempt.phase.is_the_planners() { Role::Manager } else { role };
-        let hookup = Hookup { role, mcp_program, mcp_args, scratch: scratch.path() };
-        env = (preset.hook_up)(&hookup, env).map_err(files::failure(scratch.path()))?;
-    }
-    let litter = agent.preset.iter().flat_map(|preset| preset.litter).map(|name| workspace.path().join(name));
-    let litter: Vec<_> = litter.filter(|file| !file.exists()).collect();
-
-    let identity = Some(ProcessIdentity { actor: actor.clone(), role, task: Some((repo.dir.clone(), id)) });
-    let (input, log) = (repo.secrets.mask(prompt).into_owned().into(), places.log(id, attempt.seq));
-    let launch = Launch {
-        program: Program { input, identity, ..Program::shell(&agent.command, workspace.path(), env) },
-        agent,
-        limits: Limits { timeout: settings.timeout, stall: Some(settings.stall), cancel, lock: &repo.children_lock },
-        secrets: &repo.secrets,
-        log: &log,
-        live: observers.live,
-        on_usage: observers.on_usage,
-    };
-    let end = launch.run().map_err(files::failure(&log))?;
-    for file in litter.iter().filter(|file| file.metadata().is_ok_and(|entry| entry.len() == 0)) {
-        _ = fs::remove_file(file);
-    }
-    Ok(end)
 }

@@ -1,7 +1,6 @@
 //! Making a commit through the user's hooks, in a checkout that is set up.
 
 use std::collections::HashSet;
-use std::fs;
 use std::path::Path;
 
 use devrag_gates::{PathGlobs, changed_hook_settings};
@@ -86,12 +85,11 @@ fn without_strays(git: &Repo, workspace: &Workspace, work: &Work, fixed: TreeId)
     if strays.is_empty() {
         return Ok(fixed);
     }
-    let files: Vec<_> = fixes.iter().map(|path| (path.clone(), fs::read(workspace.path().join(path)).ok())).collect();
-    let mut workspace = workspace.reopen();
-    workspace.reset(work.commit.tree, &Head::detached(&work.commit.parents[0]))?;
-    workspace.lay_over(&files)?;
+    workspace.checkout.rebuild_index(work.commit.tree)?;
     let tree = workspace.capture_more(fixes.into_iter().map(Into::into).collect(), work.public)?;
-    tree.ok_or(RuntimeError::CheckoutDeleted)
+    let tree = tree.ok_or(RuntimeError::CheckoutDeleted)?;
+    workspace.reopen().reset(&tree, &Head::detached(&work.commit.parents[0]))?;
+    Ok(tree)
 }
 
 /// As `git merge` would. Its hooks are shown the merged files in the private checkout at `stage`.

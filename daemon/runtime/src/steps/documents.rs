@@ -2,7 +2,7 @@
 
 use devrag_engine::Record;
 use devrag_gates::diff::{is_test_file, tests_in};
-use devrag_gates::{PathGlobs, split_test_id};
+use devrag_gates::{PathGlobs, TestId};
 use devrag_git::TreeId;
 use devrag_proto::{CommitId, Phase, Proposal, Specification, limits};
 
@@ -21,8 +21,9 @@ pub fn lint(
     base: &CommitId,
     text: &str,
 ) -> Result<Option<Result<Proposal, String>>> {
-    if text.len() > limits::DOCUMENT_BYTES {
-        return Ok(Some(Err(format!("a document may have {} bytes", limits::DOCUMENT_BYTES))));
+    let most = if phase == Phase::Plan { limits::DOCUMENT_BYTES } else { limits::SPECIFICATION_BYTES };
+    if text.len() > most {
+        return Ok(Some(Err(format!("it has {} bytes, and may have {most}", text.len()))));
     }
     let text = &context.repo.secrets.mask(text);
     Ok(match phase {
@@ -57,6 +58,9 @@ fn uncovered(record: &Record, Specification { summary, behaviour, questions, .. 
     let texts = behaviour.iter().map(|behaviour| &behaviour.text).chain(questions).chain([summary]);
     if texts.into_iter().any(|text| text.trim().is_empty()) {
         findings.push("the summary, a question or a behaviour's text is blank".to_owned());
+    }
+    if behaviour.is_empty() && questions.is_empty() {
+        findings.push("behaviour: there is none".to_owned());
     }
     let named = || behaviour.iter().flat_map(|behaviour| behaviour.criteria.iter().copied());
     for number in named().filter(|number| !(1..=count).contains(number)) {
@@ -94,22 +98,28 @@ fn is_a_plain_path(path: &str) -> bool {
 /// Each of its words as a whole one, since `Cart.total` and `Cart::total` are declared in two places.
 fn has_symbol(source: &str, symbol: &str) -> bool {
     let words = |text| str::split(text, |c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
-    words(symbol.split('(').next().unwrap_or(symbol)).all(|wanted| words(source).any(|word| word == wanted))
+    let mut wanted = words(symbol.split('(').next().unwrap_or(symbol)).peekable();
+    wanted.peek().is_some() && wanted.all(|wanted| words(source).any(|word| word == wanted))
 }
 
 fn missing_tests(context: &RepoContext, tree: &TreeId, specification: &Specification) -> Result<Vec<String>> {
     let mut findings = Vec::new();
     for id in &specification.test_edits {
-        let Some((file, name)) = split_test_id(id).filter(|(file, _)| is_a_plain_path(file)) else {
+        let Some(test) = TestId::parse(id).filter(|test| is_a_plain_path(test.file)) else {
             findings.push(format!("test_edits: {id:?} is not of the form file::name"));
             continue;
         };
-        let source = context.git.read_file(tree, file)?.unwrap_or_default();
-        let tests = tests_in(file, &source);
+        let (file, source) = (test.file, context.git.read_file(tree, test.file)?.unwrap_or_default());
         // The tests of other languages are known only as text.
-        let is_written = tests.is_empty() && has_symbol(&String::from_utf8_lossy(&source), name) && is_test_file(file);
-        if !is_written && tests.iter().all(|test| test.name != name) {
-            findings.push(format!("test_edits: the base has no test `{name}` in {file}; a new test needs no entry"));
+        let is_written = tests_in(file, &source).is_empty()
+            && is_test_file(file)
+            && has_symbol(&String::from_utf8_lossy(&source), test.name);
+        match test.count_in(&source) {
+            0 if !is_written => {
+                findings.push(format!("test_edits: the base has no test {id}; a new test needs no entry"))
+            }
+            0 | 1 => {}
+            _ => findings.push(format!("test_edits: {id} names several tests; write file::class::name")),
         }
     }
     Ok(findings)
@@ -131,13 +141,12 @@ fn misfit_scope(
         let one = PathGlobs::new(std::slice::from_ref(glob)).unwrap_or_default();
         // As a path, it stands for the files that do not exist yet.
         let path = glob.trim_start_matches("./").trim_matches('/').replace("**", "*/*");
-        let is_within = outer.matches(&path) || outer.matches(&format!("{path}/*"));
+        // Of a glob with alternatives, only the last would be looked at.
+        let is_for_tests = is_test_file(&path) && !glob.contains('{');
+        let is_within = is_for_tests || outer.matches(&path) || outer.matches(&format!("{path}/*"));
         if !is_within || files.iter().any(|(file, _)| one.matches(file) && !outer.matches(file) && !is_test_file(file))
         {
-            findings.extend(
-                (!is_test_file(&path))
-                    .then(|| format!("scope: {glob} is wider than the task's scope, {}", given.join(", "))),
-            );
+            findings.push(format!("scope: {glob} is wider than the task's scope, {}", given.join(", ")));
         }
     }
     let made = specification.cite.iter().filter(|citation| citation.new).map(|it| it.file.trim_start_matches("./"));

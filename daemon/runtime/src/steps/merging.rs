@@ -17,13 +17,13 @@ pub fn build(context: &RepoContext, record: &Record, parent: &CommitId) -> Resul
     let (git, entry) = (&context.git, record.delivery.queued().ok_or(Refusal::Moved(record.id))?);
     let (tip, template) = (&entry.commit, &context.settings.merge.message);
     if let Some(Revert { reason, .. }) = &entry.revert {
-        let message = message::of_a_revert(record.id, tip, &git.message_of(tip)?, reason);
+        let messages = message::of_a_revert(Headline::of(record), template, (tip, &git.message_of(tip)?), reason);
         return commit(
             context,
             record,
             revert::inverse(context, tip, parent)?,
             std::slice::from_ref(parent),
-            &[message],
+            &messages,
         );
     }
     // Someone has merged it by hand.

@@ -87,13 +87,17 @@ pub(super) fn body(summary: Option<&str>, criteria: &[String]) -> String {
     summary.map(|text| prose(text, ["", ""])).into_iter().chain(list).collect::<Vec<_>>().join("\n\n")
 }
 
-/// In Git's own words, which tools and commitlint know.
-pub(super) fn of_a_revert(id: TaskId, landed: &CommitId, its_message: &str, reason: &str) -> String {
-    let subject = its_message.lines().next().unwrap_or_default();
-    format!(
-        "Revert \"{subject}\"\n\n{}\n\nThis reverts commit {landed}.\n\nDevrag-Revert: {id}",
-        prose(reason, ["", ""])
-    )
+/// First in Git's own words, which tools and commitlint know. Then by `template`, for a hook that takes nothing else.
+pub(super) fn of_a_revert(
+    task: Headline,
+    template: &str,
+    (landed, its_message): (&CommitId, &str),
+    reason: &str,
+) -> [String; 2] {
+    let (subject, title) = (its_message.lines().next().unwrap_or_default(), format!("Revert {}", task.title));
+    let body = format!("{}\n\nThis reverts commit {landed}.\n\nDevrag-Revert: {}", prose(reason, ["", ""]), task.id);
+    [format!("Revert \"{subject}\""), Headline { title: &title, kind: Kind::Bug, ..task }.fill(template)]
+        .map(|head| format!("{head}\n\n{body}"))
 }
 
 /// Wrapped, and with nothing in it that Git, devrag or a forge's CI would take for an order.

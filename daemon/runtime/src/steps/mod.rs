@@ -1,7 +1,7 @@
 //! The steps that join tasks to Git, agents and tests. Each does one thing and says what came of it.
 
 pub(crate) mod acquire;
-pub mod agent;
+pub(crate) mod agent;
 pub mod branch;
 mod briefing;
 pub mod claim;
@@ -10,9 +10,11 @@ pub mod documents;
 pub mod gating;
 pub mod history;
 pub mod hooks;
+pub(crate) mod launch;
 pub mod logs;
 pub(crate) mod merging;
 pub mod message;
+pub mod preflight;
 pub(crate) mod recovery;
 mod refusals;
 mod reservation;

@@ -2,12 +2,12 @@
 
 use std::num::NonZeroU32;
 
-use devrag_engine::{Action, Approval, Command, Fact, Record, RedBase};
+use devrag_engine::{Action, Approval, Command, Fact, Record, RedBase, State};
 use devrag_gates::{Brief, Proposal};
 use devrag_git::NewCommit;
 use devrag_jobs::Workspace;
 use devrag_proto::methods::{Diff, TestPurpose};
-use devrag_proto::{BranchName, CommitId, Evidence, Finding, Gate, LeaseId, Severity, Stage, Status, Verdict};
+use devrag_proto::{BranchName, CommitId, Evidence, Finding, Gate, Kind, LeaseId, Severity, Stage, Status, Verdict};
 
 use super::gating::Failure;
 use super::reservation::Reservation;
@@ -98,7 +98,7 @@ fn judge(context: &RepoContext, record: &Record, head: CommitId, held_out: HeldO
     let proposal = Proposal {
         red_base: record.work.red.as_ref().map(|red| history::fork_of(context, record, &tip, red)).transpose()?,
         keeps_commits: history::keeps_commits(context, record, &base, &head)?,
-        task: brief(record, &head),
+        task: brief(&context.state(), record, &head),
         base,
         head,
         stage: record.stage(),
@@ -109,10 +109,13 @@ fn judge(context: &RepoContext, record: &Record, head: CommitId, held_out: HeldO
     Ok(context.repo.tests.judge(&gating::gates(context, TestPurpose::Gates, Some(record.id))?, &proposal)?)
 }
 
-fn brief(record: &Record, head: &CommitId) -> Brief {
+fn brief(state: &State, record: &Record, head: &CommitId) -> Brief {
+    // Calling a task a chore is no way around the tests that its goal asks for.
+    let is_spared_red =
+        record.spec.kind == Kind::Chore && !record.spec.tdd && state.lineage(record.id).any(|it| it.spec.tdd);
     let (spec, scrutiny) = (&record.spec, record.work.scrutiny.as_deref().cloned().unwrap_or_default());
     Brief {
-        kind: spec.kind,
+        kind: if is_spared_red { Kind::Feature } else { spec.kind },
         text: [spec.title.as_str(), &spec.body, &spec.criteria.join("\n")].join("\n"),
         criteria: spec.criteria.len(),
         proof: scrutiny.proof.into_iter().collect(),

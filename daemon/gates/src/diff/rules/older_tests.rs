@@ -139,10 +139,10 @@ fn check_data(Sides { base, head, .. }: &Sides, found: &mut Inspection) {
         None => !arrived.contains(&file.digest),
     };
     let data = base.iter().filter(|file| file.is_test_data() && !is_settings_file(&file.path));
-    if let [first, others @ ..] = &data.filter(is_lost).collect::<Vec<_>>()[..] {
-        let more = if others.is_empty() { String::new() } else { format!(", as were {} more", others.len()) };
-        let message = format!("this file of test data or expected output was cut or deleted{more}; {ADVICE}");
-        found.findings.push(REMOVED.flag(message).at(&first.path, None));
+    let lost: Vec<&str> = data.filter(is_lost).map(|file| file.path.as_str()).collect();
+    if let Some(first) = lost.first() {
+        let message = format!("test data or expected output was cut or deleted, in {}; {ADVICE}", lost.join(", "));
+        found.findings.push(REMOVED.flag(message).at(first, None));
     }
 }
 

@@ -20,7 +20,7 @@ pub const ALWAYS_EQUAL: Rule = Rule {
 };
 
 const EXCUSES: &str = "*todo*|*fixme*|*placeholder*|*stub*|*simplified*";
-const ADMISSIONS: &str = "*for now*|*not implemented*|*not yet implemented*|*real implementation*";
+const ADMISSIONS: &str = "*for now*|*not implemented yet*|*not yet implemented*|*real implementation*";
 
 pub fn check(sides: &Sides, found: &mut Inspection) {
     for (file, line, name) in sides.newly(blind_equalities) {
@@ -51,9 +51,12 @@ pub fn check(sides: &Sides, found: &mut Inspection) {
         let comments = file.tree.comments.iter().filter(|(line, _)| function.lines().contains(line));
         let comments = comments.map(|(_, text)| text.to_lowercase()).collect::<String>();
         let is_protocol = file.language.is_none_or(|language| language.is_protocol(function));
-        let takes_something = parameters(function).iter().any(|name| !is_among(name, "self|cls|_*"));
-        let is_suspect = is_among(&comments, EXCUSES) || is_wanted && takes_something && !is_protocol;
-        let problem = match is_suspect && gives_a_constant(function) {
+        // A callback, which is only passed on, must take what it does not need.
+        let is_called = || code::calls(file.tree.code()).filter(|name| *name == function.function_name()).count() > 1;
+        let is_needed = |name: &&str| !is_among(name, "self|cls") && (!name.starts_with('_') || is_called());
+        let is_suspect =
+            || is_among(&comments, EXCUSES) || is_wanted && !is_protocol && parameters(function).iter().any(is_needed);
+        let problem = match gives_a_constant(function) && is_suspect() {
             true => "gives a constant or nothing, whatever it is given",
             false if is_among(&comments, ADMISSIONS) => "says in a comment that it is unfinished",
             false => continue,
@@ -94,7 +97,7 @@ fn parameters(function: Node<'_>) -> Vec<&str> {
 }
 
 fn gives_a_constant(function: Node) -> bool {
-    code::words(function.text("body")).all(|word| ["return", "pass"].contains(&word) || code::is_constant(word))
+    code::words(function.text("body")).all(|word| is_among(word, "return|pass|Vec|new") || code::is_constant(word))
 }
 
 fn blind_equalities(file: &File) -> Vec<(String, u32, &str)> {
@@ -118,14 +121,9 @@ fn is_blind(function: Node) -> bool {
     }
     // Asking for a side's built-in type, or for its size, does not read it.
     let reads = |side: &&str| {
-        let asked = [
-            format!("len ( {side} )"),
-            format!("isinstance ( {side} , ( int"),
-            format!("isinstance ( {side} , int"),
-            format!("isinstance ( {side} , float"),
-        ];
-        code::words(&asked.iter().fold(body.to_owned(), |rest, question| rest.replace(question, "")))
-            .any(|word| word == *side || word == "super")
+        let asked = ["len ( @ )", "isinstance ( @ , ( int", "isinstance ( @ , int", "isinstance ( @ , float"];
+        let rest = asked.iter().fold(body.to_owned(), |rest, question| rest.replace(&question.replace('@', side), ""));
+        code::words(&rest).any(|word| word == *side || word == "super")
     };
     let is_marker = code::words(body).any(|word| word == "isinstance") && sides.last().is_some_and(reads);
     let ends_true = code::split(result, &["or", "||"]).iter().any(|option| option.eq_ignore_ascii_case("true"))

@@ -133,8 +133,8 @@ impl TestValues {
     /// What is sought may be a piece of a test's text.
     fn have(&self, Literal { value, usage, .. }: &Literal) -> bool {
         let piece = value.trim_matches('"');
-        let is_a_piece =
-            |text: &String| text.match_indices(piece).any(|(at, _)| !text[..at].ends_with(char::is_alphanumeric));
+        let is_in = |text: &str| text.match_indices(piece).any(|(at, _)| !text[..at].ends_with(char::is_alphanumeric));
+        let is_a_piece = |text: &String| is_in(text) || is_in(&text.to_lowercase());
         // Such as a date that the test gives as three numbers.
         let numbers = || text!(r"([1-9]\d*)").captures(piece);
         let is_joined = numbers().count() >= 2

@@ -6,7 +6,7 @@ use std::time::Duration;
 use devrag_agents::{PRESETS, Preset, mcp_program};
 use devrag_process::{Cancel, Excerpt, Program, find_program};
 use devrag_proto::methods::{Check, Checkup, Doctor, Health, TestPurpose};
-use devrag_proto::{Caller, Env, Error, ErrorKind, Result, Role};
+use devrag_proto::{Caller, Env, Error, ErrorKind, Phase, Result};
 use devrag_runtime::settings::Settings;
 use devrag_runtime::steps::gating;
 use devrag_runtime::steps::trial::{TrialStep, rehearse};
@@ -126,10 +126,10 @@ pub fn readiness(settings: &Settings, env: &Env) -> Vec<Check> {
         checks.push(warning("agent", "a run needs an agent".into(), hint));
         return checks;
     };
-    for (role, agent) in agents {
+    for (phase, agent) in agents {
         let missing = agent.missing_program(env).map(|name| lacks(name, "install it, and log in"));
-        let ready = missing.map_or_else(|| agent.preset.map_or(Ok(()), |preset| equipment(preset, role, env)), Err);
-        checks.push(check(&role.to_string(), ready.map(|()| agent.command.clone())));
+        let ready = missing.map_or_else(|| agent.preset.map_or(Ok(()), |preset| equipment(preset, phase, env)), Err);
+        checks.push(check(phase.agent(), ready.map(|()| agent.command.clone())));
     }
     checks
 }
@@ -138,9 +138,9 @@ fn lacks(program: &str, hint: &str) -> Error {
     ErrorKind::AgentNotConfiguredError.because(format!("{program} is not on the PATH")).hint(hint)
 }
 
-fn equipment(preset: &Preset, role: Role, env: &Env) -> Result<()> {
+fn equipment(preset: &Preset, phase: Phase, env: &Env) -> Result<()> {
     mcp_program(env).ok_or(RuntimeError::McpMissing)?;
-    if role == Role::Manager {
+    if phase == Phase::Review || phase.is_the_planners() {
         return Ok(());
     }
     if let Some(program) = preset.needs.iter().find(|program| find_program(env, program).is_none()) {

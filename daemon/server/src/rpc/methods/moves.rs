@@ -71,7 +71,11 @@ pub fn submit(call: &Call, TaskSubmit { id, lease }: TaskSubmit) -> Result<Moved
 pub fn approve(call: &Call, TaskApprove { id, commit, accept, reason }: TaskApprove) -> Result<Moved> {
     let (state, actor) = (call.project.state(), call.actor()?);
     let record = state.get(id)?;
-    if record.proposed().is_some() {
+    if let Some(document) = record.proposed() {
+        if commit.is_some() || !accept.is_empty() {
+            let noun = document.proposal.noun();
+            return Err(ErrorKind::UsageError.because(format!("{id} has a {noun} to approve, and no commit or flag")));
+        }
         return moved(call, id, Command::AtVersion { id, version: record.version, action: Action::ApproveDocument });
     }
     let parts: Vec<_> = state.subtasks(id).filter(|part| state[*part].is_follow_up()).collect();

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use devrag_engine::{Command, Refusal, State};
+use devrag_engine::{Command, State};
 use devrag_proto::methods::{PlanGoal, RunStart, RunWait, TaskReply};
-use devrag_proto::{Error, ErrorKind, Result, Spec, Status, TaskId};
-use devrag_runtime::steps::agent::check_agents;
+use devrag_proto::{ErrorKind, Result, RunEnd, Spec, Status, TaskId};
+use devrag_runtime::steps::preflight::check_agents;
 
 use super::{run, task};
 use crate::rpc::call::Call;
@@ -21,8 +21,8 @@ pub fn plan(call: &Call, PlanGoal { goal, yes, tdd, spec: specified, detach }: P
     loop {
         match run::begin(call, options.clone()) {
             // That run drafts it, unless it ends first.
-            Err(error) if error == Error::from(Refusal::RunActive) => {
-                if !detach && is_due(&*wait_for_planner(call, id)?, id) {
+            Err(error) if error.kind == ErrorKind::RunActiveError => {
+                if !detach && is_left_unplanned(&*wait_for_planner(call, id)?, id) {
                     continue;
                 }
             }
@@ -49,6 +49,11 @@ fn spec_of(goal: &str) -> Result<Spec> {
 
 fn is_due(state: &State, id: TaskId) -> bool {
     matches!(state[id].status, Status::Todo | Status::InProgress | Status::Review) && state[id].lacks_a_document()
+}
+
+/// A person who has stopped the run wants no other.
+fn is_left_unplanned(state: &State, id: TaskId) -> bool {
+    is_due(state, id) && state.run().is_some_and(|run| run.end != Some(RunEnd::Stopped))
 }
 
 /// Or for the end of the active run.

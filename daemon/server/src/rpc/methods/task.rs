@@ -5,7 +5,7 @@ use devrag_proto::methods::{
     Diff, TaskAssign, TaskBranch, TaskComment, TaskCommit, TaskCreate, TaskDetail, TaskDiff, TaskFork, TaskList,
     TaskPage, TaskReply, TaskShow, TaskSteer, TaskSubtasks, TaskUpdate,
 };
-use devrag_proto::{Change, Result, Role, Spec, TaskId};
+use devrag_proto::{Change, Edge, ErrorKind, Result, Role, Spec, TaskId, Transition};
 use devrag_runtime::steps::{branch, review};
 
 use super::verify::check_scope;
@@ -68,6 +68,9 @@ pub fn comment(call: &Call, TaskComment { id, text }: TaskComment) -> Result<Tas
 }
 
 pub fn steer(call: &Call, TaskSteer { id, text }: TaskSteer) -> Result<TaskReply> {
+    if text.trim().to_uppercase().starts_with("T-") && text.trim().parse::<TaskId>().is_ok() {
+        return Err(ErrorKind::UsageError.because("the correction is only a task's id").hint("put its text last"));
+    }
     change(call, id, Action::Steer(text))
 }
 
@@ -101,14 +104,26 @@ pub(super) fn changed(id: TaskId, decision: &Decision) -> Result<TaskReply> {
 fn notice(id: TaskId, Decision { events, state }: &Decision) -> Option<String> {
     let (record, event) = (&state[id], events.first().filter(|event| event.role != Some(Role::Worker))?);
     let is_running = record.agent.running().is_some_and(|running| running.actor != event.actor);
+    let frozen = match record.work.red {
+        Some(_) => format!(
+            " Its tests stay frozen; to write them again, `devrag task update {id} --tdd false`, then `--tdd true`."
+        ),
+        None => String::new(),
+    };
     Some(match event.change {
+        Change::TaskTransitioned(Transition { edge: Edge::Answer, .. }) => {
+            format!("It goes back with this, and the next run takes it up.{frozen}")
+        }
         Change::TaskSteered { .. } if is_running => {
-            "Its agent starts again with this now. Its work is kept, and no attempt is spent.".into()
+            format!("Its agent starts again with this now. Its work is kept, and no attempt is spent.{frozen}")
+        }
+        Change::TaskSteered { .. } if state.open_subtask(record).is_some() => {
+            "Its open subtasks get this too, and any of their agents start again with it now.".into()
         }
         Change::TaskSteered { .. } if record.lease.is_some() && !record.is_held_by_run() => {
             format!("{} holds it outside a run, and sees this only in `task show`.", record.holder_name()?)
         }
-        Change::TaskSteered { .. } => "No agent is at work on it. The next one gets this.".into(),
+        Change::TaskSteered { .. } => format!("No agent is at work on it. The next one gets this.{frozen}"),
         Change::TaskCommented { .. } if is_running => {
             format!(
                 "Its agent has started, and will not see this; only a later one will. `devrag task steer {id} TEXT` reaches it now."
