@@ -21,6 +21,7 @@ mod planning;
 mod policy;
 mod queue;
 mod reference;
+mod remote;
 mod repo;
 mod run;
 mod runners;

@@ -142,7 +142,9 @@ fn parts_keep_the_pipeline_and_the_scope_of_their_task_and_cannot_strand_it() {
 fn a_plan_that_waits_is_revised_after_an_edit_or_a_steer_and_later_steers_reach_its_tasks() {
     let repo = with_planner("touch $task", "true");
     drafts(&repo, "plan", &[PLAN]);
-    repo.ok("plan 'A notebook'");
+    repo.write("../goal.md", "\u{feff}# A notebook\r\rIn one file\r\n");
+    let goal = repo.ok("plan --file ../goal.md")["task"].take();
+    assert_eq!([&goal["title"], &goal["body"]], ["A notebook", "# A notebook\n\nIn one file"]);
     repo.refused("UsageError", "task approve T-1 --accept nope --reason None");
     for change in ["task update T-1 --body 'A calendar'", "task steer T-1 'No search'"] {
         assert_eq!(repo.ok(change)["task"]["status"], "todo");

@@ -77,7 +77,8 @@ fn a_merge_goes_on_by_itself_once_the_store_can_be_written_again() {
 #[test]
 fn a_push_that_is_no_longer_wanted_is_not_recorded_as_done() {
     let repo = Shell::crew("touch $task", "true", 1);
-    repo.set("merge.push", "true").git("remote add origin ../nowhere");
+    repo.set("merge.push", "true").sh("git init -q --bare ../remote; git remote add origin ../remote");
+    repo.script("../remote/hooks/pre-receive", "exit 1");
     repo.exits(3, "run");
     repo.set("merge.push", "false").ok("run");
     let pushes = repo.events().into_iter().filter(|event| event["type"].as_str().unwrap().starts_with("push_"));

@@ -26,6 +26,16 @@ const PYTHON: [(&str, &str); 4] = [
 
 #[test]
 #[ignore = "needs pytest"]
+fn a_plain_pytest_command_is_given_its_reporter() {
+    let repo = Shell::with_files(&[("test_a.py", "def test_a(): assert len('a') == 1\n")]);
+    repo.ok("init");
+    repo.set("test.command", "pytest -q").set("test.format", "junit");
+    repo.commit(&[("a.txt", "More")]);
+    assert_has(repo.text("verify --base HEAD~1"), "1 passed");
+}
+
+#[test]
+#[ignore = "needs pytest"]
 fn pytest() {
     let test = ("tests/test_twice.py", "from calc import twice\ndef test_twice():\n    assert twice(21) == 42\n");
     red_then_green(

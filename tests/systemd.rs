@@ -12,11 +12,11 @@ use crate::harness::*;
 fn the_units_are_valid_with_the_path_that_cargo_installs_to() {
     let shell = Shell::bare();
     shell.sh(&format!(
-        "mkdir -p run home/.cargo/bin; ln -s {DEVRAGD} home/.cargo/bin; cp {}/systemd/* .",
+        "mkdir -p run home/.cargo/bin; ln -s {DEVRAGD} {DEVRAG} home/.cargo/bin; cp {}/systemd/* .",
         env!("CARGO_MANIFEST_DIR")
     ));
     assert_eq!(
-        shell.sh("systemd-analyze --user verify --recursive-errors=no ./devragd.socket ./devragd.service 2>&1"),
+        shell.sh("systemd-analyze --user verify --recursive-errors=no ./devragd.* ./devrag-watch@srv-app.service 2>&1"),
         ""
     );
 }

@@ -134,6 +134,10 @@ pub enum ErrorKind {
     PushRejectedError,
     /// The remote could not be reached.
     PushError,
+    /// The remote's branch could not be fetched.
+    FetchError,
+    /// The forge could not be reached, has refused a call or the token, or there is no token.
+    ForgeError,
     /// The merge failed for a reason other than a conflict.
     MergeError,
     /// Git is missing, timed out, or failed in a way that has no type of its own.

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AttemptEnd, BranchName, ClaimedProof, CommitId, Counts, Edge, Evidence, Lease, LessonId, Origin, Patch, Phase,
-    Proposal, Role, RunEnd, Spec, Status, TaskId, Time, Usage,
+    AttemptEnd, BranchName, ClaimedProof, CommitId, Counts, Edge, Evidence, ForgeLink, Lease, LessonId, Origin, Patch,
+    Phase, Proposal, Role, RunEnd, Spec, Status, TaskId, Time, Usage,
 };
 
 pub const SCHEMA_VERSION: u32 = 1;
@@ -166,6 +166,40 @@ pub enum Change {
     },
     /// `merge.push` was switched off while a push was owed. Nothing was pushed.
     PushDropped,
+    /// The remote or the forge cannot be reached, and the run waits for it.
+    RemoteLost {
+        reason: String,
+    },
+    RemoteBack,
+
+    /// The approved commit, `work`, has left the queue as `head` of this pull request.
+    RequestPublished {
+        pull_request: ForgeLink,
+        branch: BranchName,
+        head: CommitId,
+        work: CommitId,
+        verified: bool,
+    },
+    /// What writers have asked for on its pull request. `keys` names each remark and failed check, so that none counts twice.
+    RequestReviewed {
+        keys: Vec<String>,
+        text: String,
+    },
+    /// A worker goes on from this head of its pull request. `their_files` are globs of what people have changed there.
+    RequestTakenUp {
+        head: CommitId,
+        their_files: Vec<String>,
+    },
+    /// Its pull request has been merged or closed.
+    RequestEnded {
+        is_merged: bool,
+    },
+    RequestReopened,
+    /// It asks for what this issue did when its text had this digest.
+    IssueRead {
+        issue: ForgeLink,
+        digest: String,
+    },
 
     /// Recorded before the worktree is touched and the agent launched.
     AttemptStarted {

@@ -27,7 +27,7 @@ pub use lesson::{Lesson, LessonId};
 pub use methods::Method;
 pub use places::socket_path;
 pub use run::{AttemptEnd, ClaimedProof, Phase, Run, RunEnd, Usage};
-pub use task::{Attempt, Counts, Edge, Kind, Lease, Origin, Patch, Priority, Spec, Status, Task, Title};
+pub use task::{Attempt, Counts, Edge, ForgeLink, Kind, Lease, Origin, Patch, Priority, Spec, Status, Task, Title};
 pub use text::{harmless, steers_a_terminal};
 pub use time::{Age, Time};
 

@@ -24,6 +24,9 @@ pub struct Run {
     pub usage: Usage,
     /// When the agent's usage limit resets.
     pub limited_until: Option<Time>,
+    /// Why it waits for the remote or the forge.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outage: Option<String>,
     /// Null while it is active.
     pub end: Option<RunEnd>,
 }

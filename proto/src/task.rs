@@ -53,6 +53,12 @@ pub struct Task {
     /// Why it was last sent back, escalated, blocked or closed.
     pub reason: Option<String>,
     pub external_id: Option<String>,
+    /// The issue that it was made from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub issue: Option<ForgeLink>,
+    /// Its latest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<ForgeLink>,
     pub lease: Option<Lease>,
     /// The agent that is working on it now.
     pub attempt: Option<Attempt>,
@@ -69,6 +75,13 @@ pub struct Task {
     pub verified: bool,
     pub created_at: Time,
     pub updated_at: Time,
+}
+
+/// An issue or a pull request.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ForgeLink {
+    pub number: u64,
+    pub url: String,
 }
 
 /// What a task asks for, as opposed to how far it has come.

@@ -39,6 +39,9 @@ pub fn history() {
             }
         }
     }
+    if all.is_empty() {
+        return println!("verify: the bare suite passes on none of those commits");
+    }
     report("verify, median against the bare suite", median(all.clone()), ..=4.0, &format!("{} commits", all.len()));
     if !with_experiments.is_empty() {
         let detail = format!("{} commits", with_experiments.len());

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use devrag_proto::methods::TaskUpdate;
-use devrag_proto::{Age, BranchName, CommitId, Edge, Evidence, LeaseId, LessonId, Proposal, Spec, TaskId};
+use devrag_proto::{Age, BranchName, CommitId, Edge, Evidence, ForgeLink, LeaseId, LessonId, Proposal, Spec, TaskId};
+
+use crate::Policy;
 
 #[derive(Clone, Debug)]
 pub enum Command {
@@ -133,11 +135,69 @@ pub enum Fact {
         id: TaskId,
         lessons: Vec<LessonId>,
     },
-    /// A caller has pushed this branch.
+    /// The remote has this branch, which a caller or a person has pushed.
     Pushed {
         branch: BranchName,
         remote: String,
     },
+    /// What a task's pull request has come to.
+    Request {
+        id: TaskId,
+        version: u64,
+        news: RequestNews,
+        policy: Box<Policy>,
+    },
+    /// The task's branch is about to be put at this head of its pull request.
+    RequestTakenUp {
+        id: TaskId,
+        head: CommitId,
+        their_files: Vec<String>,
+    },
+    /// A labelled issue that this clone has claimed asks for this now.
+    IssueRead {
+        issue: ForgeLink,
+        spec: Spec,
+        digest: String,
+    },
+    IssueClosed {
+        id: TaskId,
+    },
+    /// A writer has replied to the task's question on its issue.
+    Answered {
+        id: TaskId,
+        version: u64,
+        author: String,
+        text: String,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub enum RequestNews {
+    /// `is_as_published` where its files are those that were tested: nobody has pushed to it, and the base had not moved.
+    Merged {
+        commit: CommitId,
+        is_as_published: bool,
+    },
+    /// With how, such as "was closed".
+    Closed(String),
+    Reopened,
+    /// It must not be merged as it is, and only a person can put that right; with why.
+    Unfit(String),
+    /// From writers and from checks.
+    Objections {
+        remarks: Vec<Objection>,
+        failures: Vec<Objection>,
+    },
+    /// With the base, in these files.
+    Conflicts(Vec<String>),
+    /// It could be merged, but has not been tested on the base as that is now.
+    Behind,
+}
+
+#[derive(Clone, Debug)]
+pub struct Objection {
+    pub key: String,
+    pub text: String,
 }
 
 /// What became of the files that an agent left.

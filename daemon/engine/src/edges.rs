@@ -70,7 +70,7 @@ pub const EDGES: &[Rule] = &[
     rule(Edge::Block,    &[InProgress],        Blocked,    &[Holder, Manager, Human, Daemon]),
     rule(Edge::Block,    &[Review, Devreview], Blocked,    &[Daemon]),
     rule(Edge::Unblock,  &[Blocked],           Todo,       &[Manager, Human, Daemon]),
-    rule(Edge::Cancel,   OPEN,                 Cancelled,  &[Manager, Human]),
+    rule(Edge::Cancel,   OPEN,                 Cancelled,  &[Manager, Human, Daemon]),
     rule(Edge::Reopen,   &[Done, Cancelled],   Todo,       &[Human, Daemon]),
     rule(Edge::Revert,   &[Done],              Blocked,    &[Daemon]),
     rule(Edge::Close,    OPEN,                 Done,       &[Human]),

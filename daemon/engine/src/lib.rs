@@ -26,7 +26,7 @@ pub use agenda::{
     Agenda, AgentEnd, Candidate, Departure, Effect, Input, Job, JobId, NOTHING_TO_CHANGE, Outcome, Owner, Purpose,
     RedBase, Settlement, Sponsor, Step, Trouble, next,
 };
-pub use command::{Action, Approval, Command, Fact, Reversal, Saved};
+pub use command::{Action, Approval, Command, Fact, Objection, RequestNews, Reversal, Saved};
 pub use edges::{EDGES, Rule, Who};
 pub use history::{accepted_findings, latest_work, summary_of};
 pub use plan::{Item, Plan, Remark, Schedule, Tally, schedule};
@@ -35,6 +35,6 @@ pub use refusal::Refusal;
 pub use rules::{Decision, check_spec, decide, edge_to, import, permit, record};
 pub use scope::may_share_a_file;
 pub use state::{
-    AgentState, BadEvent, Delivery, Facet, Holder, MergeCommit, MovedBy, Queued, Record, Revert, Running, State,
-    Unpushed, Work,
+    AgentState, BadEvent, Delivery, Facet, ForgeLinks, Holder, MergeCommit, MovedBy, Published, Queued, Record,
+    RequestStanding, Revert, Running, State, Unpushed, Work,
 };

@@ -13,6 +13,14 @@ pub struct Policy {
     pub base: BranchName,
     /// The remote that the base is pushed to after a merge.
     pub push_to: Option<String>,
+    /// Approved work becomes a pull request.
+    pub opens_requests: bool,
+    /// devrag merges those itself.
+    pub merges_requests: bool,
+    /// There are pull requests or issues to look at.
+    pub has_forge: bool,
+    /// The longest time between two looks at the remote or the forge.
+    pub poll_secs: u64,
     pub review_by: ReviewBy,
     /// A challenger writes more tests before the review.
     pub challenges: bool,
@@ -27,12 +35,22 @@ pub struct Policy {
     pub batch_size: usize,
 }
 
+impl Policy {
+    pub(crate) fn syncs(&self) -> bool {
+        self.push_to.is_some() || self.has_forge
+    }
+}
+
 /// For when no caller has given settings. Recovery and `stop` are then all that happens.
 impl Default for Policy {
     fn default() -> Self {
         Self {
             base: "main".parse().expect("it is a branch name"),
             push_to: None,
+            opens_requests: false,
+            merges_requests: false,
+            has_forge: false,
+            poll_secs: u32::MAX.into(),
             review_by: ReviewBy::Human,
             challenges: false,
             max_attempts: u32::MAX,

@@ -45,6 +45,8 @@ pub enum GitError {
     PushRejected(String),
     #[error("the push failed:\n{0}")]
     Push(String),
+    #[error("the fetch failed:\n{0}")]
+    Fetch(String),
     #[error("a hook refused the merge:\n{0}")]
     MergeRejected(String),
     #[error("the merge failed:\n{0}")]
@@ -86,6 +88,7 @@ impl From<GitError> for Error {
             GitError::CommitRejected(_) | GitError::CannotCommit(_) => error(ErrorKind::CommitError),
             GitError::PushRejected(_) => error(ErrorKind::PushRejectedError),
             GitError::Push(_) => error(ErrorKind::PushError),
+            GitError::Fetch(_) => error(ErrorKind::FetchError),
             GitError::MergeRejected(_) | GitError::Merge(_) => error(ErrorKind::MergeError),
             GitError::Command { .. } | GitError::Read(_) => error(ErrorKind::GitError),
             GitError::File(_) => error(ErrorKind::FileError),

@@ -4,15 +4,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use devrag_engine::{Policy, Record, State};
-use devrag_git::Repo;
+use devrag_forge::TOKEN_VARIABLES;
+use devrag_git::{GitError, Repo};
 use devrag_jobs::{JobSettings, Workspace};
 use devrag_process::Cancel;
-use devrag_proto::{BranchName, Env, TaskId};
+use devrag_proto::{BranchName, CommitId, Env, TaskId};
 
 use crate::error::{Result, RuntimeError};
 use crate::places::Places;
 use crate::repository::Repository;
 use crate::settings::Settings;
+use crate::steps::remote;
 
 #[derive(Clone)]
 pub struct RepoContext {
@@ -54,18 +56,28 @@ impl RepoContext {
         Ok(self.state().get(id)?.clone())
     }
 
+    /// What tasks start from and land on.
+    pub fn base_tip(&self) -> Result<CommitId, GitError> {
+        remote::tip_of(self, &self.base)
+    }
+
     pub(crate) fn policy(&self) -> Policy {
-        let Settings { merge, run, tests, remote, .. } = &self.settings;
+        let Settings { merge, run, tests, remote, forge, poll, .. } = &self.settings;
+        let opens_requests = self.settings.opens_requests();
         Policy {
             challenges: self.settings.run.challenger.is_some(),
             base: self.base.clone(),
-            push_to: merge.pushes.then(|| remote.clone()),
+            push_to: (merge.pushes && !opens_requests).then(|| remote.clone()),
+            opens_requests,
+            merges_requests: forge.as_ref().is_some_and(|forge| forge.merges),
+            has_forge: forge.is_some(),
+            poll_secs: poll.as_secs(),
             review_by: run.review_by,
             max_attempts: run.max_attempts,
             resolve_conflicts: merge.resolves_conflicts,
             lesson_secs: run.lesson_lifetime.as_secs(),
             test_slots: tests.concurrency,
-            batch_size: merge.batch_size,
+            batch_size: if opens_requests { 1 } else { merge.batch_size },
         }
     }
 
@@ -75,9 +87,11 @@ impl RepoContext {
         let [state, checkouts] =
             [&self.places.root, &self.places.checkouts].map(|dir| dir.parent().map(Path::to_owned));
         let protected = [state, checkouts, self.settings.user_file.clone(), held_out];
+        let mut env = self.env.clone();
+        env.0.retain(|name, _| !(self.settings.names_a_forge && TOKEN_VARIABLES.contains(&name.as_str())));
         JobSettings {
             git: self.git.clone(),
-            env: self.env.clone(),
+            env,
             writable: tests.writable.as_ref().map(|paths| paths.iter().map(|path| self.expand(path)).collect()),
             protected: protected.into_iter().flatten().collect(),
             timeout: tests.timeout,

@@ -3,6 +3,7 @@
 use std::any::Any;
 
 use devrag_engine::{Owner, Refusal};
+use devrag_forge::ForgeError;
 use devrag_git::{GitError, HookRefusal};
 use devrag_jobs::JobError;
 use devrag_process::files::FileError;
@@ -16,6 +17,8 @@ pub type Result<T, E = RuntimeError> = std::result::Result<T, E>;
 pub enum RuntimeError {
     #[error(transparent)]
     Git(#[from] GitError),
+    #[error(transparent)]
+    Forge(#[from] ForgeError),
     #[error(transparent)]
     Job(#[from] JobError),
     #[error(transparent)]
@@ -47,8 +50,12 @@ pub enum RuntimeError {
     NotCommitted(String),
     #[error("the checkout has been deleted")]
     CheckoutDeleted,
-    #[error("{base} was rewritten, and the commits of {branch} would bring {} back", .start.short())]
+    #[error("{base} was rewritten or not pushed, and the commits of {branch} would bring {} in", .start.short())]
     BaseRewritten { id: TaskId, base: BranchName, branch: BranchName, start: CommitId, tip: CommitId },
+
+    /// Something about its pull request that a person must settle.
+    #[error("{0}")]
+    Request(String),
 
     #[error(
         "the branch {branch} rules out branches under {prefix}. Rename it, or `devrag config set branch.prefix devrag/`."
@@ -93,6 +100,7 @@ impl RuntimeError {
         match self {
             Self::Git(error) | Self::Job(JobError::Git(error)) => match error {
                 GitError::Command { .. } | GitError::Read(_) | GitError::File(_) => Owner::Machine,
+                GitError::Fetch(_) | GitError::Push(_) => Owner::Remote,
                 GitError::CannotCommit(_) | GitError::CommitRejected(_) => Owner::Committer,
                 GitError::NotARepository { .. } | GitError::WorktreeUnknown(_) => Owner::Repository,
                 _ => Owner::Task,
@@ -100,9 +108,12 @@ impl RuntimeError {
             Self::Job(JobError::Io(_) | JobError::Cancelled) | Self::File(_) | Self::Journal(_) | Self::Refused(_) => {
                 Owner::Machine
             }
-            Self::NothingToCheck(_) | Self::NothingToShow(_) | Self::NotCommitted(_) | Self::TitleRefused { .. } => {
-                Owner::Task
-            }
+            Self::Request(_)
+            | Self::NothingToCheck(_)
+            | Self::NothingToShow(_)
+            | Self::NotCommitted(_)
+            | Self::TitleRefused { .. } => Owner::Task,
+            Self::Forge(error) if error.is_an_outage() => Owner::Remote,
             Self::PrefixTaken { .. } | Self::HookRefusesAll(_) | Self::MessageRefused { .. } => Owner::Committer,
             _ => Owner::Repository,
         }
@@ -122,6 +133,7 @@ impl From<RuntimeError> for Error {
         let error = |kind: ErrorKind| kind.because(message);
         match failure {
             Git(inner) => inner.into(),
+            Forge(inner) => inner.into(),
             Job(inner) => inner.into(),
             File(inner) => inner.into(),
             Refused(inner) => inner.into(),
@@ -136,6 +148,7 @@ impl From<RuntimeError> for Error {
                 error(ErrorKind::CommitError)
             }
             PrefixTaken { .. } => error(ErrorKind::BranchExistsError),
+            Request(_) => error(ErrorKind::MergeError),
             Trial(_) => error(ErrorKind::GateError),
             CheckoutDeleted => error(ErrorKind::WorktreeError),
             BaseRewritten { id, base, branch, start, tip } => error(ErrorKind::GateError).hint(format!(

@@ -50,6 +50,9 @@ pub struct Repository {
     pub secrets: Secrets,
     pub tests: TestRunner,
     pub git: Arc<Shared>,
+    pub forge_memory: devrag_forge::Memory,
+    /// For the exchange with the forge, and inside that for each ref that is fetched.
+    pub remote_locks: NamedLocks,
     /// By path. Their order: a worker's checkout or the merge stage, then the hooks' checkout.
     pub checkout_locks: NamedLocks,
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use devrag_agents::Agent;
 use devrag_engine::ReviewBy;
+use devrag_forge::ForgeKind;
 use devrag_gates::{Format, Suite};
 use devrag_proto::{BranchName, Phase, Role};
 
@@ -19,10 +20,15 @@ pub struct Settings {
     pub slug_max_length: usize,
     pub git_timeout: Duration,
     pub merge: MergeSettings,
+    /// `None` unless there are pull requests to open or issues to take.
+    pub forge: Option<ForgeSettings>,
+    pub poll: Duration,
     pub run: RunSettings,
     pub tests: TestSettings,
     /// Where the private checkouts go, as the user wrote it.
     pub checkouts_dir: Option<String>,
+    /// Whether any `forge` setting is made, so that its token is kept from agents and tests.
+    pub names_a_forge: bool,
     /// The user's own config file.
     pub user_file: Option<PathBuf>,
 }
@@ -35,6 +41,28 @@ pub struct MergeSettings {
     pub pushes: bool,
     pub resolves_conflicts: bool,
     pub batch_size: usize,
+}
+
+#[derive(Clone)]
+pub struct ForgeSettings {
+    /// `None` where it is to follow from the remote's URL, like the next two.
+    pub kind: Option<ForgeKind>,
+    pub url: Option<String>,
+    pub repo: Option<String>,
+    pub label: Option<String>,
+    pub opens_requests: bool,
+    pub merges: bool,
+}
+
+impl Settings {
+    pub fn opens_requests(&self) -> bool {
+        self.forge.as_ref().is_some_and(|forge| forge.opens_requests)
+    }
+
+    /// Whether the remote's branch is the base, and not the local one.
+    pub fn follows_remote(&self) -> bool {
+        self.merge.pushes || self.opens_requests()
+    }
 }
 
 #[derive(Clone)]

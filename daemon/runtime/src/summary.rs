@@ -90,6 +90,9 @@ fn about(record: &Record, commands: Vec<String>) -> Attention {
 
 fn asking(record: &Record) -> Attention {
     let id = record.id;
+    if record.waits_at_the_forge() {
+        return about(record, vec!["devrag sync".to_owned(), format!("devrag task answer {id} TEXT")]);
+    }
     if record.proposed().is_some() {
         let verbs = ["show", "approve", "edit"].map(|verb| format!("devrag task {verb} {id}"));
         return about(record, verbs.into_iter().chain([format!("devrag task answer {id} TEXT")]).collect());

@@ -111,6 +111,7 @@ methods! {
     read  "run.wait"           RunWait          -> Summary;
     read  "status"             RunStatus        -> Summary;
     write "stop"               RunStop          -> Summary;
+    write "sync"               RemoteSync       -> Synced;
     read  "run.attempt"        RunAttempt       -> Option<Attempting>;
     write "run.report"         RunReport        -> Attempting;
     read  "logs"               Logs             -> LogChunk;

@@ -78,8 +78,8 @@ pub struct Pushed {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, Args)]
 #[serde(deny_unknown_fields)]
 pub struct RepoMerge {
-    /// The branch to merge
-    pub branch: BranchName,
+    /// The branch to merge, or any other revision
+    pub branch: String,
     /// The branch that moves [default: `repo.base_branch`]
     #[arg(long, value_name = "BASE")]
     pub into: Option<BranchName>,
@@ -92,15 +92,18 @@ pub struct Merge {
     pub commit: Option<CommitId>,
     /// Sorted.
     pub conflicting_files: Vec<String>,
+    /// There was nothing to merge, and `commit` is the tip as it was.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub up_to_date: bool,
 }
 
 impl Merge {
     pub fn landed(commit: CommitId) -> Self {
-        Self { success: true, commit: Some(commit), conflicting_files: Vec::new() }
+        Self { success: true, commit: Some(commit), conflicting_files: Vec::new(), up_to_date: false }
     }
 
     pub fn conflicted(conflicting_files: Vec<String>) -> Self {
-        Self { success: false, commit: None, conflicting_files }
+        Self { success: false, commit: None, conflicting_files, up_to_date: false }
     }
 }
 

@@ -7,7 +7,7 @@ use clap::Args;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Attempt, CommitId, Counts, Exit, Phase, Role, Run, Status, TaskId, Time, Title, Usage};
+use crate::{Attempt, CommitId, Counts, Exit, Phase, Role, Run, Status, Task, TaskId, Time, Title, Usage};
 
 /// Work the backlog until nothing is ready
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, Args)]
@@ -22,7 +22,11 @@ pub struct RunStart {
     /// Start nothing new once a task needs a human
     #[arg(long)]
     pub pause_on_needs_human: bool,
-    /// At a usage limit, exit 4 instead of sleeping until it resets
+    /// Keep going when nothing is ready, until it is stopped
+    #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub watch: bool,
+    /// At a usage limit or an outage of the remote, exit 4 instead of waiting
     #[arg(long)]
     pub no_wait: bool,
     /// Go on although the base fails its tests; the work must fix them
@@ -64,6 +68,19 @@ pub struct RunWait {}
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, Args)]
 #[serde(default, deny_unknown_fields)]
 pub struct RunStatus {}
+
+/// Fetch the base, and have one exchange with the forge
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, Args)]
+#[serde(default, deny_unknown_fields)]
+pub struct RemoteSync {}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Synced {
+    /// What tasks now start from.
+    pub base: CommitId,
+    /// Those that it has made or changed.
+    pub tasks: Vec<Task>,
+}
 
 /// End the run and its processes, keep their work, and free their tasks
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, Args)]

@@ -15,7 +15,7 @@ mod several;
 mod task;
 
 use clap::Subcommand;
-use devrag_proto::methods::{Doctor, Import, Init, Replay, Report, RunStatus, RunStop, Slugify, Verify};
+use devrag_proto::methods::{Doctor, Import, Init, RemoteSync, Replay, Report, RunStatus, RunStop, Slugify, Verify};
 use devrag_proto::{Exit, Result};
 
 pub use self::config::ConfigCommand;
@@ -57,6 +57,8 @@ pub enum Command {
     Memory(memory::MemoryCommand),
     #[command(after_help = examples(&["devrag stop"]))]
     Stop(RunStop),
+    #[command(after_help = examples(&["devrag sync"]))]
+    Sync(RemoteSync),
     #[command(after_help = examples(&["devrag verify", "devrag verify --base origin/main --red HEAD~1 --scope 'src/**'"]))]
     Verify(Verify),
     #[command(after_help = examples(&["devrag logs T-3 --follow"]))]
@@ -116,6 +118,7 @@ impl Command {
                 Ok(session.present(summary, view::run::summary)?.exit(exit))
             }
             Self::Stop(params) => session.ask(&params, view::run::summary),
+            Self::Sync(params) => session.ask(&params, view::task::synced),
             Self::Verify(params) => session.judge(&params),
             Self::Logs(args) => args.run(session),
             Self::Events(args) => args.run(&mut session.link),

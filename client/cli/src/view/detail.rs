@@ -62,6 +62,8 @@ fn facts(task: &Task) -> impl Iterator<Item = Vec<Span>> {
     [
         ("Created", Some(date_and_time(task.created_at))),
         ("Imported as", task.external_id.clone()),
+        ("Issue", task.issue.as_ref().map(|link| link.url.clone())),
+        ("Pull request", task.pull_request.as_ref().map(|link| link.url.clone())),
         ("Labels", listed(&task.labels)),
         ("Scope", listed(&task.scope)),
         ("Parent", listed(task.parent)),

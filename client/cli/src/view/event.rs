@@ -95,6 +95,17 @@ fn word(change: &Change) -> Wording<'_> {
         Change::PushFinished { error: None } => say!(plain, "Pushed"),
         Change::PushFinished { error } => say!(bad, "The push failed").with(error),
         Change::PushDropped => say!(warn, "Not pushed, as merge.push is off now"),
+        Change::RemoteLost { reason } => say!(warn, "Waiting for the remote").with(reason),
+        Change::RemoteBack => say!(plain, "The remote is back"),
+        Change::RequestPublished { pull_request, head, .. } => {
+            say!(good, "Published {} at {}", head.short(), pull_request.url)
+        }
+        Change::RequestReviewed { text, .. } => say!(warn, "Got feedback on its pull request").with(text),
+        Change::RequestTakenUp { head, .. } => say!(dim, "Goes on from {} of its pull request", head.short()),
+        Change::RequestEnded { is_merged: true } => say!(plain, "Its pull request was merged"),
+        Change::RequestEnded { is_merged: false } => say!(warn, "Its pull request has ended unmerged"),
+        Change::RequestReopened => say!(plain, "Its pull request was reopened"),
+        Change::IssueRead { issue, .. } => say!(plain, "Read from {}", issue.url),
 
         Change::AttemptStarted { attempt, phase, slot, .. } => match phase {
             Phase::Plan => say!(plain, "The planner started on the plan"),
@@ -118,7 +129,9 @@ fn word(change: &Change) -> Wording<'_> {
         Change::AttemptRefunded => say!(plain, "A failed attempt was given back"),
 
         Change::RunStarted { run, workers, warnings } => {
-            say!(plain, "Run {run} started with {}", counted(workers, "worker")).with(warnings.first())
+            let (first, last) = warnings.split_at(warnings.len().saturating_sub(1));
+            let first: String = first.iter().map(|warning| format!("; {warning}")).collect();
+            say!(plain, "Run {run} started with {}{first}", counted(workers, "worker")).with(last.first())
         }
         Change::RunLimited { until } => say!(warn, "Waiting for the agent's provider until {}", date_and_time(*until)),
         Change::RunFinished { run, end, .. } => say!(plain, "Run {run} {}", run::ending(end)),
@@ -168,7 +181,7 @@ fn not_merged(cause: MergeFailure) -> Wording<'static> {
         MergeFailure::Rejected => say!(bad, "The merged tree was rejected"),
         MergeFailure::Waiting => say!(warn, "The merge has to wait"),
         MergeFailure::Interrupted => say!(warn, "The merge was interrupted"),
-        MergeFailure::Unsettled => say!(bad, "It is unclear whether the merge landed"),
+        MergeFailure::Unsettled => say!(bad, "Only a human can settle its merge"),
     }
 }
 

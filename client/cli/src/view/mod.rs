@@ -23,8 +23,8 @@ use crate::page::{Page, Span, accent, bad, dim, good, plain, warn};
 
 pub fn merge(page: &mut Page, merge: &Merge) {
     match (merge.success, &merge.commit) {
-        (true, Some(commit)) => page.say(format_args!("Merged as {}.", commit.short())),
-        (true, None) => page.say("There was nothing to merge."),
+        (true, Some(commit)) if !merge.up_to_date => page.say(format_args!("Merged as {}.", commit.short())),
+        (true, _) => page.say("There was nothing to merge."),
         (false, _) => {
             page.line([warn("Not merged, and nothing was changed. These files conflict:")]);
             page.table(merge.conflicting_files.iter().map(|file| vec![plain(""), plain(file)]));

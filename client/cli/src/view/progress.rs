@@ -67,6 +67,10 @@ fn is_news(change: &Change) -> bool {
         | Change::TaskSteered { .. }
         | Change::RevertFinished { .. }
         | Change::MergeFailed { .. }
+        | Change::RemoteLost { .. }
+        | Change::RemoteBack
+        | Change::RequestPublished { .. }
+        | Change::IssueRead { .. }
         | Change::RunStarted { .. }
         | Change::RunLimited { .. } => true,
         _ => false,

@@ -24,6 +24,7 @@ pub fn summary(page: &mut Page, summary: &Summary) {
         ("Work", run.map(effort)),
         ("Cost", run.and_then(|run| spending(run.usage))),
         ("Limited until", run.and_then(|run| run.limited_until).map(date_and_time)),
+        ("Waits because", run.and_then(|run| run.outage.clone())),
         ("Tasks", tally(&summary.counts)),
     ];
     page.table(facts.into_iter().filter_map(|(name, value)| Some(fact(name, value?))));

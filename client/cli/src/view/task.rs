@@ -1,6 +1,6 @@
 //! Tasks in brief: a list, and the line that confirms a change.
 
-use devrag_proto::methods::{Claimed, Moved, TaskList, TaskPage, TaskReply};
+use devrag_proto::methods::{Claimed, Moved, Synced, TaskList, TaskPage, TaskReply};
 use devrag_proto::{Kind, Lease, Status, Task};
 
 use super::{counted, date_and_time, fact, listed, status};
@@ -89,6 +89,9 @@ pub fn moved(page: &mut Page, Moved { task, merge }: &Moved) {
     }
     let caveat = if task.status == Status::Done && !task.verified { " (unverified)" } else { "" };
     page.line([strong(task.id), plain(" is now "), status(task.status), dim(caveat), plain(": "), plain(&task.title)]);
+    if let Some(request) = task.pull_request.as_ref().filter(|_| task.status == Status::Devreview) {
+        page.table([fact("Pull request", request.url.clone())]);
+    }
     if let Some(subtasks) = listed(&task.subtasks).filter(|_| task.status == Status::Todo) {
         page.table([fact("Subtasks", subtasks)]);
         page.say("`devrag run` works on them.");
@@ -99,6 +102,12 @@ pub fn moved(page: &mut Page, Moved { task, merge }: &Moved) {
             "`devrag task answer {id} TEXT` has a worker resolve them; or do that on its branch, and approve. With merge.resolve_conflicts, a worker tries without asking."
         ));
     }
+}
+
+pub fn synced(page: &mut Page, Synced { base, tasks }: &Synced) {
+    let changed = if tasks.is_empty() { " No task has changed." } else { "" };
+    page.say(format_args!("The base is at {}.{changed}", base.short()));
+    page.table(tasks.iter().map(|task| vec![strong(task.id), status(task.status), plain(&task.title)]));
 }
 
 pub fn reverted(page: &mut Page, Moved { task, merge }: &Moved) {

@@ -64,7 +64,7 @@ impl Briefing<'_> {
         let scope = if record.lacks_a_document() { record.given_scope() } else { &spec.scope };
         [
             format!("# {}: {}\n\n", record.id, spec.title),
-            section("Description", &clipped(&spec.body, sizes::DOCUMENT)),
+            section("Description", &spec.body),
             section("Acceptance criteria", &clipped(&numbered(&spec.criteria), sizes::LIST)),
             section("Scope: apart from tests, only these files may change", &clipped(&bullets(scope), sizes::REMARK)),
             section(

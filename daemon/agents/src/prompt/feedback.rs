@@ -47,6 +47,9 @@ fn remarks<'a>(changelog: impl Iterator<Item = &'a Event>, reopened: u64) -> Vec
             }
             Change::TaskCommented { text } => (Weight::Comment, format!("{who} commented:\n{}", quote(text))),
             Change::TaskSteered { text } => (Weight::Correction, format!("{who} corrected it:\n{}", in_full(text))),
+            Change::RequestReviewed { text, .. } if !text.is_empty() && event.seq > reopened => {
+                (Weight::Correction, format!("On its pull request:\n{}", in_full(text)))
+            }
             // The daemon blocks a task whose last attempt is sent back.
             Change::AttemptFailed { reason, .. } if is_a_review && event.seq > reopened => {
                 (Weight::Review, format!("A reviewer sent it back:\n{}", quote(reason)))

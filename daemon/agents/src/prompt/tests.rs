@@ -211,6 +211,7 @@ fn a_prompt_stays_within_its_size_and_keeps_the_corrections() {
     let worker = log.worker(std::slice::from_ref(&long));
     let manager = log.works("work", &long).submits(json!({"notes": [{"message": long}]})).manager(&diff(&long), true);
     for prompt in [worker, manager] {
-        assert!(prompt.len() < sizes::PROMPT && prompt.contains("The one correction") && prompt.contains("1998 word"));
+        assert!(prompt.contains(long.trim_end()) && prompt.len() < sizes::PROMPT + long.len());
+        assert!(prompt.contains("The one correction") && prompt.contains("1998 word"));
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use devrag_proto::methods::RunStart;
 use devrag_proto::{AttemptEnd, BranchName, ClaimedProof, CommitId, Error, Evidence, Phase, Proposal, TaskId, Usage};
 
-use crate::{Actor, Approval, Reversal, Saved};
+use crate::{Actor, Approval, Published, Reversal, Saved};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct JobId(pub u64);
@@ -58,14 +58,18 @@ pub enum Job {
     Test { task: TaskId, commit: CommitId, since: CommitId, with_retries: bool },
     /// Runs on `base` what `commit` has failed. `Objection`.
     Blame { task: TaskId, base: CommitId, commit: CommitId },
-    /// Moves the branch. `Settled`.
+    /// Moves the branch, which is the remote's where that is followed. `Settled`.
     Land { branch: BranchName, from: CommitId, to: CommitId, tasks: Vec<TaskId> },
+    /// Pushes `head`, which was made from the approved `work`, and opens or updates the pull request. `Published`.
+    Publish { task: TaskId, from: CommitId, head: CommitId, work: CommitId, verified: bool },
+    /// Fetches the base, and has one exchange with the forge. `Synced`. `seq` is the log's when it began.
+    Sync { seq: u64 },
     /// Reads from the refs whether a move that a crash cut short took place. `Settled`.
     Settle { task: TaskId, branch: BranchName, candidate: CommitId },
     /// Removes the branch and the worktree of a task whose `tip` has landed. `Done`.
     Tidy { task: TaskId, tip: CommitId },
-    /// `Done`. `landings` is how many there had been when it began.
-    Push { branch: BranchName, remote: String, landings: u64 },
+    /// Pushes the merge that is owed, unless the remote has it. `Done`. `landings` is how many there had been when it began.
+    Push { landings: u64 },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -88,12 +92,14 @@ impl Job {
             | Self::Build { task, .. }
             | Self::Test { task, .. }
             | Self::Blame { task, .. }
+            | Self::Publish { task, .. }
             | Self::Settle { task, .. }
             | Self::Tidy { task, .. } => Some(*task),
             Self::Prepare { .. }
             | Self::Discard { .. }
             | Self::CheckBase { .. }
             | Self::Land { .. }
+            | Self::Sync { .. }
             | Self::Push { .. } => None,
         }
     }
@@ -151,6 +157,10 @@ pub enum Outcome {
         verified: bool,
     },
     Settled(Settlement),
+    Published(Published),
+    Synced {
+        has_news: bool,
+    },
     Trouble(Trouble),
 }
 
@@ -217,6 +227,8 @@ pub enum Owner {
     Task,
     /// The signer, the identity, a hook or the branch prefix. No commit can be made for any task.
     Committer,
+    /// The remote or the forge cannot be reached. Waiting may help.
+    Remote,
     /// The config or the set-up. No task can go on.
     Repository,
 }
@@ -248,6 +260,8 @@ pub enum Input {
 #[derive(Clone, Debug)]
 pub enum Departure {
     Merged(CommitId),
+    /// As a pull request.
+    Published,
     Conflicts(Vec<String>),
     Failed(Error),
 }

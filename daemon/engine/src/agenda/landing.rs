@@ -5,19 +5,35 @@ use devrag_proto::{BranchName, Change, CommitId, Error, ErrorKind, MergeFailure,
 use super::job::{Candidate, Departure, Job, Settlement, Sponsor};
 use super::memory::{Entry, TestResult};
 use super::planner::Planner;
+use super::remote;
 use crate::rules::Ruling;
-use crate::{Actor, MergeCommit, Refusal, Reversal};
+use crate::{Actor, MergeCommit, Published, Refusal, Reversal};
 
 /// The log names each commit before the base moves, so that a crash can be settled from the refs.
 pub fn land(planner: &mut Planner, branch: BranchName, from: CommitId, batch: Vec<(TaskId, CommitId)>) {
     let Some((last, to)) = batch.last().cloned() else { return };
     let verified = matches!(planner.agenda.queue.tests.get(&to), Some(TestResult::Passed { verified: true, .. }));
+    let (sponsor, entry) = (planner.agenda.queue.entries[&last].sponsor, planner.state()[last].delivery.queued());
+    // What the base has already needs no request.
+    if let Some(work) = entry.filter(|_| planner.policy.opens_requests && to != from).map(|entry| entry.commit.clone())
+    {
+        return planner.start(sponsor, Job::Publish { task: last, from, head: to, work, verified });
+    }
     for (task, commit) in &batch {
         let batch_head = (*commit != to).then(|| to.clone());
         planner.apply(|draft| draft.prepare_merge(*task, MergeCommit { commit: commit.clone(), verified, batch_head }));
     }
     let tasks = batch.into_iter().map(|(task, _)| task).collect();
-    planner.start(planner.agenda.queue.entries[&last].sponsor, Job::Land { branch, from, to, tasks });
+    planner.start(sponsor, Job::Land { branch, from, to, tasks });
+}
+
+pub fn published(planner: &mut Planner, task: TaskId, request: Published) {
+    planner.apply(|draft| draft.record_request(task, request));
+    let queue = &mut planner.agenda.queue;
+    if planner.draft.state[task].delivery.queued().is_none() && queue.entries.remove(&task).is_some() {
+        queue.departures.push((task, Departure::Published, 0));
+    }
+    remote::note_publication(planner);
 }
 
 pub fn land_ended(planner: &mut Planner, to: CommitId, tasks: &[TaskId], settlement: Settlement) {
@@ -69,6 +85,9 @@ fn finish_merge(planner: &mut Planner, task: TaskId) {
 
 pub fn revert(planner: &mut Planner, actor: &Actor, reversal: Reversal) -> Ruling {
     let task = reversal.id;
+    if planner.policy.opens_requests {
+        return Err(Refusal::Usage("work lands by pull request here, so revert it on the forge".to_owned()));
+    }
     planner.apply_as(actor, |draft| draft.start_revert(reversal))?;
     planner.agenda.queue.entries.insert(task, Entry::new(Sponsor::Approver(task)));
     Ok(())
@@ -196,10 +215,8 @@ pub fn start_push(planner: &mut Planner) {
         planner.agenda.queue.pushed_landings = planner.agenda.queue.landings;
         return;
     };
-    match planner.state().unpushed().cloned() {
-        Some(owed) if planner.policy.push_to.is_some() => {
-            return planner.start(sponsor, Job::Push { branch: owed.branch, remote: owed.remote, landings });
-        }
+    match planner.state().unpushed() {
+        Some(_) if planner.policy.push_to.is_some() => return planner.start(sponsor, Job::Push { landings }),
         Some(_) => planner.apply(|draft| draft.emit(None, Change::PushDropped)),
         None => {}
     }

@@ -76,11 +76,27 @@ pub(super) struct ActiveRun {
     pub worker_breakdowns: Vec<TaskId>,
     pub manager_breakdowns: Vec<TaskId>,
     pub retries: BTreeMap<Option<TaskId>, u32>,
+    pub syncing: Syncing,
+}
+
+/// When a run next looks at the remote and the forge.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Syncing {
+    pub due_at: Time,
+    pub gap_secs: u64,
+    /// The log's `seq` when the last look that succeeded began.
+    pub seen: u64,
+    /// How often the remote has been lost since it was last found in order.
+    pub losses: u32,
+    /// How many more looks a request that was just published gets before the run ends, since a forge takes a moment.
+    pub looks_left: u32,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum RunStage {
     Preparing,
+    /// Nothing starts from a base that may be stale.
+    FirstSync,
     Working,
     /// What is under way is finished, and no agent starts.
     Ending(RunEnd),

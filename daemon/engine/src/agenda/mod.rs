@@ -4,7 +4,8 @@
 //! starts with an empty one, and the same rules then settle whatever the log shows as unfinished.
 //!
 //! Start reading at `step`. A task goes through `starts` (claim), `attempts` (agent, save, gates, submit), `reviews`
-//! (approval), `queue` (build and test) and `landing`. What follows a planner is in `documents`.
+//! (approval), `queue` (build and test) and `landing`. What follows a planner is in `documents`, and when to
+//! look at the remote in `remote`.
 
 mod attempts;
 mod budgets;
@@ -15,6 +16,7 @@ mod memory;
 mod moves;
 mod planner;
 mod queue;
+mod remote;
 mod reviews;
 mod run;
 mod speculation;

@@ -51,7 +51,10 @@ impl Planner<'_> {
     /// The first reason counts, unless that was only a question.
     pub fn begin_ending(&mut self, end: RunEnd) {
         if let Some(run) = &mut self.agenda.run
-            && matches!(run.stage, RunStage::Preparing | RunStage::Working | RunStage::Ending(RunEnd::Asked))
+            && matches!(
+                run.stage,
+                RunStage::Preparing | RunStage::FirstSync | RunStage::Working | RunStage::Ending(RunEnd::Asked)
+            )
         {
             run.stage = RunStage::Ending(end);
         }
@@ -133,11 +136,13 @@ impl Planner<'_> {
         self.is_serial() && !queue.is_draining && queue.entries.len() < self.policy.batch_size && is_all_ours
     }
 
-    /// Where the move that is under way starts from, and its tasks.
+    /// Where the move or the publication that is under way starts from, and its tasks.
     pub fn landing(&self) -> Option<(&CommitId, &[TaskId])> {
-        self.agenda
-            .jobs()
-            .find_map(|job| if let Job::Land { from, tasks, .. } = job { Some((from, &tasks[..])) } else { None })
+        self.agenda.jobs().find_map(|job| match job {
+            Job::Land { from, tasks, .. } => Some((from, &tasks[..])),
+            Job::Publish { from, task, .. } => Some((from, std::slice::from_ref(task))),
+            _ => None,
+        })
     }
 }
 

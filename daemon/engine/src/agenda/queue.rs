@@ -84,7 +84,8 @@ fn entries_for_one_branch(planner: &Planner) -> Option<(BranchName, Vec<TaskId>)
         return None;
     }
     let order = planner.state().queue().filter(|(_, entry)| entry.base == *branch).map(|(task, _)| task);
-    Some((branch.clone(), order.collect()))
+    // A pull request holds no other task's work.
+    Some((branch.clone(), order.take(if planner.policy.opens_requests { 1 } else { usize::MAX }).collect()))
 }
 
 /// The commit that the first entry goes on.

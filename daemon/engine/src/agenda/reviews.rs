@@ -7,7 +7,7 @@ use devrag_proto::{
 use super::job::{AgentEnd, Job, Purpose, RedBase, Sponsor};
 use super::memory::Entry;
 use super::planner::{Planner, agent_actor};
-use super::{budgets, documents, moves};
+use super::{budgets, documents, moves, remote};
 use crate::refusal::list;
 use crate::rules::{OUTDATED, Ruling};
 use crate::{Actor, AgentState, Approval, Facet, Record, ReviewBy};
@@ -132,6 +132,9 @@ fn is_merge_due(planner: &mut Planner, task: TaskId) -> bool {
     let Some(run) = planner.agenda.run.as_ref().filter(|_| planner.state()[task].delivery.is_waiting()) else {
         return true;
     };
+    if remote::outage(planner).is_some() {
+        return false;
+    }
     let Some((tried_at, attempts_then)) = run.merge_tries.get(&task).copied() else { return true };
     let is_last_chance = planner.agenda.effects.is_empty()
         && planner.agenda.queue.entries.is_empty()

@@ -8,9 +8,9 @@ use devrag_proto::{ErrorKind, RunEnd};
 
 use super::budgets::time_budget_end;
 use super::job::{Job, Sponsor};
-use super::memory::{ActiveRun, RunStage};
+use super::memory::{ActiveRun, RunStage, Syncing};
 use super::planner::Planner;
-use super::{budgets, landing, reviews};
+use super::{budgets, landing, remote, reviews};
 use crate::MovedBy;
 use crate::rules::Ruling;
 
@@ -48,13 +48,21 @@ pub fn start_run(planner: &mut Planner, options: RunStart, warnings: Vec<String>
         worker_breakdowns: Vec::new(),
         manager_breakdowns: Vec::new(),
         retries: BTreeMap::new(),
+        syncing: Syncing::default(),
     });
     planner.start(Sponsor::Run, Job::Prepare { workers });
     Ok(())
 }
 
 pub fn prepared(planner: &mut Planner) {
-    if let Some(run) = planner.agenda.run.as_mut().filter(|run| run.stage == RunStage::Preparing) {
+    match planner.agenda.run.as_mut().filter(|run| run.stage == RunStage::Preparing) {
+        Some(run) if planner.policy.syncs() => run.stage = RunStage::FirstSync,
+        _ => start_working(planner, RunStage::Preparing),
+    }
+}
+
+pub fn start_working(planner: &mut Planner, after: RunStage) {
+    if let Some(run) = planner.agenda.run.as_mut().filter(|run| run.stage == after) {
         run.stage = RunStage::Working;
         planner.agenda.queue.push_due = Some(Sponsor::Run);
     }
@@ -64,7 +72,7 @@ pub fn stop_run(planner: &mut Planner) {
     let Some(run) = &mut planner.agenda.run else { return planner.apply(|draft| draft.end_run(RunEnd::Stopped)) };
     run.stage = match &run.stage {
         RunStage::Ending(end) | RunStage::Stopping(end) => RunStage::Stopping(end.clone()),
-        RunStage::Preparing | RunStage::Working => RunStage::Stopping(RunEnd::Stopped),
+        RunStage::Preparing | RunStage::FirstSync | RunStage::Working => RunStage::Stopping(RunEnd::Stopped),
     };
 }
 
@@ -102,12 +110,19 @@ pub fn end_run_if_over(planner: &mut Planner) {
     if has_jobs || waits_for_queue || has_work_waiting && !run.is_stopping() {
         return;
     }
+    if remote::holds_the_run(planner) {
+        return;
+    }
+    let Some(run) = &planner.agenda.run else { return };
     let end = match &run.stage {
         RunStage::Ending(end) | RunStage::Stopping(end) => end.clone(),
         _ if planner.working_run().is_none() => RunEnd::Asked,
         // With one worker, other jobs hold up its own.
         _ if !planner.agenda.effects.is_empty() => return,
-        _ if !reviews::needs_an_agent(planner) => run.idle_end.clone(),
+        _ if run.options.watch && budgets::spent_budget(planner).is_none() => {
+            return time_budget_end(run).into_iter().for_each(|end| planner.wake_at(end));
+        }
+        _ if !reviews::needs_an_agent(planner) && !run.options.watch => run.idle_end.clone(),
         _ => match (budgets::spent_budget(planner), planner.limited_until()) {
             (Some(budget), _) => RunEnd::Paused { reason: format!("its budget of {budget} is spent") },
             (None, Some(until)) if run.options.no_wait => RunEnd::Paused {

@@ -5,7 +5,7 @@ use devrag_proto::{TaskId, Time};
 use super::job::{Departure, Effect, Input, Job, Outcome, Purpose, Sponsor};
 use super::memory::Agenda;
 use super::planner::Planner;
-use super::{attempts, budgets, documents, landing, queue, reviews, run, starts, trouble};
+use super::{attempts, budgets, documents, landing, queue, remote, reviews, run, starts, trouble};
 use crate::rules::{Draft, Ruling};
 use crate::{Actor, Decision, Policy, Refusal, State, Tips};
 
@@ -107,6 +107,8 @@ fn follow(planner: &mut Planner, effect: Effect, outcome: Outcome) {
         (Job::Land { to, tasks, .. }, Outcome::Settled(settlement)) => {
             landing::land_ended(planner, to, &tasks, settlement)
         }
+        (Job::Publish { task, .. }, Outcome::Published(request)) => landing::published(planner, task, request),
+        (Job::Sync { seq }, Outcome::Synced { has_news }) => remote::synced(planner, seq, has_news),
         (Job::Settle { task, .. }, Outcome::Settled(settlement)) => landing::settled(planner, task, settlement),
         (Job::Push { landings, .. }, Outcome::Done) => landing::pushed(planner, landings, None),
         (Job::Tidy { .. } | Job::Discard { .. }, _) => {}
@@ -126,6 +128,7 @@ fn round(planner: &mut Planner) {
     }
     queue::advance_queue(planner);
     landing::start_push(planner);
+    remote::start_sync(planner);
     attempts::start_submits(planner);
     reviews::start_reviews(planner);
     starts::start_attempts(planner);

@@ -5,9 +5,12 @@ use devrag_proto::{AttemptEnd, RunEnd, Status, TaskId, Usage};
 use super::job::{Job, Owner, Settlement, Sponsor, Trouble};
 use super::memory::{MAX_RETRIES, TestResult};
 use super::planner::Planner;
-use super::{landing, moves};
+use super::{landing, moves, remote};
 
 pub fn troubled(planner: &mut Planner, job: Job, is_wanted: bool, usage: Usage, trouble: Trouble) {
+    if trouble.owner == Owner::Remote && is_wanted && !matches!(job, Job::Sync { .. } | Job::Push { .. }) {
+        remote::lost(planner, trouble.error.message.clone());
+    }
     match job {
         Job::Build { task, .. } | Job::Test { task, .. } | Job::Blame { task, .. } if is_wanted => {
             queue_troubled(planner, task, trouble);
@@ -20,6 +23,9 @@ pub fn troubled(planner: &mut Planner, job: Job, is_wanted: bool, usage: Usage, 
             }
             _ => tasks.into_iter().for_each(|task| landing::wait(planner, task, trouble.error.clone())),
         },
+        Job::Publish { task, .. } => landing::wait(planner, task, trouble.error),
+        Job::Sync { .. } if is_wanted => remote::sync_troubled(planner, trouble),
+        Job::Sync { .. } => {}
         Job::Settle { task, .. } => landing::settled(planner, task, Settlement::Unclear(trouble.error.message)),
         Job::Push { landings, .. } => landing::pushed(planner, landings, Some(trouble.error.message)),
         job => run_troubled(planner, job, is_wanted, usage, trouble),

@@ -1,9 +1,9 @@
 //! What follows from what the daemon has done or found.
 
-use devrag_proto::{AttemptEnd, Change, Edge, Status, TaskId};
+use devrag_proto::{AttemptEnd, Change, Edge, Role, Status, TaskId};
 
 use super::{Draft, Ruling};
-use crate::{Fact, Saved};
+use crate::{Actor, Fact, Saved};
 
 impl Draft {
     pub(super) fn fact(&mut self, fact: Fact) -> Ruling {
@@ -32,6 +32,21 @@ impl Draft {
             Fact::SetAside { id, message } => self.comment(self.state.get(id)?.id, message),
             Fact::Recalled { id, lessons } => self.emit(self.state.get(id)?.id, Change::LessonsRecalled { lessons }),
             Fact::Salvaged { id, saved, max_attempts } => self.follow_salvage(id, saved, max_attempts),
+            Fact::Request { id, version, news, policy } => {
+                self.ensure_version(id, version)?;
+                self.follow_request(id, news, &policy)
+            }
+            Fact::RequestTakenUp { id, head, their_files } => {
+                self.emit(self.state.get(id)?.id, Change::RequestTakenUp { head, their_files })
+            }
+            Fact::IssueRead { issue, spec, digest } => self.follow_issue(issue, spec, digest),
+            Fact::IssueClosed { id } => self.cancel_with_its_issue(id),
+            Fact::Answered { id, version, author, text } => {
+                self.ensure_version(id, version)?;
+                self.all_or_nothing(&Actor::new(author, Role::Human), |draft| {
+                    draft.take_because(id, Edge::Answer, text)
+                })
+            }
             Fact::Pushed { branch, remote } => match self.state.unpushed() {
                 Some(owed) if owed.error.is_some() && owed.branch == branch && owed.remote == remote => {
                     self.emit(None, Change::PushFinished { error: None })

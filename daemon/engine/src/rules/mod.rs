@@ -5,6 +5,7 @@ mod backlog;
 mod bounds;
 mod documents;
 mod facts;
+mod forge;
 mod import;
 mod lessons;
 mod merges;

@@ -74,6 +74,7 @@ pub fn perform(world: &mut World, fake: &FakeJob, is_wanted: bool) -> Outcome {
             Outcome::Tested { failure, verified: true }
         }
         Job::Land { from, .. } if *from != world.repo.base => Outcome::Settled(Settlement::NotLanded),
+        Job::Land { .. } if world.policy.push_to.is_some() && world.mishap(5) => trouble(Owner::Remote),
         Job::Land { from, to, .. } => {
             checks::landing(world, from, to);
             world.repo.base = to.clone();
@@ -84,6 +85,9 @@ pub fn perform(world: &mut World, fake: &FakeJob, is_wanted: bool) -> Outcome {
         }
         Job::Settle { .. } => Outcome::Settled(Settlement::NotLanded),
         Job::Tidy { .. } | Job::Discard { .. } => Outcome::Done,
+        Job::Sync { .. } if world.mishap(20) => trouble(Owner::Remote),
+        Job::Sync { .. } => Outcome::Synced { has_news: false },
+        Job::Publish { .. } => unreachable!("this world has no forge"),
         Job::Push { .. } if world.mishap(20) => trouble(Owner::Task),
         Job::Push { .. } => {
             world.repo.remote = world.repo.base.clone();

@@ -59,6 +59,7 @@ impl World {
                 .choice([ReviewBy::Agent, ReviewBy::Agent, ReviewBy::Gates, ReviewBy::Gates, ReviewBy::Human])
                 .unwrap(),
             max_attempts: rng.u32(1..4),
+            poll_secs: 600,
             resolve_conflicts: rng.bool(),
             test_slots: rng.usize(1..5),
             batch_size: rng.choice([1, 1, 2, 5]).unwrap(),

@@ -59,6 +59,8 @@ impl State {
                     | Change::RunFinished { .. }
                     | Change::PushFinished { .. }
                     | Change::PushDropped
+                    | Change::RemoteLost { .. }
+                    | Change::RemoteBack
                     | Change::LessonForgotten { .. }
             ),
             (Some(Err(_)), _) => false,
@@ -170,6 +172,7 @@ impl State {
                     merged: 0,
                     usage: Usage::default(),
                     limited_until: None,
+                    outage: None,
                     end: None,
                 };
                 let continued = self.run().filter(|run| run.number == number).cloned();
@@ -179,11 +182,12 @@ impl State {
                 self.run = Some(Arc::new(continued.map_or(fresh, |run| Run { workers, end: None, ..run })));
                 return;
             }
-            (Change::MergeFinished { .. } | Change::RevertFinished { .. }, Some(id)) => {
+            (Change::MergeFinished { commit, .. } | Change::RevertFinished { commit }, Some(id)) => {
                 if let Some(entry) = self[id].delivery.queued().cloned()
                     && let Some(remote) = entry.push_to
                 {
-                    self.unpushed = Some(Arc::new(Unpushed { branch: entry.base, remote, error: None }));
+                    self.unpushed =
+                        Some(Arc::new(Unpushed { branch: entry.base, remote, commit: commit.clone(), error: None }));
                 }
             }
             (Change::PushFinished { error: None } | Change::PushDropped, _) => self.unpushed = None,
@@ -202,7 +206,9 @@ impl State {
         }
         match &event.change {
             Change::RunLimited { until } => run.limited_until = Some(*until),
-            Change::RunFinished { end, .. } => run.end = Some(end.clone()),
+            Change::RemoteLost { reason } => run.outage = Some(reason.clone()),
+            Change::RemoteBack => run.outage = None,
+            Change::RunFinished { end, .. } => (run.end, run.outage) = (Some(end.clone()), None),
             Change::MergeFinished { .. } => {
                 run.merged += 1;
                 self.merged.extend(event.task);

@@ -16,6 +16,8 @@ pub enum Facet {
     AwaitsPlanner,
     /// An agent is at work on it.
     Attempted,
+    /// It has an issue, or a pull request that is watched.
+    OnTheForge,
     Status(Status),
     /// The role that is to act on it.
     Role(Role),
@@ -35,6 +37,7 @@ pub(super) struct Entry {
     ready: bool,
     awaits_planner: bool,
     attempted: bool,
+    is_on_the_forge: bool,
     assignee: Option<String>,
 }
 
@@ -47,6 +50,7 @@ impl Entry {
             ready: record.is_ready(),
             awaits_planner: record.awaits_planner(),
             attempted: record.attempt().is_some(),
+            is_on_the_forge: record.issue().is_some() || record.watched_request().is_some(),
             assignee: record.assignee().map(str::to_owned),
         }
     }
@@ -56,6 +60,7 @@ impl Entry {
         facets.extend(self.ready.then_some(Facet::Ready));
         facets.extend(self.awaits_planner.then_some(Facet::AwaitsPlanner));
         facets.extend(self.attempted.then_some(Facet::Attempted));
+        facets.extend(self.is_on_the_forge.then_some(Facet::OnTheForge));
         facets.extend(self.status.role().map(Facet::Role));
         facets.extend(self.assignee.clone().map(Facet::Assignee));
         facets.extend(self.spec.labels.iter().cloned().map(Facet::Label));

@@ -4,6 +4,7 @@
 //! and a change that cannot be stored is simply dropped.
 
 mod apply;
+mod forge;
 mod graph;
 mod index;
 mod lessons;
@@ -15,10 +16,11 @@ mod substates;
 
 use std::sync::Arc;
 
-use devrag_proto::{BranchName, Counts, Run, Status, Task, TaskId, Time};
+use devrag_proto::{BranchName, CommitId, Counts, Run, Status, Task, TaskId, Time};
 use imbl::{OrdSet, Vector};
 
 pub use self::apply::BadEvent;
+pub use self::forge::{ForgeLinks, Published, RequestStanding};
 pub use self::index::Facet;
 use self::index::Index;
 use self::lessons::Lessons;
@@ -54,6 +56,7 @@ pub struct State {
 pub struct Unpushed {
     pub branch: BranchName,
     pub remote: String,
+    pub commit: CommitId,
     /// Why the last try failed.
     pub error: Option<String>,
 }
@@ -160,6 +163,8 @@ impl State {
             commits: record.work.commits.clone(),
             reason: record.reason.clone(),
             external_id: record.origin.as_ref().map(|origin| origin.key.clone()),
+            issue: record.issue().cloned(),
+            pull_request: record.links.as_ref().and_then(|links| Some(links.request.as_ref()?.link.clone())),
             lease: record.lease.as_deref().cloned(),
             attempt: record.attempt().cloned(),
             failed_attempts: record.failures,

@@ -7,6 +7,7 @@ use devrag_proto::{
     Origin, Patch, Phase, Spec, Stage, Status, TaskId, Time, Transition, Usage,
 };
 
+use super::forge::ForgeLinks;
 use super::pipeline::{Goal, Planning};
 use super::substates::{AgentState, Delivery, Holder, MergeCommit, MovedBy, Queued, Revert, Running, Work};
 
@@ -47,6 +48,7 @@ pub struct Record {
     pub holder: Option<Box<Holder>>,
     pub lease: Option<Box<Lease>>,
     pub(crate) planning: Option<Box<Planning>>,
+    pub links: Option<Box<ForgeLinks>>,
     pub work: Work,
     pub delivery: Delivery,
     pub agent: AgentState,
@@ -80,6 +82,7 @@ impl Record {
             holder: None,
             lease: None,
             planning: None,
+            links: None,
             work: Work::default(),
             delivery: Delivery::NotSubmitted,
             agent: AgentState::Idle,
@@ -102,6 +105,8 @@ impl Record {
     /// What its next submit is judged as.
     pub fn stage(&self) -> Stage {
         match &self.work.red {
+            // Its reviewers may change the tests, or ask for that.
+            _ if self.open_request().is_some() => Stage::Work,
             Some(red) => Stage::Green { red: red.clone() },
             None if self.spec.tdd => Stage::Red,
             None => Stage::Work,
@@ -233,6 +238,12 @@ impl Record {
                 }
             }
             Change::MergeFailed { cause, reason } => self.fail_merge(*cause, reason),
+            change @ (Change::IssueRead { .. }
+            | Change::RequestPublished { .. }
+            | Change::RequestReviewed { .. }
+            | Change::RequestTakenUp { .. }
+            | Change::RequestEnded { .. }
+            | Change::RequestReopened) => self.apply_forge_event(change),
 
             &Change::AttemptStarted { attempt: number, phase, slot, ref base } => {
                 self.hand_to_run();

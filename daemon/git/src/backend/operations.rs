@@ -92,6 +92,12 @@ pub trait Branches {
     /// Never forces.
     fn push(&self, remote: &str, branch: &BranchName) -> Result<()>;
 
+    /// Never forces.
+    fn push_commit(&self, remote: &str, commit: &CommitId, branch: &BranchName) -> Result<()>;
+
+    /// Has the ref `into` say where the remote's branch is, and deletes it if the remote has no such branch.
+    fn fetch(&self, remote: &str, branch: &BranchName, into: &str) -> Result<Option<CommitId>>;
+
     /// Unless `keeper` is `None`, refuses a branch whose commits are in neither that branch nor HEAD.
     fn delete_branch(&self, name: &BranchName, keeper: Option<&BranchName>) -> Result<()>;
 
@@ -109,12 +115,7 @@ pub trait Branches {
 /// Commits are made in the object store. No ref, index or file moves until a branch is advanced.
 pub trait Merges {
     /// Switches no branch. A conflict is a result. `commit` makes the merge commit, if one is needed.
-    fn merge(
-        &self,
-        branch: &BranchName,
-        into: &BranchName,
-        commit: &dyn Fn(&NewCommit) -> Result<CommitId>,
-    ) -> Result<Merge>;
+    fn merge(&self, rev: &str, into: &BranchName, commit: &dyn Fn(&NewCommit) -> Result<CommitId>) -> Result<Merge>;
 
     /// Takes from each side only how it differs from `since`, whatever their histories are. The `.gitattributes` files of
     /// `attributes` decide how, whatever is checked out.

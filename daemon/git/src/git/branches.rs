@@ -51,13 +51,25 @@ impl Branches for Git {
 
     fn push(&self, remote: &str, branch: &BranchName) -> Result<()> {
         self.tip(branch)?;
-        let refspec = format!("{0}:{0}", branch.reference());
-        let ran = self
-            .attempt(["push", "--porcelain", "--", remote, &refspec])
-            .map_err(|it| GitError::Push(it.to_string()))?;
-        // Git exits with 1 when the remote or a pre-push hook says no, and with 128 when it cannot get through.
-        let refused = ran.output.code == Some(1);
-        ran.or_fail(if refused { GitError::PushRejected } else { GitError::Push }).map(drop)
+        push(self, remote, &format!("{0}:{0}", branch.reference()))
+    }
+
+    fn push_commit(&self, remote: &str, commit: &CommitId, branch: &BranchName) -> Result<()> {
+        push(self, remote, &format!("{commit}:{}", branch.reference()))
+    }
+
+    fn fetch(&self, remote: &str, branch: &BranchName, into: &str) -> Result<Option<CommitId>> {
+        let refspec = format!("+{}:{into}", branch.reference());
+        // The user's own `git pull` reads FETCH_HEAD.
+        let quietly =
+            ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc", "--no-prune"];
+        let ran = self.without_hooks().attempt([&["fetch"], &quietly[..], &["--", remote, &refspec]].concat());
+        let ran = ran.map_err(|it| GitError::Fetch(it.to_string()))?;
+        if ran.complains_of("couldn't find remote ref") {
+            return self.set_ref(into, None).map(|()| None);
+        }
+        ran.or_fail(GitError::Fetch)?;
+        self.find_ref(into)
     }
 
     fn delete_branch(&self, name: &BranchName, keeper: Option<&BranchName>) -> Result<()> {
@@ -105,6 +117,14 @@ impl Branches for Git {
             }
         }
     }
+}
+
+fn push(git: &Git, remote: &str, refspec: &str) -> Result<()> {
+    let ran =
+        git.attempt(["push", "--porcelain", "--", remote, refspec]).map_err(|it| GitError::Push(it.to_string()))?;
+    // Git exits with 1 when the remote or a pre-push hook says no, and with 128 when it cannot get through.
+    let refused = ran.output.code == Some(1);
+    ran.or_fail(if refused { GitError::PushRejected } else { GitError::Push }).map(drop)
 }
 
 fn with_paths(git: &Git, args: &[&str], paths: &[PathBuf]) -> Result<Ran> {

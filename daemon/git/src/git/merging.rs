@@ -18,28 +18,28 @@ const MAX_OVERTAKES: usize = 10;
 const BUILT_IN_DRIVERS: [&str; 3] = ["merge=text", "merge=binary", "merge=union"];
 
 impl Merges for Git {
-    fn merge(
-        &self,
-        branch: &BranchName,
-        into: &BranchName,
-        commit: &dyn Fn(&NewCommit) -> Result<CommitId>,
-    ) -> Result<Merge> {
+    fn merge(&self, rev: &str, into: &BranchName, commit: &dyn Fn(&NewCommit) -> Result<CommitId>) -> Result<Merge> {
+        // A branch goes before a tag of its name.
+        let branch = rev.parse().ok().and_then(|branch| self.tip(&branch).ok());
+        let name = if branch.is_some() { format!("branch '{rev}'") } else { format!("'{rev}'") };
+        let theirs =
+            branch.or_else(|| self.resolve(rev).ok()).ok_or_else(|| GitError::BranchNotFound(rev.to_owned()))?;
         for _ in 0..MAX_OVERTAKES {
-            let (theirs, ours) = (self.tip(branch)?, self.tip(into)?);
+            let (theirs, ours) = (theirs.clone(), self.tip(into)?);
             if self.contains(&ours, &theirs)? {
-                return Ok(Merge::landed(ours));
+                return Ok(Merge { up_to_date: true, ..Merge::landed(ours) });
             }
             let policy = self.typed_setting("merge.ff", "bool-or-str")?;
             let commit = if self.contains(&theirs, &ours)? && policy.as_deref() != Some("false") {
                 theirs
             } else if policy.as_deref() == Some("only") {
-                return Err(GitError::Merge(format!("{branch} is no fast-forward of {into}, and merge.ff is `only`")));
+                return Err(GitError::Merge(format!("{rev} is no fast-forward of {into}, and merge.ff is `only`")));
             } else {
                 let tree = match self.merge_trees(&ours, &theirs, &ours)? {
                     MergedTree::Clean(tree) => tree,
                     MergedTree::Conflicts(conflicts) => return Ok(Merge::conflicted(conflicts.files)),
                 };
-                let message = format!("Merge branch '{branch}' into {into}");
+                let message = format!("Merge {name} into {into}");
                 let merge = NewCommit { tree: &tree, parents: &[ours.clone(), theirs], message: &message };
                 commit(&merge).map_err(|error| match error {
                     GitError::CannotCommit(output) => GitError::Merge(output),

@@ -15,7 +15,7 @@ use super::spans::Spans;
 use crate::context::RepoContext;
 use crate::error::{Result, RuntimeError, panicked};
 use crate::repository::{Repository, now};
-use crate::steps::gating;
+use crate::steps::{gating, remote};
 
 /// After a failed write, which mostly means a full disk.
 const RETRY_SECS: u64 = 1;
@@ -108,8 +108,8 @@ impl EventLoop {
             Message::Recover(reply) => self.recoveries.push(reply),
             Message::StopRun(reply) => _ = reply.send(self.step(Some(Input::StopRun))),
             Message::StartRun { context, options, keep_alive, reply } => {
-                let input =
-                    Input::StartRun { options, warnings: gating::confinement_warning(&context).into_iter().collect() };
+                let warnings = [remote::stale_base_warning(&context), gating::confinement_warning(&context)];
+                let input = Input::StartRun { options, warnings: warnings.into_iter().flatten().collect() };
                 let started = self.decide(Some(input), Some(&context)).map(|(step, state)| {
                     let is_start = |event: &&Event| matches!(event.change, Change::RunStarted { .. });
                     let seq = step.decision.events.iter().find(is_start).map_or(state.seq(), |event| event.seq);
@@ -174,7 +174,7 @@ impl EventLoop {
         let mut tips = Tips::new();
         let bases = [&context.base].into_iter().chain(newcomer.map(|newcomer| &newcomer.base));
         for branch in bases.chain(state.queue().map(|(_, entry)| &entry.base)) {
-            tips.entry(branch.clone()).or_insert_with(|| context.git.tip(branch).map_err(Error::from));
+            tips.entry(branch.clone()).or_insert_with(|| remote::tip_of(context, branch).map_err(Error::from));
         }
         (context.policy(), tips)
     }

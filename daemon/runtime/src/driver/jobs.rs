@@ -15,9 +15,12 @@ use super::shared::{Message, Shared};
 use crate::context::RepoContext;
 use crate::error::{Result, RuntimeError, panicked};
 use crate::repository::Repository;
+use crate::steps::forge::{self, publishing};
 use crate::steps::gating::Failure;
 use crate::steps::launch::Observers;
-use crate::steps::{acquire, agent, branch, claim, gating, history, merging, recovery, review, salvage, saving};
+use crate::steps::{
+    acquire, agent, branch, claim, gating, history, merging, recovery, remote, review, salvage, saving,
+};
 
 pub struct Jobs {
     shared: Arc<Shared>,
@@ -136,9 +139,13 @@ fn perform(context: &RepoContext, state: &State, (id, job): (JobId, &Job), share
             }
             Outcome::Done
         }
-        Job::Push { branch, remote, .. } => {
-            merging::push(context, remote, branch)?;
+        Job::Push { .. } => {
+            state.unpushed().map(|owed| remote::push_owed(context, owed)).transpose()?;
             Outcome::Done
         }
+        Job::Publish { task, head, work, verified, .. } => {
+            Outcome::Published(publishing::publish(context, &state[*task], [head, work], *verified)?)
+        }
+        Job::Sync { .. } => Outcome::Synced { has_news: !forge::sync(context)?.is_empty() },
     })
 }

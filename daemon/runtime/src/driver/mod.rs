@@ -22,7 +22,7 @@ use self::shared::{Message, Reply, Shared};
 use crate::context::RepoContext;
 use crate::error::{Result, RuntimeError};
 use crate::repository::Repository;
-use crate::steps::{gating, preflight, recovery};
+use crate::steps::{forge, gating, preflight, recovery};
 use crate::summary;
 
 #[derive(Clone, Default)]
@@ -45,7 +45,8 @@ impl Driver {
     /// Returns the `seq` of the last event before the run. `keep_alive` is dropped when the run is over.
     pub fn start_run(&self, context: RepoContext, options: RunStart, keep_alive: Box<dyn Send>) -> Result<u64> {
         preflight::check_agents(&context, &options)?;
-        context.git.tip(&context.base)?;
+        context.base_tip()?;
+        forge::connect(&context)?;
         gating::gates(&context, TestPurpose::Base, None)?;
         let (repo, context) = (Arc::clone(&context.repo), Box::new(context));
         self.ask(&repo, |reply| Message::StartRun { context, options, keep_alive, reply })

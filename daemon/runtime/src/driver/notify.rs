@@ -65,6 +65,7 @@ fn calls_for_a_human(event: &Event, is_stopped: bool) -> bool {
         _ if is_stopped => false,
         Change::TaskTransitioned(step) => step.to.role() == Some(Role::Human) && event.role != Some(Role::Human),
         Change::MergeFailed { cause, .. } => *cause == MergeFailure::Waiting,
+        Change::RemoteLost { .. } => true,
         Change::PushFinished { error } => error.is_some(),
         _ => false,
     }

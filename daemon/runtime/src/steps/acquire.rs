@@ -6,6 +6,7 @@ use devrag_git::{Conflicts, Head, MergedTree, NewCommit};
 use devrag_jobs::{JobError, Workspace};
 use devrag_proto::{BranchName, CommitId, Evidence};
 
+use super::forge::publishing;
 use super::reservation::{self, Reservation};
 use super::{branch, history, salvage};
 use crate::context::RepoContext;
@@ -72,6 +73,7 @@ pub fn acquire_for_work(context: &RepoContext, slot: u32, record: &Record, base:
     record.work = context.record(record.id)?.work;
     let record = &record;
     let (branch, tip) = branch::take_branch(context, record, base)?;
+    let tip = publishing::resume_from_request(context, record, &branch, tip)?;
     let (reservation, conflicts) = plan_start(context, record, branch, tip, base)?;
     let given = context.git.tree_of(&reservation.start)?;
     workspace.reset(&given, &Head { conflicts, ..reservation.head(&context.base) })?;

@@ -34,7 +34,7 @@ pub(super) fn briefing<'a>(
     // As the base has them, less the one that the program reads by itself.
     let (preset, mut instructions) = (context.settings.run.agent_for(phase)?.1.preset, Vec::new());
     if let Some(preset) = preset {
-        let tree = context.git.tree_of(&context.git.tip(&context.base)?)?;
+        let tree = context.git.tree_of(&context.base_tip()?)?;
         for name in INSTRUCTION_FILES.into_iter().filter(|name| Some(*name) != preset.reads) {
             let content = context.git.read_file(&tree, name)?.unwrap_or_default();
             instructions.push((name, String::from_utf8_lossy(&content).into_owned()));

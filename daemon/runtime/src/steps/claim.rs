@@ -43,7 +43,7 @@ pub fn stage_work(context: &RepoContext, path: &Path) -> Result<()> {
 
 fn make_worktree(context: &RepoContext, record: &Record) -> Result<PathBuf> {
     // The same worker as last time finds its files as it left them.
-    let base = context.git.tip(&context.base)?;
+    let base = context.base_tip()?;
     if let Some(path) = context.places.worktree_of(record)
         && let Ok(git) = context.git.at(path)
         && git.current_branch()? == record.work.branch

@@ -25,7 +25,7 @@ pub(super) fn fork_of(context: &RepoContext, record: &Record, base: &CommitId, h
 
 /// The commit that the task's work at `head` is measured from.
 pub(super) fn start_of(context: &RepoContext, record: &Record, head: &CommitId) -> Result<CommitId> {
-    let fork = fork_of(context, record, &context.git.tip(&context.base)?, head)?;
+    let fork = fork_of(context, record, &context.base_tip()?, head)?;
     // Once someone has merged it by hand, only the last evidence knows where it began.
     let merged_by_hand = fork == *head && record.status != Status::InProgress;
     match record.work.evidence.as_deref() {
@@ -67,7 +67,7 @@ pub fn lost_foundation(context: &RepoContext, state: &State, id: TaskId) -> Resu
 }
 
 fn has_left_the_base(context: &RepoContext, id: TaskId, commit: &CommitId) -> Result<bool> {
-    let (git, base) = (&context.git, context.git.tip(&context.base)?);
+    let (git, base) = (&context.git, context.base_tip()?);
     if !git.has_commit(commit)? {
         return Ok(!git.has_message_line(None, &base, &trailer(id))?);
     }

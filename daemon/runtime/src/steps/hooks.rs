@@ -27,7 +27,7 @@ pub fn with_base_hooks<T, E: From<GitError>>(
 ) -> Result<T, E> {
     let location = context.git.location();
     let Some(path) = context.git.hooks_path()? else { return work(&git.with_hooks(location.common_dir.join("hooks"))) };
-    let (users, base) = (location.root.join(&path), context.git.tip(&context.base)?);
+    let (users, base) = (location.root.join(&path), context.base_tip()?);
     let tree = context.git.tree_of(&base)?;
     let is_in_the_base = match path.components().find(|part| *part != Component::CurDir) {
         Some(Component::Normal(top)) => context.git.tracks(&tree, &top.to_string_lossy())?,

@@ -1,14 +1,16 @@
-//! The merge queue's work on Git: making a task's commit for the base, moving the base, and pushing it.
+//! The merge queue's work on Git: making a task's commit for the base, and moving the base.
 
 use devrag_engine::{Candidate, Record, Refusal, Revert, Settlement, summary_of};
+use devrag_forge::closing_nothing;
 use devrag_git::{Advance, GitError, Hook, MergedTree, NewCommit};
-use devrag_process::ProcessIdentity;
 use devrag_proto::{BranchName, CommitId, Role};
 
 use super::committing::{self, Hooked};
+use super::forge::publishing;
 use super::message::{self, Headline};
 use super::refusals::HookProbe;
-use super::{briefing, history, hooks, revert};
+use super::remote::Pushed;
+use super::{briefing, history, hooks, remote, revert};
 use crate::context::RepoContext;
 use crate::error::Result;
 
@@ -30,16 +32,34 @@ pub fn build(context: &RepoContext, record: &Record, parent: &CommitId) -> Resul
     if git.contains(parent, tip)? {
         return Ok(Candidate::Commit(parent.clone()));
     }
+    if context.settings.opens_requests()
+        && let Some((merged, parents)) = publishing::next_commit(context, record, tip, parent)?
+    {
+        return commit(context, record, merged, &parents, &messages(context, record)?);
+    }
     let start = history::start_of(context, record, tip)?;
     // A rewritten base is refused at the approval, but may have come about since.
     let keeps_commits = history::keeps_commits(context, record, &start, tip)? && git.contains(parent, &start)?;
     let parents = if keeps_commits { vec![parent.clone(), tip.clone()] } else { vec![parent.clone()] };
-    let (headline, changelog) = (Headline::of(record), briefing::changelog(context, record.id)?);
+    commit(context, record, git.merge_since(&start, [parent, tip], parent)?, &parents, &messages(context, record)?)
+}
+
+/// With a body and then without, since work is not sent back because a hook dislikes its summary.
+pub(super) fn messages(context: &RepoContext, record: &Record) -> Result<Vec<String>> {
+    // With a forge, a title may be an outsider's.
+    let title = context
+        .settings
+        .forge
+        .as_ref()
+        .map_or(record.spec.title.to_string(), |_| closing_nothing(record.spec.title.as_str()));
+    let (headline, changelog) =
+        (Headline { title: &title, ..Headline::of(record) }, briefing::changelog(context, record.id)?);
     let body = message::body(summary_of(&changelog).filter(|_| record.was_claimed_by_run()), &record.spec.criteria);
-    // Work is not sent back because a hook dislikes its summary.
-    let mut messages = vec![headline.with_body(template, &body), headline.with_trailer(template)];
+    let closes = record.issue().map(|issue| format!("Closes #{}", issue.number)).unwrap_or_default();
+    let with = |body: &str| headline.with_body(&context.settings.merge.message, format!("{body}\n\n{closes}").trim());
+    let mut messages = vec![with(&body), with("")];
     messages.dedup();
-    commit(context, record, git.merge_since(&start, [parent, tip], parent)?, &parents, &messages)
+    Ok(messages)
 }
 
 /// With the first of the messages that the hooks take.
@@ -75,7 +95,7 @@ fn commit(
     Ok(Candidate::Rejected(GitError::MergeRejected(refusal.to_string()).into()))
 }
 
-/// Moves the branch if it is still at `from`. It is never cut short.
+/// Moves the branch, or the remote's where that is followed, if it is still at `from`.
 pub fn move_base(
     context: &RepoContext,
     branch: &BranchName,
@@ -94,6 +114,18 @@ pub fn move_base(
         Ok(())
     };
     set_keepers(true)?;
+    if context.settings.follows_remote() && from != to {
+        match remote::push_base(context, branch, from, to)? {
+            Pushed::Done => {
+                remote::catch_up(context, branch, to);
+                return Ok(Settlement::Landed);
+            }
+            Pushed::Overtaken => return set_keepers(false).map(|()| Settlement::NotLanded),
+            // It lands here, and its push is owed.
+            Pushed::Refused(_) if context.git.tip(branch)? == *from => {}
+            Pushed::Refused(error) => return set_keepers(false).and(Err(error.into())),
+        }
+    }
     let git = hooks::git_for_task(context, records[records.len() - 1], Role::Manager);
     let moved = if from == to {
         Ok(Advance::Done)
@@ -111,9 +143,4 @@ pub fn move_base(
     }
     moved?;
     Ok(Settlement::NotLanded)
-}
-
-pub fn push(context: &RepoContext, remote: &str, branch: &BranchName) -> Result<()> {
-    let git = context.git.with_process_identity(ProcessIdentity::least("hook"));
-    Ok(git.with_cancel(context.cancel.clone()).push(remote, branch)?)
 }

@@ -1,6 +1,7 @@
 //! The messages of the commits that devrag makes.
 
 use devrag_engine::Record;
+use devrag_forge::closing_nothing;
 use devrag_proto::{CommitId, Kind, TaskId, harmless};
 
 /// What `init` makes `merge.message` where the history follows Conventional Commits.
@@ -100,9 +101,9 @@ pub(super) fn of_a_revert(
         .map(|head| format!("{head}\n\n{body}"))
 }
 
-/// Wrapped, and with nothing in it that Git, devrag or a forge's CI would take for an order.
+/// Wrapped, and with nothing in it that Git, devrag, a forge or its CI would take for an order.
 fn prose(text: &str, [first, rest]: [&str; 2]) -> String {
-    let mut text: String = harmless(text.trim()).chars().take(BODY_CHARS).collect();
+    let mut text: String = closing_nothing(&harmless(text.trim())).chars().take(BODY_CHARS).collect();
     for mark in CI_SKIPS {
         while let Some(at) = text.to_ascii_lowercase().find(mark) {
             text.replace_range(at..at + mark.len(), &format!("({})", mark.trim_matches(['[', ']'])));

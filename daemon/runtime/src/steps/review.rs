@@ -55,7 +55,7 @@ pub(crate) fn judge_for_run(context: &RepoContext, record: &Record) -> Result<(E
     if evidence.stage == Stage::Red || !evidence.findings.iter().any(is_of_a_command) {
         return Ok((evidence, None));
     }
-    let tip = context.git.tip(&context.base)?;
+    let tip = context.base_tip()?;
     let failure = Failure { commit: &evidence.commit, since: &evidence.base, was_quick: evidence.tests.quick };
     let mut red_base = gating::shared_failure(context, &tip, &failure)?.map(RedBase::Now);
     if red_base.is_none() && evidence.base != tip {
@@ -94,7 +94,7 @@ pub fn dry_run(context: &RepoContext, record: &Record) -> Result<Evidence> {
 }
 
 fn judge(context: &RepoContext, record: &Record, head: CommitId, held_out: HeldOut) -> Result<Evidence> {
-    let (base, tip) = (history::start_of(context, record, &head)?, context.git.tip(&context.base)?);
+    let (base, tip) = (history::start_of(context, record, &head)?, context.base_tip()?);
     let proposal = Proposal {
         red_base: record.work.red.as_ref().map(|red| history::fork_of(context, record, &tip, red)).transpose()?,
         keeps_commits: history::keeps_commits(context, record, &base, &head)?,
@@ -212,7 +212,7 @@ fn branch_of(record: &Record) -> Result<&BranchName> {
 /// Where the base was rewritten, a person's commits would bring back what was dropped.
 fn refuse_dropped_commits(context: &RepoContext, record: &Record) -> Result<()> {
     let branch = branch_of(record)?;
-    let (base, tip) = (context.git.tip(&context.base)?, context.git.tip(branch)?);
+    let (base, tip) = (context.base_tip()?, context.git.tip(branch)?);
     let start = history::start_of(context, record, &tip)?;
     if context.git.contains(&base, &start)? || !history::keeps_commits(context, record, &start, &tip)? {
         return Ok(());

@@ -55,7 +55,7 @@ impl Trial<'_> {
         let headline = state.having(&Facet::Ready).next().map_or(Headline::SAMPLE, Headline::of);
         let name = format!("{}t-{}-trial", context.settings.branch_prefix, headline.id.0);
         let branch: BranchName = name.parse().map_err(RuntimeError::Config)?;
-        let (headline, base) = (Headline { branch: &name, ..headline }, context.git.tip(&context.base)?);
+        let (headline, base) = (Headline { branch: &name, ..headline }, context.base_tip()?);
         let probe = HookProbe { context, git: &git, headline, base: &base };
         branch::ensure_prefix_is_free(context)?;
         self.pass(format!("branches can be made under {}", context.settings.branch_prefix));

@@ -48,7 +48,7 @@ fn convert_slot(context: &RepoContext, workspace: &Workspace, git_dir: &Path) ->
     let (record, branch) =
         (context.record(task.parse().map_err(RuntimeError::Config)?)?, branch.parse().map_err(RuntimeError::Config)?);
     let merging = git.merge_head()?;
-    let fork = history::fork_of(context, &record, &context.git.tip(&context.base)?, merging.as_ref().unwrap_or(&head))?;
+    let fork = history::fork_of(context, &record, &context.base_tip()?, merging.as_ref().unwrap_or(&head))?;
     let (tip, parents) = (context.git.tip(&branch)?, [head.clone()].into_iter().chain(merging).collect());
     let reservation = Reservation {
         task: record.id,

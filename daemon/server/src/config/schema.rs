@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use devrag_engine::{DEFAULT_LESSON_DAYS, ReviewBy};
+use devrag_forge::ForgeKind;
 use devrag_gates::Format;
 use devrag_proto::BranchName;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::values::{List, Names, Prefix, Strategy, Text, Typed};
+use super::values::{DeliverBy, List, Names, Prefix, Strategy, Text, Typed};
 
 #[derive(Clone)]
 pub struct Key {
@@ -101,8 +102,10 @@ const fn count(number: u32) -> NonZeroU32 {
 settings! {
     /// The branch that tasks start from and are merged into. `init` detects it.
     "repo.base_branch" base_branch: Option<BranchName> = None;
-    /// The remote that `repo push` and `merge.push` push to.
+    /// The remote for `repo push`, `merge.push` and pull requests.
     "repo.remote" remote: Text = "origin".into();
+    /// The longest time between two looks of a run at the remote and the forge.
+    "repo.poll_secs" poll_secs: NonZeroU32 = count(30);
     /// What the names of task branches start with. Only such branches are deleted after their merge.
     "branch.prefix" branch_prefix: Prefix = Prefix::default();
     /// The longest slug, in characters.
@@ -118,10 +121,23 @@ settings! {
     "merge.message" merge_message: Text = "{title} ({id})".into();
     /// How many tasks in the merge queue may share a run of the tests. Above 1, some commits land untested.
     "merge.batch_size" batch_size: NonZeroU32 = count(1);
-    /// Push the base after each merge.
+    /// Follow the remote's branch: tasks start from it, and land by a push.
     "merge.push" merge_push: bool = false;
     /// Let a worker try to resolve a task's first conflict without asking a human.
     "merge.resolve_conflicts" resolve_conflicts: bool = false;
+
+    /// How approved work reaches the base. Pull requests follow the remote's branch too.
+    "deliver.by" deliver_by: DeliverBy = DeliverBy::Merge;
+    /// Which API the forge has; `gitea` for Forgejo. Only github.com needs none.
+    "forge.kind" forge_kind: Option<ForgeKind> = None;
+    /// The address of its web pages; by default it follows from the remote's URL.
+    "forge.url" forge_url: Option<Text> = None;
+    /// `owner/name`; by default it follows from the remote's URL.
+    "forge.repo" forge_repo: Option<Text> = None;
+    /// Open issues with this label become tasks.
+    "forge.label" forge_label: Option<Text> = None;
+    /// Merge a pull request once the forge's own rules allow it.
+    "forge.merge" forge_merge: bool = false;
 
     /// The agent that does the work: `claude`, `codex`, `gemini`, or a shell command. `init` says which are installed.
     "agent.worker" worker: Option<Text> = None;

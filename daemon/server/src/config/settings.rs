@@ -7,12 +7,12 @@ use std::time::Duration;
 use devrag_agents::Agent;
 use devrag_gates::Suite;
 use devrag_proto::{Env, Role};
-use devrag_runtime::settings::{CheckSettings, MergeSettings, RunSettings, Settings, TestSettings};
+use devrag_runtime::settings::{CheckSettings, ForgeSettings, MergeSettings, RunSettings, Settings, TestSettings};
 
 use super::error::Result;
 use super::file::ConfigFile;
 use super::schema::{Check, Config};
-use super::values::{List, Strategy, Text};
+use super::values::{DeliverBy, List, Strategy, Text};
 
 pub const FILE: &str = "config.toml";
 
@@ -50,6 +50,9 @@ impl Config {
                 resolves_conflicts: self.resolve_conflicts,
                 batch_size: self.batch_size.get() as usize,
             },
+            forge: self.forge(),
+            names_a_forge: self.forge().is_some() || self.forge_kind.is_some(),
+            poll: seconds(self.poll_secs),
             run: RunSettings {
                 worker: self.worker(),
                 manager: self.manager(Role::Manager),
@@ -66,6 +69,18 @@ impl Config {
             checkouts_dir: text(&self.worktree_dir),
             user_file: user_file(env),
         }
+    }
+
+    fn forge(&self) -> Option<ForgeSettings> {
+        let opens_requests = self.deliver_by == DeliverBy::PullRequest;
+        (opens_requests || self.forge_label.is_some()).then(|| ForgeSettings {
+            kind: self.forge_kind,
+            url: text(&self.forge_url),
+            repo: text(&self.forge_repo),
+            label: text(&self.forge_label),
+            opens_requests,
+            merges: self.forge_merge,
+        })
     }
 
     fn worker(&self) -> Option<Agent> {

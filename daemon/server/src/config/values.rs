@@ -5,6 +5,7 @@ use std::ops::Deref;
 use std::path::Path;
 
 use devrag_engine::ReviewBy;
+use devrag_forge::ForgeKind;
 use devrag_gates::Format;
 use devrag_proto::BranchName;
 use serde::{Deserialize, Serialize};
@@ -34,6 +35,8 @@ expects! {
     BranchName => "a branch name",
     Prefix => "the start of a branch name",
     Strategy => "merge or squash",
+    DeliverBy => "merge or pull-request",
+    ForgeKind => "github or gitea",
     ReviewBy => "agent, human or gates",
     Format => "exit-code, junit, libtest or go-json",
 }
@@ -43,6 +46,13 @@ expects! {
 pub enum Strategy {
     Merge,
     Squash,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum DeliverBy {
+    Merge,
+    PullRequest,
 }
 
 /// A blank test command would pass everything.

@@ -49,6 +49,8 @@ impl Project {
             secrets,
             tests: TestRunner::default(),
             git: Shared::new(lock.children.clone()),
+            forge_memory: Default::default(),
+            remote_locks: NamedLocks::new(),
             checkout_locks: NamedLocks::new(),
         });
         Ok(Self { log, repo, driver, keys: NamedLocks::new(), is_new: is_new.into(), lock })

@@ -79,6 +79,7 @@ pub(super) fn list(table: &mut impl Table, describe: fn() -> Value) {
     table.add(Worker, history::events);
     table.add(Human, run::start);
     table.add(Human, run::stop);
+    table.add(Human, run::sync);
     table.add(Worker, run::wait);
     table.add(Worker, run::status);
     table.add(Worker, run::logs);

@@ -10,7 +10,7 @@ use devrag_proto::{Caller, Env, Error, ErrorKind, Phase, Result};
 use devrag_runtime::settings::Settings;
 use devrag_runtime::steps::gating;
 use devrag_runtime::steps::trial::{TrialStep, rehearse};
-use devrag_runtime::{RepoContext, RuntimeError};
+use devrag_runtime::{RepoContext, RuntimeError, steps};
 
 use crate::rpc::call::{Call, Peer};
 use crate::rpc::daemon::Daemon;
@@ -35,12 +35,11 @@ pub fn doctor(daemon: &Arc<Daemon>, peer: &Peer, caller: Caller, Doctor { trial 
             if let Ok(context) = context {
                 checks.push(check("state", Ok(context.places.root.display().to_string())));
                 checks.push(check("base", base(&context)));
+                checks.extend(steps::remote::stale_base_warning(&context).map(|message| warning("remote", message)));
+                checks.extend(forge(&context).transpose().map(|found| check("forge", found)));
                 let gates = gating::gates(&context, TestPurpose::Base, None).map_err(Error::from);
                 checks.push(check("gates", gates.map(|gates| format!("{} further checks", gates.checks.len()))));
-                checks.extend(
-                    gating::confinement_warning(&context)
-                        .map(|message| Check { health: Health::Warning, ..check("confinement", Ok(message)) }),
-                );
+                checks.extend(gating::confinement_warning(&context).map(|message| warning("confinement", message)));
                 checks.extend(readiness(&context.settings, &context.env));
                 if trial {
                     checks.extend(rehearse(&context).into_iter().map(|step| trial_check(&context, step)));
@@ -56,6 +55,10 @@ fn check(name: &str, result: Result<String>) -> Check {
         Ok(message) => Check { name: name.into(), health: Health::Ok, message, hint: None },
         Err(Error { message, hint, .. }) => Check { name: name.into(), health: Health::Failed, message, hint },
     }
+}
+
+fn warning(name: &str, message: String) -> Check {
+    Check { health: Health::Warning, ..check(name, Ok(message)) }
 }
 
 fn trial_check(context: &RepoContext, TrialStep { name, result }: TrialStep) -> Check {
@@ -89,7 +92,20 @@ fn git(call: &Call) -> Result<String> {
 }
 
 fn base(context: &RepoContext) -> Result<String> {
-    Ok(format!("{} at {}", context.base, context.git.tip(&context.base)?.short()))
+    Ok(format!("{} at {}", context.base, context.base_tip()?.short()))
+}
+
+fn forge(context: &RepoContext) -> Result<Option<String>> {
+    let Some((address, forge)) = steps::forge::address(context)?.zip(steps::forge::connect(context)?) else {
+        return Ok(None);
+    };
+    forge.probe()?;
+    if context.settings.opens_requests() {
+        steps::remote::fetch_base(context)?;
+        // GitHub's fine-grained tokens cannot read these.
+        forge.checks(&context.base_tip()?)?;
+    }
+    Ok(Some(format!("{} on {}", address.repo, address.url)))
 }
 
 /// What a run needs, and tasks alone do not.

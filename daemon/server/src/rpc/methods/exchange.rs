@@ -127,7 +127,7 @@ pub fn edit(call: &Call, TaskEdit { id, original, text }: TaskEdit) -> Result<Ta
 }
 
 fn redraft(context: &RepoContext, record: &Record, text: String) -> Result<Action> {
-    let (phase, base) = (record.next_phase().ok_or(Refusal::NoProposal(record.id))?, context.git.tip(&context.base)?);
+    let (phase, base) = (record.next_phase().ok_or(Refusal::NoProposal(record.id))?, context.base_tip()?);
     let linted = documents::lint(context, record, phase, &base, &text)?.ok_or(Refusal::NoProposal(record.id))?;
     Ok(Action::Redraft {
         text,

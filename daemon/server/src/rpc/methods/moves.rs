@@ -8,7 +8,7 @@ use devrag_proto::methods::{
     TaskTransition, TaskUnblock, Tasks,
 };
 use devrag_proto::{Edge, ErrorKind, LeaseId, Result, Role, Stage, Status, TaskId};
-use devrag_runtime::steps::{claim, history, revert, review};
+use devrag_runtime::steps::{claim, history, remote, revert, review};
 
 use crate::rpc::call::Call;
 
@@ -31,12 +31,16 @@ pub fn claim(call: &Call, TaskClaim { id, ttl, worktree }: TaskClaim) -> Result<
         return Ok(with_warnings(call, reply));
     }
     let context = call.context()?;
-    context.git.tip(&context.base)?;
+    let stale =
+        remote::fetch_base(&context).err().map(|error| format!("it starts from the base as last seen: {error}"));
+    context.base_tip()?;
     let decision = call.project.write(call.actor()?, command)?;
     if let Some(id) = decision.subject() {
         claim::create_worktree(&context, &decision.state[id])?;
     }
-    Ok(with_warnings(call, claimed(&call.project.state(), decision.subject())?))
+    let reply =
+        Claimed { warnings: stale.into_iter().collect(), ..claimed(&call.project.state(), decision.subject())? };
+    Ok(with_warnings(call, reply))
 }
 
 /// The claim is made by now, so a failure to look is a warning too.
@@ -97,12 +101,14 @@ pub fn approve(call: &Call, TaskApprove { id, commit, accept, reason }: TaskAppr
     let reviewed = commit.map(|rev| call.resolve(&rev)).transpose()?;
     let accepted = accept.into_iter().map(|name| (name, reason.clone().unwrap_or_default())).collect();
     let context = call.context()?;
+    remote::fetch_base(&context)?;
     let approval = review::approval(&context, &state[id], reviewed, accepted)?;
     departed(call, id, call.project.driver.approve(context, actor, approval)?)
 }
 
 pub fn revert(call: &Call, TaskRevert { id, reason }: TaskRevert) -> Result<Moved> {
     let context = call.context()?;
+    remote::fetch_base(&context)?;
     let reversal = revert::reversal(&context, &context.record(id)?, reason)?;
     match call.project.driver.revert(context, call.actor()?, reversal)? {
         Some(Departure::Conflicts(files)) => Err(ErrorKind::MergeError
@@ -123,7 +129,7 @@ fn departed(call: &Call, id: TaskId, departure: Option<Departure>) -> Result<Mov
         Some(Departure::Merged(commit)) => Some(Merge::landed(commit)),
         Some(Departure::Conflicts(files)) => Some(Merge::conflicted(files)),
         Some(Departure::Failed(error)) => return Err(error),
-        None => None,
+        Some(Departure::Published) | None => None,
     };
     Ok(Moved { task: call.project.state().task(id)?, merge })
 }

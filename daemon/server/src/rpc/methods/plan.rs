@@ -13,7 +13,7 @@ use crate::rpc::call::Call;
 const TITLE_CHARS: usize = 72;
 
 pub fn plan(call: &Call, PlanGoal { goal, yes, tdd, spec: specified, detach }: PlanGoal) -> Result<TaskReply> {
-    let spec = Spec { tdd, specified, ..spec_of(goal.trim())? };
+    let spec = Spec { tdd, specified, ..spec_of(goal.replace("\r\n", "\n").replace('\r', "\n").trim())? };
     let mut options = RunStart { plans_only: true, ..RunStart::default() };
     check_agents(&call.context()?, &options)?;
     let id = call.conclude(Command::Goal { spec, is_approved: yes }, task::newest)?.task.id;

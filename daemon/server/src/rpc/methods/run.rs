@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use devrag_proto::methods::{LogChunk, Logs, Report, Reported, RunStart, RunStatus, RunStop, RunWait, Summary};
-use devrag_proto::{Result, RunEnd};
+use devrag_proto::methods::{
+    LogChunk, Logs, RemoteSync, Report, Reported, RunStart, RunStatus, RunStop, RunWait, Summary, Synced,
+};
+use devrag_proto::{ErrorKind, Result, RunEnd};
 use devrag_runtime::steps::logs::read_logs;
-use devrag_runtime::steps::salvage;
+use devrag_runtime::steps::{forge, remote, salvage};
 use devrag_runtime::{Places, RepoContext};
 
 use crate::rpc::call::Call;
@@ -45,7 +47,22 @@ pub fn stop(call: &Call, RunStop {}: RunStop) -> Result<Summary> {
     Ok(summary(call))
 }
 
+pub fn sync(call: &Call, RemoteSync {}: RemoteSync) -> Result<Synced> {
+    let context = call.context()?;
+    if !context.settings.follows_remote() && context.settings.forge.is_none() {
+        let hint = "set merge.push, deliver.by or forge.label";
+        return Err(ErrorKind::UsageError.because("no remote or forge is followed").hint(hint));
+    }
+    let (changed, state) = (forge::sync(&context)?, call.project.state());
+    remote::note_arrival(&context)?;
+    Ok(Synced { base: context.base_tip()?, tasks: changed.into_iter().map(|id| state.row(&state[id])).collect() })
+}
+
 pub fn status(call: &Call, RunStatus {}: RunStatus) -> Result<Summary> {
+    if call.project.state().unpushed().is_some_and(|owed| owed.error.is_some()) {
+        // If that cannot be told, the rejection is still shown.
+        _ = call.context().map(|context| remote::note_arrival(&context));
+    }
     Ok(summary(call))
 }
 

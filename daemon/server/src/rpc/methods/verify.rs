@@ -13,7 +13,7 @@ pub fn verify(call: &Call, Verify { base, red, head, scope, kind }: Verify) -> R
     check_scope(&scope)?;
     let (context, git) = (call.context()?, &call.git);
     let head = call.resolve(head.as_deref().unwrap_or("HEAD"))?;
-    let base = git.fork_point(&base.map_or_else(|| Ok(git.tip(&context.base)?), |rev| call.resolve(&rev))?, &head)?;
+    let base = git.fork_point(&base.map_or_else(|| Ok(context.base_tip()?), |rev| call.resolve(&rev))?, &head)?;
     let stage = match red.map(|rev| call.resolve(&rev)).transpose()? {
         None => Stage::Work,
         Some(red) if git.contains(&head, &red)? && !git.contains(&base, &red)? => Stage::Green { red },

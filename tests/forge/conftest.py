@@ -1,0 +1,57 @@
+"""Each scenario runs against a real Gitea and a fake GitHub. `.ci/run` shows what they need."""
+
+import tempfile
+from pathlib import Path
+
+import pytest
+from gitea_server import Gitea, Server
+from github_fake import Github
+from workplace import Clone, Colleague
+
+
+@pytest.fixture(scope="session")
+def gitea_server():
+    server = Server()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def folder():
+    """Short enough for a socket's path."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
+        yield Path(name)
+
+
+@pytest.fixture(params=["gitea", "github"])
+def forge(request, folder):
+    if request.param == "gitea":
+        yield Gitea(request.getfixturevalue("gitea_server"), folder.name.replace("_", "x"))
+        return
+    fake = Github(folder)
+    yield fake
+    fake.server.shutdown()
+    assert not fake.faults, fake.faults[0]
+
+
+@pytest.fixture
+def clones(folder, forge):
+    made = []
+
+    def make():
+        made.append(Clone(folder / str(len(made)), forge))
+        return made[-1]
+
+    yield make
+    for clone in made:
+        clone.start("daemon", "stop").communicate()
+
+
+@pytest.fixture
+def clone(clones):
+    return clones()
+
+
+@pytest.fixture
+def colleague(folder, forge):
+    return Colleague(folder, forge)
