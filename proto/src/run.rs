@@ -63,6 +63,20 @@ impl RunEnd {
     }
 }
 
+impl Usage {
+    /// `None` if the agents reported nothing.
+    pub fn in_words(self) -> Option<String> {
+        let Self { cost_usd, input_tokens, output_tokens } = self;
+        let tokens =
+            (input_tokens > 0 || output_tokens > 0).then(|| format!("{input_tokens} tokens in, {output_tokens} out"));
+        cost_usd
+            .map(|dollars| format!("${dollars:.2}"))
+            .into_iter()
+            .chain(tokens)
+            .reduce(|all, part| all + ", " + &part)
+    }
+}
+
 /// What agents reported that they spent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Usage {
@@ -105,6 +119,11 @@ pub enum Phase {
 }
 
 impl Phase {
+    /// The most that a planner's document may have in it.
+    pub fn document_bytes(self) -> usize {
+        if self == Self::Plan { crate::limits::DOCUMENT_BYTES } else { crate::limits::SPECIFICATION_BYTES }
+    }
+
     /// Its product is a document, and its edits are discarded.
     pub fn is_the_planners(self) -> bool {
         matches!(self, Self::Plan | Self::Research | Self::Spec | Self::Synthesize)

@@ -122,6 +122,21 @@ class Gitea:
     def fail_check(self, commit, name, detail):
         self.call("ada", "POST", f"/statuses/{commit}", state="failure", context=name, description=detail)
 
+    def fail_job(self, log):
+        """Acts as a runner of Actions, and fails the next job."""
+
+        def rpc(method, body, runner=None):
+            identity = {"x-runner-uuid": runner["uuid"], "x-runner-token": runner["token"]} if runner else {}
+            url, headers = f"{self.url}/api/actions/runner.v1.RunnerService/{method}", {"Content-Type": "application/json", **identity}
+            with DIRECT.open(urllib.request.Request(url, json.dumps(body).encode(), headers)) as reply:
+                return json.load(reply)
+
+        token = self.call("ada", "POST", "/actions/runners/registration-token")["token"]
+        runner = rpc("Register", {"name": "scripted", "token": token, "labels": ["any"]})["runner"]
+        task = until(lambda: rpc("FetchTask", {}, runner).get("task"))["id"]
+        rpc("UpdateLog", {"taskId": task, "rows": [{"time": "2027-01-01T00:00:00Z", "content": log}], "noMore": True}, runner)
+        rpc("UpdateTask", {"state": {"id": task, "result": "RESULT_FAILURE", "stoppedAt": "2027-01-01T00:00:01Z"}}, runner)
+
     def verdicts(self, commit):
         return {it["context"]: it["status"] for it in self.call("ada", "GET", f"/statuses/{commit}")}
 

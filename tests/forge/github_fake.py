@@ -44,7 +44,7 @@ class Github:
         self.routes = [(Operation(method, template), handler) for method, template, handler in ROUTES]
         self.ids, self.items, self.statuses, self.runs = itertools.count(1), {}, {}, {}
         self.needs_approval, self.faults, self.answers, self.refusal = False, [], [], None
-        self.name = self.repo
+        self.name, self.forbids_merges = self.repo, False
         self.server = serve(self.answer)
         self.url = self.server.url
 
@@ -136,6 +136,8 @@ class Github:
     @route("PUT", "/pulls/{pull_number}/merge")
     def merge_request(self, number, merge_method, sha, commit_title, commit_message):
         request = self.as_request(self.items[number])
+        if self.forbids_merges:
+            return 403, {"message": "Only maintainers may merge"}
         if request["state"] != "open" or request["mergeable_state"] != "clean":
             return 405, {"message": "Pull Request is not mergeable"}
         if request["head"]["sha"] != sha:

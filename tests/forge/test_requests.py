@@ -1,5 +1,7 @@
 """From approved work to a merged pull request."""
 
+import json
+
 import pytest
 from workplace import git, until
 
@@ -145,3 +147,26 @@ class TestWhatPeopleDoWithGit:
             git(colleague.path, "commit", "-q", "-m", "By hand")
             git(colleague.path, "push", "-q")
         assert clone.call("run")["counts"]["done"] == 1
+
+
+@pytest.mark.parametrize("forge", ["gitea"], indirect=True)
+def test_the_log_of_a_job_of_giteas_actions_reaches_the_worker(clone, forge, colleague):
+    workflow = {"name": "CI", "on": "pull_request", "jobs": {"unit": {"runs-on": "any", "steps": [{"run": "make"}]}}}
+    colleague.push("main", ".gitea/workflows/ci.yml", json.dumps(workflow))
+    clone.env["GITEA_TOKEN"] = forge.server.tokens["ada"]
+    clone.call("task", "create", "Fails there")
+    clone.deliver()
+    forge.fail_job("Segmentation fault in parse")
+    clone.deliver()
+    assert "Segmentation fault in parse" in clone.launches()[1]
+
+
+@pytest.mark.parametrize("forge", ["github"], indirect=True)
+def test_a_merge_that_the_forge_forbids_is_named_and_left_to_people(clone, forge):
+    forge.forbids_merges = True
+    clone.set({"forge.merge": "true"})
+    clone.call("task", "create", "Not ours to merge")
+    number = clone.deliver()["number"]
+    assert "Only maintainers" in clone.task()["reason"]
+    forge.merge(number, "squash")
+    assert clone.call("run")["counts"]["done"] == 1

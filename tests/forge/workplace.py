@@ -112,10 +112,11 @@ class Colleague:
         self.path = folder / "colleague"
         git(folder, "clone", "-q", forge.owners_remote, self.path)
 
-    def push(self, branch, name):
+    def push(self, branch, name, text="A colleague's\n"):
         git(self.path, "fetch", "-q")
         git(self.path, "checkout", "-q", "--detach", f"origin/{branch}")
-        (self.path / name).write_text("A colleague's\n")
+        (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.path / name).write_text(text)
         git(self.path, "add", name)
         git(self.path, "commit", "-q", "-m", f"Write {name}")
         git(self.path, "push", "-q", "origin", f"HEAD:{branch}")

@@ -181,7 +181,7 @@ pub enum RequestNews {
     /// With how, such as "was closed".
     Closed(String),
     Reopened,
-    /// It must not be merged as it is, and only a person can put that right; with why.
+    /// It cannot or must not be merged as it is, and only a person can put that right; with why.
     Unfit(String),
     /// From writers and from checks.
     Objections {

@@ -27,6 +27,9 @@ pub trait Forge {
     /// Returns whether it has merged. A head that has moved, or a rule that is not met, is no error.
     fn merge(&self, request: u64, squash: &Squash) -> Result<bool>;
 
+    /// Of a check that is a job of the forge's own Actions.
+    fn log_of(&self, commit: &CommitId, check: &Check) -> Result<Option<String>>;
+
     /// Oldest first.
     fn timeline(&self, issue: u64) -> Result<Vec<TimelineEntry>>;
 
@@ -76,10 +79,6 @@ pub trait Forge {
         statuses(self.http(), commit)
     }
 
-    fn job_log(&self, job: u64) -> Result<String> {
-        self.http().text(&format!("/actions/jobs/{job}/logs"))
-    }
-
     /// The open ones, oldest first.
     fn labelled_issues(&self, label: &str) -> Result<Vec<Issue>> {
         let mut issues: Vec<Issue> = self.http().list(&format!("/issues?state=open&labels={}", encoded(label)))?;
@@ -117,16 +116,20 @@ fn write(forge: &(impl Forge + ?Sized), method: &str, path: &str, body: Value) -
     forge.http().send::<IgnoredAny>(method, path, body).map(drop)
 }
 
+pub(crate) fn job_log(http: &Http, job: Option<u64>) -> Result<Option<String>> {
+    job.map(|job| http.text(&format!("/actions/jobs/{job}/logs"))).transpose()
+}
+
 /// The first of the ways to merge, each named with its setting, that the repository allows.
 pub(crate) fn merge_method(http: &Http, methods: [(&'static str, &str); 3]) -> Result<&'static str> {
     let repository: Value = http.get("")?;
     Ok(methods.iter().find(|(_, setting)| repository[setting] != false).unwrap_or(&methods[0]).0)
 }
 
-/// Both forges answer 405 where a rule is not met, and 409 where the head has moved. The request is left to people.
+/// Both forges answer 405 where a rule is not met, and 409 where the head has moved.
 pub(crate) fn merged(reply: Result<IgnoredAny>) -> Result<bool> {
     match reply {
-        Err(error) if error.has_status(&[403, 405, 409, 422]) => Ok(false),
+        Err(error) if error.has_status(&[405, 409]) => Ok(false),
         other => other.map(|_| true),
     }
 }

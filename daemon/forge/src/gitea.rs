@@ -1,14 +1,14 @@
 //! The API of Gitea, and of Forgejo.
 
-use devrag_proto::{BranchName, Time};
+use devrag_proto::{BranchName, CommitId, Time};
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::error::found;
-use crate::forge::{merge_method, merged};
+use crate::forge::{job_log, merge_method, merged};
 use crate::http::{Http, encoded};
 use crate::shapes::{Label, Permission, User, login};
-use crate::{Forge, Remark, Request, Result, Squash, TimelineEntry};
+use crate::{Check, Forge, Remark, Request, Result, Squash, TimelineEntry};
 
 pub struct Gitea<'a> {
     http: Http<'a>,
@@ -35,6 +35,28 @@ struct InlineComment {
     position: u64,
     original_position: u64,
     body: String,
+}
+
+#[derive(Deserialize)]
+struct Runs {
+    workflow_runs: Vec<Run>,
+}
+
+#[derive(Deserialize)]
+struct Run {
+    id: u64,
+}
+
+#[derive(Deserialize)]
+struct Jobs {
+    jobs: Vec<Job>,
+}
+
+#[derive(Deserialize)]
+struct Job {
+    id: u64,
+    name: String,
+    conclusion: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -102,6 +124,29 @@ impl Forge for Gitea<'_> {
             }
         }
         Ok(remarks)
+    }
+
+    /// A job's status is named `WORKFLOW / JOB (EVENT)`, and does not have its id. Only an owner may list the runs.
+    fn log_of(&self, commit: &CommitId, check: &Check) -> Result<Option<String>> {
+        if !check.name.contains(" / ") {
+            return Ok(None);
+        }
+        let is_its_job = |job: &Job| {
+            job.conclusion.as_deref() == Some("failure") && check.name.contains(&format!(" / {} (", job.name))
+        };
+        for Run { id } in
+            self.http.pages(&format!("/actions/runs?head_sha={commit}"), |page: Runs| page.workflow_runs)?
+        {
+            if let Some(job) = self
+                .http
+                .pages(&format!("/actions/runs/{id}/jobs"), |page: Jobs| page.jobs)?
+                .into_iter()
+                .find(is_its_job)
+            {
+                return job_log(&self.http, Some(job.id));
+            }
+        }
+        Ok(None)
     }
 
     /// It checks its other rules at the merge, also for an admin.

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::error::found;
-use crate::forge::{merge_method, merged, statuses};
+use crate::forge::{job_log, merge_method, merged, statuses};
 use crate::http::{Http, encoded};
 use crate::shapes::{Label, Permission, User, login};
 use crate::{Check, CheckState, Forge, Remark, Request, Result, Squash, TimelineEntry};
@@ -128,6 +128,10 @@ impl Forge for Github<'_> {
         runs.sort_by(|a, b| (&a.name, b.id).cmp(&(&b.name, a.id)));
         runs.dedup_by(|older, newest| older.name == newest.name);
         Ok(statuses(&self.http, commit)?.into_iter().chain(runs.into_iter().map(check)).collect())
+    }
+
+    fn log_of(&self, _: &CommitId, check: &Check) -> Result<Option<String>> {
+        job_log(&self.http, check.job)
     }
 
     /// An admin's token would merge past the rules, so they are asked first.

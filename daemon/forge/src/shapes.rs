@@ -166,8 +166,8 @@ pub struct Check {
     pub name: String,
     pub state: CheckState,
     pub detail: String,
-    /// The job whose log the forge has.
-    pub job: Option<u64>,
+    /// Its job of GitHub Actions.
+    pub(crate) job: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -4,7 +4,7 @@ use devrag_proto::methods::{Diff, TaskDetail};
 use devrag_proto::{CommitId, DocumentStanding, Evidence, Kind, Severity, Stage, Task, Verdict};
 
 use super::task::{lease, remark};
-use super::{date_and_time, document, event, fact, listed, spending, status};
+use super::{date_and_time, document, event, fact, listed, status};
 use crate::page::{Page, Span, accent, bad, dim, good, plain, strong, warn};
 
 pub fn show(page: &mut Page, TaskDetail { task, changelog }: &TaskDetail) {
@@ -73,7 +73,7 @@ fn facts(task: &Task) -> impl Iterator<Item = Vec<Span>> {
         ("Lease", task.lease.as_ref().map(lease)),
         ("Attempt", attempt),
         ("Failed attempts", listed((task.failed_attempts > 0).then_some(task.failed_attempts))),
-        ("Cost", spending(task.usage)),
+        ("Cost", task.usage.in_words()),
         ("Branch", listed(&task.branch)),
         ("Frozen tests", listed(task.red.as_ref().map(CommitId::short))),
         ("Worktree", task.worktree.as_ref().map(|path| path.display().to_string())),

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use devrag_proto::methods::Summary;
 use devrag_proto::{Change, Event, Phase, Status, TaskId, Time, Usage};
 
-use super::{bar, duration, spending};
+use super::{bar, duration};
 use crate::page::{Page, Span, accent, dim, plain, strong, warn};
 
 /// An agent at work.
@@ -60,7 +60,7 @@ impl Crew {
         let count = |statuses: &[Status]| statuses.iter().map(|status| summary.counts[status] as u64).sum::<u64>();
         let (merged, aside) = (u64::from(run.merged), count(&[Status::Devreview, Status::Blocked]));
         let total = merged + aside + count(&[Status::Todo, Status::InProgress, Status::Review]);
-        let dollars = |usage: Usage| spending(Usage { cost_usd: usage.cost_usd, ..Usage::default() });
+        let dollars = |usage: Usage| Usage { cost_usd: usage.cost_usd, ..Usage::default() }.in_words();
         let facts = [
             Some(plain(format_args!("{merged} of {total} merged"))),
             (aside > 0).then(|| warn(format_args!(" · {aside} for you"))),

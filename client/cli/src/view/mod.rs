@@ -15,7 +15,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use devrag_proto::methods::Merge;
-use devrag_proto::{Status, Time, Usage};
+use devrag_proto::{Status, Time};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
@@ -66,14 +66,6 @@ fn counted(count: impl Display, noun: &str) -> String {
         "1" => format!("1 {noun}"),
         count => format!("{count} {noun}s"),
     }
-}
-
-/// `None` if the agents reported nothing.
-fn spending(usage: Usage) -> Option<String> {
-    let Usage { cost_usd, input_tokens, output_tokens } = usage;
-    let tokens =
-        (input_tokens > 0 || output_tokens > 0).then(|| format!("{input_tokens} tokens in, {output_tokens} out"));
-    listed(cost_usd.map(|dollars| format!("${dollars:.2}")).into_iter().chain(tokens))
 }
 
 fn duration(duration: Duration) -> String {

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use devrag_proto::methods::{MergedTask, Reported};
 
-use super::{counted, date_and_time, listed, run, spending};
+use super::{counted, date_and_time, listed, run};
 use crate::page::{Page, Span, dim, plain, strong, warn};
 
 pub fn report(page: &mut Page, report: &Reported) {
@@ -58,7 +58,7 @@ fn overview(Reported { run, usage, counts, .. }: &Reported) -> Vec<String> {
     let run = run
         .as_ref()
         .map(|run| format!("Run {} {}.", run.number, run.end.as_ref().map_or("is active".into(), run::ending)));
-    let spent = spending(*usage).map(|spent| format!("Agents spent {spent}."));
+    let spent = usage.in_words().map(|spent| format!("Agents spent {spent}."));
     [run, spent, run::tally(counts).map(|tally| format!("Tasks: {tally}."))].into_iter().flatten().collect()
 }
 
@@ -66,7 +66,7 @@ fn facts(task: &MergedTask) -> String {
     let parts = [
         Some(task.commit.short().to_owned()),
         (task.attempts > 0).then(|| counted(task.attempts, "attempt")),
-        spending(task.usage),
+        task.usage.in_words(),
         (!task.verified).then(|| "unverified".to_owned()),
         task.reverted.then(|| "reverted since".to_owned()),
     ];

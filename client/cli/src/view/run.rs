@@ -7,7 +7,7 @@ use devrag_proto::methods::{
 };
 use devrag_proto::{Counts, Role, Run, RunEnd, Status, Time};
 
-use super::{counted, date_and_time, duration, fact, listed, spending};
+use super::{counted, date_and_time, duration, fact, listed};
 use crate::page::{Page, Span, accent, dim, plain, strong, warn};
 
 const BLOCKED_SHOWN: usize = 5;
@@ -22,7 +22,7 @@ pub fn summary(page: &mut Page, summary: &Summary) {
     let run = summary.run.as_ref();
     let facts = [
         ("Work", run.map(effort)),
-        ("Cost", run.and_then(|run| spending(run.usage))),
+        ("Cost", run.and_then(|run| run.usage.in_words())),
         ("Limited until", run.and_then(|run| run.limited_until).map(date_and_time)),
         ("Waits because", run.and_then(|run| run.outage.clone())),
         ("Tasks", tally(&summary.counts)),

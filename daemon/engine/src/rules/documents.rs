@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use devrag_proto::{Change, Edge, Kind, Phase, Plan, PlannedTask, Proposal, Spec, TaskId, limits};
+use devrag_proto::{Change, Edge, Kind, Phase, Plan, PlannedTask, Proposal, Spec, TaskId};
 
 use super::{Draft, Ruling, bounds, permit};
 use crate::Refusal;
@@ -28,7 +28,7 @@ impl Draft {
         proposal: Option<Proposal>,
     ) -> Ruling {
         // One that is too long has failed its lints, or is only notes.
-        let most = if phase == Phase::Plan { limits::DOCUMENT_BYTES } else { limits::SPECIFICATION_BYTES };
+        let most = phase.document_bytes();
         if proposal.is_none() {
             text.truncate((0..=most.min(text.len())).rfind(|at| text.is_char_boundary(*at)).unwrap_or(0));
         }

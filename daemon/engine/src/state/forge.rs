@@ -61,6 +61,11 @@ impl Record {
         self.links.as_ref()?.issue.as_ref().map(|(link, _)| link)
     }
 
+    /// What has a forge close its issue when the work is merged.
+    pub fn closing_line(&self) -> Option<String> {
+        self.issue().map(|issue| format!("Closes #{}", issue.number))
+    }
+
     pub fn open_request(&self) -> Option<&Published> {
         self.links.as_ref()?.request.as_ref().filter(|request| request.standing == RequestStanding::Open)
     }

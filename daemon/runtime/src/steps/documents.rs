@@ -4,7 +4,7 @@ use devrag_engine::Record;
 use devrag_gates::diff::{is_test_file, tests_in};
 use devrag_gates::{PathGlobs, TestId};
 use devrag_git::TreeId;
-use devrag_proto::{CommitId, Phase, Proposal, Specification, limits};
+use devrag_proto::{CommitId, Phase, Proposal, Specification};
 
 use crate::context::RepoContext;
 use crate::error::Result;
@@ -21,7 +21,7 @@ pub fn lint(
     base: &CommitId,
     text: &str,
 ) -> Result<Option<Result<Proposal, String>>> {
-    let most = if phase == Phase::Plan { limits::DOCUMENT_BYTES } else { limits::SPECIFICATION_BYTES };
+    let most = phase.document_bytes();
     if text.len() > most {
         return Ok(Some(Err(format!("it has {} bytes, and may have {most}", text.len()))));
     }

@@ -55,7 +55,7 @@ pub(super) fn messages(context: &RepoContext, record: &Record) -> Result<Vec<Str
     let (headline, changelog) =
         (Headline { title: &title, ..Headline::of(record) }, briefing::changelog(context, record.id)?);
     let body = message::body(summary_of(&changelog).filter(|_| record.was_claimed_by_run()), &record.spec.criteria);
-    let closes = record.issue().map(|issue| format!("Closes #{}", issue.number)).unwrap_or_default();
+    let closes = record.closing_line().unwrap_or_default();
     let with = |body: &str| headline.with_body(&context.settings.merge.message, format!("{body}\n\n{closes}").trim());
     let mut messages = vec![with(&body), with("")];
     messages.dedup();

@@ -2,7 +2,6 @@
 
 use devrag_engine::{Record, accepted_findings, summary_of};
 use devrag_forge::defused;
-use devrag_proto::Usage;
 
 use crate::context::RepoContext;
 use crate::error::Result;
@@ -43,19 +42,19 @@ pub(super) fn body(context: &RepoContext, record: &Record) -> Result<String> {
         ("## Criteria\n\n", criteria.collect()),
         ("## Findings\n\n", accepted.collect()),
         ("## Notes\n\n", notes.collect()),
-        ("## Evidence\n\n", tests.into_iter().chain(cost(record.usage)).collect::<Vec<_>>()),
+        (
+            "## Evidence\n\n",
+            tests
+                .into_iter()
+                .chain(record.usage.in_words().map(|cost| format!("Its agents cost {cost}.")))
+                .collect::<Vec<_>>(),
+        ),
     ];
     let section = |(heading, lines): (&str, Vec<String>)| {
         let text: String = defused(&context.repo.secrets.mask(&lines.join("\n"))).chars().take(SECTION_CHARS).collect();
         (!lines.is_empty()).then(|| format!("{heading}{text}"))
     };
     // First, where no unclosed block of code can swallow it.
-    let closes = record.issue().map(|issue| format!("Closes #{}", issue.number));
+    let closes = record.closing_line();
     Ok(closes.into_iter().chain(sections.into_iter().filter_map(section)).collect::<Vec<_>>().join("\n\n"))
-}
-
-fn cost(Usage { cost_usd, input_tokens, output_tokens }: Usage) -> Option<String> {
-    let tokens = (input_tokens + output_tokens > 0).then(|| format!("{input_tokens} tokens in, {output_tokens} out"));
-    let parts: Vec<String> = cost_usd.map(|dollars| format!("${dollars:.2}")).into_iter().chain(tokens).collect();
-    (!parts.is_empty()).then(|| format!("Its agents cost {}.", parts.join(", ")))
 }

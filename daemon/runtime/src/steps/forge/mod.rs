@@ -63,7 +63,7 @@ impl Exchange<'_> {
         match self.context.repo.journal.write(rule).map_err(RuntimeError::Journal)? {
             Ok(decision) => self.changed.extend(decision.subject()),
             Err(Refusal::Moved(_) | Refusal::Busy(_) | Refusal::WrongStart { .. }) => {}
-            Err(refusal) => tracing::warn!(%refusal, "news from the forge is not taken"),
+            Err(refusal) => return Err(refusal.into()),
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! Looking at the pull requests that are open, and merging or closing them.
 
 use devrag_engine::{Facet, Fact, Objection, Published, Record, RequestNews, RequestStanding};
-use devrag_forge::{Check, CheckState, Remark, Request, Squash, failing_part, visible};
+use devrag_forge::{Check, CheckState, ForgeError, Remark, Request, Squash, failing_part, visible};
 use devrag_git::MergedTree;
 use devrag_proto::CommitId;
 
@@ -117,9 +117,11 @@ impl Exchange<'_> {
     fn merge(&self, record: &Record, Published { link, head, .. }: &Published) -> Result<Option<RequestNews>> {
         let message = merging::messages(self.context, record)?.remove(0);
         let (subject, body) = message.split_once("\n\n").unwrap_or((&message, ""));
-        if !self.forge.merge(link.number, &Squash { head, subject, body })? {
-            return Ok(None);
-        }
+        match self.forge.merge(link.number, &Squash { head, subject, body }) {
+            Err(refusal @ ForgeError::Refused { .. }) => return Ok(Some(RequestNews::Unfit(refusal.to_string()))),
+            Ok(false) => return Ok(None),
+            merged => merged?,
+        };
         let merged = self.forge.request(link.number)?.filter(Request::is_merged);
         merged.zip(record.open_request()).map(|(request, published)| self.ending(published, &request)).transpose()
     }
@@ -140,12 +142,15 @@ impl Exchange<'_> {
                 remarks.push(Objection { key: key.clone(), text: format!("{author} {what}:\n{}", visible(text)) });
             }
         }
-        for Check { name, detail, job, .. } in checks.iter().filter(|check| check.state == CheckState::Failed) {
+        for check @ Check { name, detail, .. } in checks.iter().filter(|check| check.state == CheckState::Failed) {
             let key = format!("check-{}-{name}", head.short());
             if published.handled.contains(&key) {
                 continue;
             }
-            let log = match job.filter(|_| failures.len() < LOGS_READ).map(|job| self.forge.job_log(job)) {
+            let log = match (failures.len() < LOGS_READ)
+                .then(|| self.forge.log_of(head, check))
+                .and_then(std::result::Result::transpose)
+            {
                 Some(Ok(log)) => format!("\nIts log:\n{}", failing_part(&log)),
                 Some(Err(error)) => format!("\nIts log could not be read: {error}"),
                 None => String::new(),
