@@ -208,7 +208,12 @@ pub enum Change {
         slot: u32,
         /// Where the base branch was.
         base: CommitId,
+        /// Its agent is `agent.fallback`.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        fallback: bool,
     },
+    /// The running agent has been given the corrections so far, with no restart.
+    SteeringHeard,
     /// What a running agent has reported so far, so that a crash cannot hide it from `--budget-usd`.
     AttemptSpent {
         usage: Usage,

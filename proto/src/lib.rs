@@ -1,5 +1,6 @@
 //! The wire: each method's params and result, tasks, events, errors and exit codes. No I/O.
 
+pub mod agent;
 mod caller;
 mod document;
 mod error;
@@ -15,6 +16,7 @@ mod run;
 mod task;
 mod text;
 mod time;
+pub mod trouble;
 
 pub use caller::{Caller, Env, Role};
 pub use document::{Behaviour, Citation, Document, DocumentStanding, Plan, PlannedTask, Proposal, Specification};

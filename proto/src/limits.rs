@@ -23,3 +23,5 @@ pub const SPECIFICATION_BYTES: usize = 32 << 10;
 pub const CORRECTION_BYTES: usize = 16 << 10;
 pub const LESSON_BYTES: usize = 1_024;
 pub const LESSONS_PER_ATTEMPT: usize = 10;
+/// All that the built-in agent and its model have said in an attempt and those that it continues.
+pub const TRANSCRIPT_BYTES: u64 = 64 << 20;

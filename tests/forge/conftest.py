@@ -1,8 +1,5 @@
 """Each scenario runs against a real Gitea and a fake GitHub. `.ci/run` shows what they need."""
 
-import tempfile
-from pathlib import Path
-
 import pytest
 from gitea_server import Gitea, Server
 from github_fake import Github
@@ -14,13 +11,6 @@ def gitea_server():
     server = Server()
     yield server
     server.stop()
-
-
-@pytest.fixture
-def folder():
-    """Short enough for a socket's path."""
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
-        yield Path(name)
 
 
 @pytest.fixture(params=["gitea", "github"])
@@ -44,7 +34,7 @@ def clones(folder, forge):
 
     yield make
     for clone in made:
-        clone.start("daemon", "stop").communicate()
+        clone.close()
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import urllib.error
 import urllib.request
 from pathlib import Path
 
-from workplace import until
+from project import until
 
 ACCOUNTS = ["ada", "robot", "outsider"]
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))

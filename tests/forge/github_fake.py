@@ -9,7 +9,7 @@ import traceback
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from github_description import Operation, shaped
-from workplace import git, serve
+from project import git, serve
 
 PAGE = 2
 ROUTES = []

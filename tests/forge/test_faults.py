@@ -7,7 +7,7 @@ import signal
 import time
 
 import pytest
-from workplace import serve, until
+from project import serve, until
 
 
 class Relay:

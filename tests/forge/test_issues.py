@@ -4,7 +4,7 @@ import signal
 import time
 
 import pytest
-from workplace import until
+from project import until
 
 
 @pytest.fixture(autouse=True)

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from workplace import git, until
+from project import git, until
 
 
 @pytest.mark.parametrize("method", ["squash", "merge", "rebase"])

@@ -1,16 +1,7 @@
-"""A clone with a daemon of its own, and a scripted worker."""
+"""A clone of a forge's repository, with a scripted worker."""
 
-import json
-import os
-import subprocess
-import threading
-import time
-from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
+from project import Project, git, until
 
-BINARIES = Path(os.environ.get("DEVRAG_BIN") or Path(__file__).parents[2] / "target/debug")
-IDENTITY = {f"GIT_{who}_{what}": "ada@example.invalid" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
-GIT = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1", **IDENTITY}
 WORKER = """
 launch=$NOTES/$(ls $NOTES | wc -l)
 cat > $launch; ls >> $launch; env >> $launch
@@ -22,71 +13,13 @@ echo '{"outcome":"done","message":"Adds a file. Fixes #1 for @ada.","cost_usd":0
 """
 
 
-def until(condition, secs=40):
-    deadline = time.monotonic() + secs
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it did not happen"
-        time.sleep(0.1)
-    return result
-
-
-def git(folder, *words):
-    return subprocess.check_output(["git", *words], cwd=folder, env=GIT, text=True).strip()
-
-
-def serve(answer):
-    """`answer` gets the method, target, headers and body. It gives the status, headers and body, or None to hang up."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def respond(self):
-            reply = answer(self.command, self.path, self.headers, self.rfile.read(int(self.headers.get("Content-Length", 0))))
-            if reply:
-                status, headers, body = reply
-                self.send_response_only(status)
-                for name, value in {**headers, "Content-Length": len(body)}.items():
-                    self.send_header(name, value)
-                self.end_headers()
-                self.wfile.write(body)
-
-        do_GET = do_POST = do_PUT = do_PATCH = respond
-
-    server = HTTPServer(("127.0.0.1", 0), Handler)
-    server.url = f"http://127.0.0.1:{server.server_port}"
-    threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-    return server
-
-
-class Clone:
+class Clone(Project):
     def __init__(self, folder, forge):
-        self.path, self.notes, self.forge = folder / "clone", folder / "notes", forge
-        self.notes.mkdir(parents=True)
+        super().__init__(folder, forge.remote, {forge.variable: forge.token})
+        self.forge = forge
         (folder / "worker.sh").write_text(WORKER)
-        places = {"HOME": str(folder), "XDG_RUNTIME_DIR": str(folder), "NOTES": str(self.notes)}
-        self.env = {**GIT, **places, forge.variable: forge.token}
-        git(folder, "clone", "-q", forge.remote, self.path)
-        self.call("init")
         self.set({"agent.worker": f"sh {folder}/worker.sh", "test.command": f'test -z "${forge.variable}"', "review.by": "gates"})
         self.set({"deliver.by": "pull-request", "forge.kind": forge.kind, "forge.url": forge.url, "forge.repo": forge.repo})
-
-    def start(self, *words):
-        command = [BINARIES / "devrag", "--json", *map(str, words)]
-        return subprocess.Popen(command, cwd=self.path, env=self.env, stdout=subprocess.PIPE, text=True)
-
-    def call(self, *words, code=0):
-        process = self.start(*words)
-        reply = json.loads(process.communicate(timeout=90)[0])
-        assert code in (None, process.returncode), reply
-        return reply.get("data") or reply["error"]
-
-    def set(self, values):
-        for key, value in values.items():
-            self.call("config", "set", key, value)
-
-    def task(self, task="T-1"):
-        return self.call("task", "show", task)["task"]
-
-    def tasks(self):
-        return self.call("task", "list")["tasks"]
 
     def launches(self):
         return [path.read_text() for path in sorted(self.notes.iterdir())]

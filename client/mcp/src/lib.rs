@@ -2,7 +2,7 @@
 
 mod schema;
 mod server;
-mod tools;
+pub mod tools;
 mod trim;
 
 use std::path::PathBuf;

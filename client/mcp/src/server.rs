@@ -7,7 +7,7 @@ use devrag_link::Link;
 use devrag_proto::methods::Attempting;
 use devrag_proto::{ErrorKind, Result, Role, VERSION};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, JsonObject, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
@@ -17,7 +17,6 @@ use tokio::sync::Mutex;
 use tokio::task::JoinHandle;
 
 use crate::tools::{self, Entry};
-use crate::trim::trimmed;
 
 /// Hosts give up on a tool after a minute.
 const PATIENCE_SECS: u64 = 25;
@@ -47,14 +46,16 @@ impl Server {
         Self { link, tools, instructions, patience, pending: Mutex::default() }
     }
 
-    async fn call(&self, entry: &Entry, params: Value) -> Result<Value> {
-        let (key, call, mut link) = (format!("{} {params}", entry.tool.name), entry.call, self.link.clone());
+    async fn call(&self, entry: &Entry, params: JsonObject) -> Result<Value> {
+        let mut sorted = Value::Object(params.clone());
+        sorted.sort_all_objects();
+        let (key, entry, mut link) = (format!("{} {sorted}", entry.tool.name), entry.clone(), self.link.clone());
         // A caller that went away and came back has most likely changed its files, and means a new dry run.
         let is_read = entry.tool.annotations.is_some();
         let earlier =
             self.pending.lock().await.remove(&key).filter(|(_, asked)| !is_read || asked.elapsed() < self.patience);
         let earlier = earlier.map(|(job, _)| job);
-        let mut job = earlier.unwrap_or_else(|| tokio::task::spawn_blocking(move || call(&mut link, params)));
+        let mut job = earlier.unwrap_or_else(|| tokio::task::spawn_blocking(move || entry.call(&mut link, params)));
         match tokio::time::timeout(self.patience, &mut job).await {
             Ok(ended) => ended.unwrap_or_else(|panic| Err(ErrorKind::UnexpectedError.because(panic.to_string()))),
             Err(_) => {
@@ -88,11 +89,9 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let unknown = || ErrorData::invalid_params(format!("there is no tool {:?}", request.name), None);
         let entry = self.tools.iter().find(|entry| entry.tool.name == request.name).ok_or_else(unknown)?;
-        // The fixed ones last, so that they win.
-        let params = request.arguments.unwrap_or_default().into_iter().chain(entry.fixed.clone()).collect();
         let content = |value: Value| vec![ContentBlock::text(value.to_string())];
-        Ok(match self.call(entry, params).await {
-            Ok(reply) => CallToolResult::success(content(trimmed(reply))).into(),
+        Ok(match self.call(entry, request.arguments.unwrap_or_default()).await {
+            Ok(reply) => CallToolResult::success(content(reply)).into(),
             Err(error) => CallToolResult::error(content(json!({"error": error}))).into(),
         })
     }

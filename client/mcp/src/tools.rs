@@ -11,22 +11,29 @@ use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use serde_json::Value;
 
 use crate::schema;
+use crate::trim::trimmed;
 
+#[derive(Clone)]
 pub struct Entry {
     pub tool: Tool,
     /// Params that the agent does not get to choose.
-    pub fixed: JsonObject,
-    pub call: fn(&mut Link, Value) -> Result<Value>,
+    fixed: JsonObject,
+    relay: fn(&mut Link, Value) -> Result<Value>,
 }
 
 fn entry<M: Method>(description: &'static str, params: &str) -> Entry {
     let name = M::NAME.trim_start_matches("run.").replace('.', "_");
     let tool = Tool::new(name, description, schema::compact::<M>(params));
     let tool = if M::READS { tool.annotate(ToolAnnotations::new().read_only(true)) } else { tool };
-    Entry { tool, fixed: JsonObject::new(), call: Link::relay::<M> }
+    Entry { tool, fixed: JsonObject::new(), relay: Link::relay::<M> }
 }
 
 impl Entry {
+    pub fn call(&self, link: &mut Link, arguments: JsonObject) -> Result<Value> {
+        // The fixed ones last, so that they win.
+        (self.relay)(link, arguments.into_iter().chain(self.fixed.clone()).collect()).map(trimmed)
+    }
+
     fn with(mut self, param: &str, value: impl Into<Value>) -> Self {
         self.fixed.insert(param.to_owned(), value.into());
         self

@@ -2,20 +2,22 @@
 
 use std::io;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use devrag_engine::AgentEnd;
 use devrag_jobs::Secrets;
 use devrag_process::{Ending, Excerpt, Limits, Program, Stream, Watcher};
+use devrag_proto::agent::News;
 use devrag_proto::methods::RunReport;
 use devrag_proto::{AttemptEnd, Usage};
 use parking_lot::Mutex;
 
-use crate::agent::Agent;
+use crate::agent::{Abilities, Agent};
 use crate::lines::Lines;
 use crate::log::Log;
-use crate::presets::{Preset, Trouble};
-use crate::stream::{Adapter, StreamState, end_of};
+use crate::stream::{StreamState, end_of};
+use crate::transcript::Transcript;
 
 /// An agent that has given its result and then prints nothing on stdout for this long is ended, and its work judged.
 const LINGER: Duration = Duration::from_secs(10);
@@ -27,61 +29,60 @@ pub struct Live {
     pub progress: Mutex<(String, Usage)>,
     /// What it reported over the socket.
     pub report: Mutex<Option<RunReport>>,
+    pub transcript: Mutex<Option<Transcript>>,
+    pub asks_each_turn: AtomicBool,
 }
 
 pub struct Launch<'a> {
     pub program: Program,
-    pub agent: &'a Agent,
+    pub agent: &'a dyn Agent,
     pub limits: Limits<'a>,
     pub secrets: &'a Secrets,
     /// All that it prints goes here.
     pub log: &'a Path,
     pub live: &'a Live,
-    /// Called with the total so far, whenever that changes.
-    pub on_usage: &'a dyn Fn(Usage),
+    /// Called when its usage changes, and when a call of its ends.
+    pub on_news: &'a dyn Fn(News),
 }
 
 impl Launch<'_> {
     pub fn run(self) -> io::Result<AgentEnd> {
-        let Self { program, agent, limits, secrets, log, live, on_usage } = self;
-        // A preset's stream ends with a result, so one that does not was cut off.
-        let (adapter, needs_result) = (agent.adapter(), agent.preset.is_some());
-        let (log, excerpt, lines, state) =
+        let Self { program, agent, mut limits, secrets, log, live, on_news } = self;
+        let abilities = agent.abilities();
+        live.asks_each_turn.store(abilities.asks_each_turn, Ordering::Relaxed);
+        limits.stall.take_if(|_| abilities.bounds_its_waits);
+        let (mut log, excerpt, lines, state) =
             (Log::create(log, secrets)?, Excerpt::default(), Lines::default(), StreamState::default());
-        let mut listener =
-            Listener { adapter, log, excerpt, lines, state, last_line: Instant::now(), live, secrets, on_usage };
+        if let Some(transcript) = &*live.transcript.lock() {
+            log.write(Stream::Stderr, format!("transcript: {}\n", transcript.path.display()).as_bytes());
+        }
+        let mut listener = Listener {
+            agent,
+            abilities,
+            log,
+            excerpt,
+            lines,
+            state,
+            last_line: Instant::now(),
+            live,
+            secrets,
+            on_news,
+        };
         let ending = program.supervise(&limits, &mut listener);
         let Listener { mut lines, mut state, excerpt, .. } = listener;
-        lines.push(b"\n", |line| adapter(line, &mut state));
+        lines.push(b"\n", |line| agent.read_line(line, &mut state));
         let (report, has_exited) = (live.report.lock().take().map(end_of), matches!(ending, Ok(Ending::Exited(_))));
         state.result.take_if(|_| state.is_doubtful && !has_exited);
-        if let (Some(preset), Ok(ending)) = (agent.preset, &ending) {
-            state.result = unreported_trouble(preset, ending, &state, &excerpt).or(state.result);
+        if let Ok(ending) = &ending {
+            agent.after_exit(ending, &mut state, &excerpt);
         }
-        if needs_result && state.result.is_none() && report.is_none() && matches!(ending, Ok(Ending::Exited(0))) {
-            state.result = Some(AgentEnd::bare(
-                AttemptEnd::Failed,
-                format!("the agent's output ends without a result:\n{excerpt}"),
-            ));
+        let is_cut_off = state.result.is_none() && report.is_none() && matches!(ending, Ok(Ending::Exited(0)));
+        if abilities.needs_result && is_cut_off {
+            let message = format!("the agent's output ends without a result:\n{excerpt}");
+            state.result = Some(AgentEnd::bare(AttemptEnd::Failed, message));
         }
         let outcome = conclude(ending, state.result, report, &excerpt);
         Ok(AgentEnd { usage: state.usage, ..outcome })
-    }
-}
-
-/// Trouble at the provider that no result names: the program ran out of time retrying, or only its exit code tells.
-fn unreported_trouble(preset: &Preset, ending: &Ending, state: &StreamState, printed: &Excerpt) -> Option<AgentEnd> {
-    match (ending, &state.result) {
-        (Ending::TimedOut(_) | Ending::Stalled(_), None) => state.open_trouble.clone(),
-        (Ending::Exited(code), None) => preset.trouble_by_exit_code(*code, &printed.to_string()).or_else(|| {
-            // Such as a bad flag or a malformed settings file, which the next attempt would meet too.
-            let never_began = *code != 0 && state.activity.is_empty() && state.usage == Usage::default();
-            Trouble::NoStart.saying(&printed.to_string()).filter(|_| never_began)
-        }),
-        (Ending::Exited(code), Some(result)) if result.end == AttemptEnd::Failed => {
-            preset.trouble_by_exit_code(*code, result.message.as_deref().unwrap_or_default())
-        }
-        _ => None,
     }
 }
 
@@ -127,7 +128,8 @@ fn conclude(
 }
 
 struct Listener<'a> {
-    adapter: Adapter,
+    agent: &'a dyn Agent,
+    abilities: Abilities,
     log: Log,
     excerpt: Excerpt,
     lines: Lines,
@@ -135,20 +137,23 @@ struct Listener<'a> {
     last_line: Instant,
     live: &'a Live,
     secrets: &'a Secrets,
-    on_usage: &'a dyn Fn(Usage),
+    on_news: &'a dyn Fn(News),
 }
 
 impl Watcher for Listener<'_> {
     fn output(&mut self, stream: Stream, bytes: &[u8]) {
-        self.log.write(stream, bytes);
-        self.excerpt.push(bytes);
+        if stream == Stream::Stderr || !self.abilities.logs_to_stderr {
+            self.log.write(stream, bytes);
+            self.excerpt.push(bytes);
+        }
         if stream == Stream::Stdout {
             self.last_line = Instant::now();
             let usage_before = self.state.usage;
-            self.lines.push(bytes, |line| (self.adapter)(line, &mut self.state));
+            self.lines.push(bytes, |line| self.agent.read_line(line, &mut self.state));
             if self.state.usage != usage_before {
-                (self.on_usage)(self.state.usage);
+                (self.on_news)(News::Usage(self.state.usage));
             }
+            self.state.calls.drain(..).map(News::Called).for_each(self.on_news);
             let activity = self.secrets.mask(self.state.activity.trim().lines().next().unwrap_or_default());
             *self.live.progress.lock() = (activity.chars().take(ACTIVITY_CHARS).collect(), self.state.usage);
         }
@@ -161,48 +166,5 @@ impl Watcher for Listener<'_> {
             Some(_) => !self.state.is_doubtful && self.last_line.elapsed() >= LINGER,
             None => false,
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn trouble_after(program: &str, lines: &[&str], ending: Ending) -> Option<AttemptEnd> {
-        let (preset, mut state) = (Preset::named(program).unwrap(), StreamState::default());
-        for line in lines {
-            (preset.adapter)(line.as_bytes(), &mut state);
-        }
-        unreported_trouble(preset, &ending, &state, &Excerpt::default()).map(|outcome| outcome.end)
-    }
-
-    #[test]
-    fn time_that_runs_out_during_an_outage_is_not_the_tasks_failure() {
-        let codex = r#"{"type":"error","message":"Reconnecting... waiting for network (Connection failed)"}"#;
-        let claude = r#"{"type":"system","subtype":"api_retry","attempt":1,"error_status":null}"#;
-        let timed_out = || Ending::TimedOut(Duration::from_secs(1));
-        for (program, retry, progress) in
-            [("codex", codex, r#"{"type":"item.started"}"#), ("claude", claude, r#"{"type":"assistant"}"#)]
-        {
-            assert_eq!(trouble_after(program, &[retry], timed_out()), Some(AttemptEnd::Limit), "{program}");
-            assert_eq!(trouble_after(program, &[retry, progress], timed_out()), None, "{program}");
-        }
-    }
-
-    #[test]
-    fn geminis_exit_code_tells_what_its_stream_does_not() {
-        let vague = r#"{"type":"result","status":"error","error":{"message":"[API Error: <html>]"}}"#;
-        assert_eq!(trouble_after("gemini", &[vague], Ending::Exited(502 % 256)), Some(AttemptEnd::Limit));
-        assert_eq!(trouble_after("gemini", &[vague], Ending::Exited(400 % 256)), None);
-        assert_eq!(trouble_after("gemini", &[], Ending::Exited(41)), Some(AttemptEnd::Denied));
-    }
-
-    #[test]
-    fn a_program_that_fails_before_it_has_begun_is_not_the_tasks_failure() {
-        for program in ["claude", "codex", "gemini"] {
-            assert_eq!(trouble_after(program, &[], Ending::Exited(1)), Some(AttemptEnd::Denied), "{program}");
-        }
-        let working = r#"{"type":"tool_use","tool_name":"read_file"}"#;
-        assert_eq!(trouble_after("gemini", &[working], Ending::Exited(1)), None);
     }
 }

@@ -4,14 +4,18 @@ mod agent;
 #[cfg(test)]
 #[path = "../../../tests/harness/fuzz.rs"]
 mod fuzz;
+mod kinds;
 mod launch;
 mod lines;
 mod log;
+mod own;
 mod presets;
 pub mod prompt;
 mod shell;
 mod stream;
+mod transcript;
 
-pub use agent::{Agent, mcp_program};
+pub use agent::{Abilities, Agent, AgentSpec, Hookup};
 pub use launch::{Launch, Live};
-pub use presets::{Hookup, PRESETS, Preset};
+pub use presets::PRESETS;
+pub use transcript::Transcript;

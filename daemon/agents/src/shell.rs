@@ -1,15 +1,40 @@
 //! An agent given as a shell command. The last line that it prints may be its report, as JSON.
 
+use std::io;
 use std::time::Duration;
 
 use devrag_engine::AgentEnd;
+use devrag_process::Program;
 use devrag_proto::methods::RunReport;
-use devrag_proto::{AttemptEnd, Usage};
+use devrag_proto::{AttemptEnd, Env, Usage};
 use serde::Deserialize;
 use serde::de::Error;
 use serde_json::Value;
 
+use crate::agent::{Abilities, Agent, Hookup};
 use crate::stream::{StreamState, end_of};
+
+pub struct ShellAgent {
+    pub command: String,
+}
+
+impl Agent for ShellAgent {
+    fn describe(&self) -> String {
+        self.command.clone()
+    }
+
+    fn abilities(&self) -> Abilities {
+        Abilities::default()
+    }
+
+    fn program(&self, hookup: Hookup, env: Env) -> io::Result<Program> {
+        Ok(Program { input: hookup.prompt.into(), ..Program::shell(&self.command, hookup.checkout, env) })
+    }
+
+    fn read_line(&self, line: &[u8], stream: &mut StreamState) {
+        read_line(line, stream);
+    }
+}
 
 /// What the line may hold beside a report.
 #[derive(Deserialize)]

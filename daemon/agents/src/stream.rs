@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use devrag_engine::AgentEnd;
+use devrag_proto::agent::{Ending, FinishedCall};
 use devrag_proto::methods::{Claim, RunReport};
 use devrag_proto::{AttemptEnd, Usage};
 
@@ -20,6 +21,8 @@ pub struct StreamState {
     pub resets_in: Option<Duration>,
     /// Trouble at the provider that it has met and not yet got past.
     pub open_trouble: Option<AgentEnd>,
+    /// Those that have ended, until they are in the trace.
+    pub calls: Vec<FinishedCall>,
     /// How it says that it ended.
     pub result: Option<AgentEnd>,
     /// The result may be a line of some log, and counts only if the agent exits after it.
@@ -28,6 +31,10 @@ pub struct StreamState {
 
 /// Reads one kind of agent's stdout, a line at a time.
 pub type Adapter = fn(&[u8], &mut StreamState);
+
+pub fn ended(Ending { end, message, retry_after }: Ending) -> AgentEnd {
+    AgentEnd { retry_after, ..AgentEnd::bare(end, message) }
+}
 
 pub fn end_of(report: RunReport) -> AgentEnd {
     let end = match report.outcome {

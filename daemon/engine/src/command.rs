@@ -130,6 +130,11 @@ pub enum Fact {
         saved: Saved,
         max_attempts: u32,
     },
+    /// The task's running agent is being given the corrections up to this revision.
+    SteeringHeard {
+        id: TaskId,
+        revision: u64,
+    },
     /// These lessons are in the prompt of the task's agent.
     Recalled {
         id: TaskId,

@@ -30,7 +30,7 @@ pub use command::{Action, Approval, Command, Fact, Objection, RequestNews, Rever
 pub use edges::{EDGES, Rule, Who};
 pub use history::{accepted_findings, latest_work, summary_of};
 pub use plan::{Item, Plan, Remark, Schedule, Tally, schedule};
-pub use policy::{DEFAULT_LESSON_DAYS, Policy, ReviewBy, Tips};
+pub use policy::{AgentTraits, Agents, DEFAULT_LESSON_DAYS, Policy, ReviewBy, Tips};
 pub use refusal::Refusal;
 pub use rules::{Decision, check_spec, decide, edge_to, import, permit, record};
 pub use scope::may_share_a_file;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use devrag_proto::{BranchName, CommitId, Error};
+use devrag_proto::{BranchName, CommitId, Error, Phase};
 use serde::{Deserialize, Serialize};
 
 pub const DEFAULT_LESSON_DAYS: u32 = 180;
@@ -21,6 +21,7 @@ pub struct Policy {
     pub has_forge: bool,
     /// The longest time between two looks at the remote or the forge.
     pub poll_secs: u64,
+    pub agents: Agents,
     pub review_by: ReviewBy,
     /// A challenger writes more tests before the review.
     pub challenges: bool,
@@ -51,6 +52,7 @@ impl Default for Policy {
             merges_requests: false,
             has_forge: false,
             poll_secs: u32::MAX.into(),
+            agents: Agents::default(),
             review_by: ReviewBy::Human,
             challenges: false,
             max_attempts: u32::MAX,
@@ -58,6 +60,35 @@ impl Default for Policy {
             lesson_secs: DEFAULT_LESSON_DAYS as u64 * 24 * 3600,
             test_slots: 1,
             batch_size: 1,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Agents {
+    pub worker: AgentTraits,
+    /// Also the challenger.
+    pub manager: AgentTraits,
+    pub planner: AgentTraits,
+    /// It stands in for any other that is at its limit.
+    pub fallback: Option<AgentTraits>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct AgentTraits {
+    /// Roles whose agents have the same name share a limit.
+    pub name: String,
+    /// Before each call to its model, it asks for corrections and whether the budget allows that.
+    pub asks_each_turn: bool,
+}
+
+impl Agents {
+    pub fn of(&self, phase: Phase, is_fallback: bool) -> &AgentTraits {
+        match (&self.fallback, phase) {
+            (Some(fallback), _) if is_fallback => fallback,
+            (_, Phase::Work | Phase::Red | Phase::Green) => &self.worker,
+            (_, Phase::Challenge | Phase::Review) => &self.manager,
+            _ => &self.planner,
         }
     }
 }

@@ -39,7 +39,9 @@ pub fn as_time(text: &str) -> Option<Time> {
 }
 
 impl Fields {
-    pub fn of(value: Value) -> Self {
+    pub fn of(mut value: Value) -> Self {
+        // The order of a file's keys must not change what is imported.
+        value.sort_all_objects();
         let Value::Object(members) = value else { return Self::default() };
         Self(members.into_iter().map(|(name, value)| (folded(&name), (name, value))).collect())
     }

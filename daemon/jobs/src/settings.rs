@@ -50,11 +50,9 @@ impl JobSettings {
         scratch: &Path,
         watcher: &mut dyn Watcher,
     ) -> Result<(Ending, Option<Denial>)> {
-        let extra = self.writable.as_deref().filter(|_| devrag_process::can_confine());
-        let location = self.git.location();
-        let protected = [&[location.root.clone(), location.common_dir.clone()][..], &self.protected].concat();
-        program.writable =
-            extra.map(|extra| confinement::writable(&self.env, &protected, extra, [&program.dir, scratch]));
+        if self.writable.is_some() && devrag_process::can_confine() {
+            program.writable = Some(self.writable_paths(&program.dir, scratch));
+        }
         program.env = program.env.with("TMPDIR", scratch.display());
         let limits = Limits { timeout: self.timeout, stall: None, cancel: &self.cancel, lock: &self.lock };
         let (dir, writable) = (program.dir.clone(), program.writable.clone());
@@ -64,6 +62,13 @@ impl JobSettings {
             Ending::Cancelled => Err(JobError::Cancelled),
             ending => Ok((ending, watch.denial)),
         }
+    }
+
+    /// What confined code in `checkout` may write to.
+    pub fn writable_paths(&self, checkout: &Path, scratch: &Path) -> Vec<PathBuf> {
+        let location = self.git.location();
+        let protected = [&[location.root.clone(), location.common_dir.clone()][..], &self.protected].concat();
+        confinement::writable(&self.env, &protected, self.writable.as_deref().unwrap_or_default(), [checkout, scratch])
     }
 
     /// A digest of what a command's result depends on beside the tree: the variables, the installed programs and

@@ -79,9 +79,10 @@ fn guard(orders: Orders, mut control: impl Read + Send + 'static) -> io::Result<
     // In a group of its own, so that its `kill 0` spares the guard.
     let mut child = orders.program.command().stdin(Stdio::piped()).process_group(0).spawn()?;
     let (pid, stdin) = (Pid::from_child(&child), child.stdin.take());
+    let first = orders.program.stops_first.then_some(pid);
     thread::spawn(move || stdin.map(|mut stdin| stdin.write_all(&orders.program.input)));
     thread::spawn(move || reap(pid, &sender));
-    Ok(end_tree(&news))
+    Ok(end_tree(&news, first))
 }
 
 fn reap(main: Pid, news: &Sender<News>) {
@@ -98,20 +99,24 @@ fn reap(main: Pid, news: &Sender<News>) {
     let _ = news.send(News::TreeGone);
 }
 
-/// Waits for the first reason to end the tree, and returns once no process is left in it.
-fn end_tree(news: &Receiver<News>) -> i32 {
+/// Waits for the first reason to end the tree, and returns once no process is left in it. The others are not
+/// asked to end while `first` lives.
+fn end_tree(news: &Receiver<News>, mut first: Option<Pid>) -> i32 {
     let (mut code, mut asked) = (0, false);
     let mut next = news.recv().ok();
     let mut deadline = Instant::now() + GRACE;
     loop {
         match next {
             Some(News::TreeGone) => return code,
-            Some(News::Exited(exit)) => code = exit,
+            Some(News::Exited(exit)) => (code, asked) = (exit, first.take().is_none() && asked),
             // The next daemon would not know these processes by their badges, so they get no grace.
             Some(News::DaemonDied) => deadline = Instant::now(),
             Some(News::Stop) => {}
             None if Instant::now() >= deadline => signal_tree(Signal::KILL),
-            None if !std::mem::replace(&mut asked, true) => signal_tree(Signal::TERM),
+            None if !std::mem::replace(&mut asked, true) => match first {
+                Some(pid) => _ = kill_process(pid, Signal::TERM),
+                None => signal_tree(Signal::TERM),
+            },
             None => {}
         }
         next = news.recv_timeout(SWEEP_INTERVAL).ok();

@@ -5,6 +5,7 @@
 //! ends its whole tree when it exits, when it is told to, and when the daemon dies.
 
 mod alarm;
+mod attach;
 mod cancel;
 mod confine;
 mod dialogue;
@@ -25,6 +26,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 pub use alarm::Alarm;
+pub use attach::Attached;
 pub use cancel::Cancel;
 pub use confine::can_confine;
 use devrag_proto::Env;
@@ -49,6 +51,8 @@ pub struct Program {
     pub input: Vec<u8>,
     /// Under a guard: the only files and folders that it may write to.
     pub writable: Option<Vec<PathBuf>>,
+    /// Under a guard: a stop goes to it alone at first, so that it can tell its peers.
+    pub stops_first: bool,
     /// What it and its descendants count as when they call the daemon.
     #[serde(skip)]
     pub identity: Option<ProcessIdentity>,
@@ -62,6 +66,7 @@ impl Program {
             env,
             input: Vec::new(),
             writable: None,
+            stops_first: false,
             identity: None,
         }
     }

@@ -8,6 +8,7 @@ use devrag_forge::TOKEN_VARIABLES;
 use devrag_git::{GitError, Repo};
 use devrag_jobs::{JobSettings, Workspace};
 use devrag_process::Cancel;
+use devrag_proto::agent::withhold_keys;
 use devrag_proto::{BranchName, CommitId, Env, TaskId};
 
 use crate::error::{Result, RuntimeError};
@@ -72,6 +73,7 @@ impl RepoContext {
             merges_requests: forge.as_ref().is_some_and(|forge| forge.merges),
             has_forge: forge.is_some(),
             poll_secs: poll.as_secs(),
+            agents: run.traits(),
             review_by: run.review_by,
             max_attempts: run.max_attempts,
             resolve_conflicts: merge.resolves_conflicts,
@@ -81,14 +83,20 @@ impl RepoContext {
         }
     }
 
+    pub(crate) fn agents_env(&self) -> Env {
+        let mut env = self.env.clone();
+        env.0.retain(|name, _| !(self.settings.names_a_forge && TOKEN_VARIABLES.contains(&name.as_str())));
+        env
+    }
+
     pub(crate) fn jobs(&self) -> JobSettings {
         let tests = &self.settings.tests;
         let held_out = tests.held_out.as_deref().map(|dir| self.expand(dir));
         let [state, checkouts] =
             [&self.places.root, &self.places.checkouts].map(|dir| dir.parent().map(Path::to_owned));
         let protected = [state, checkouts, self.settings.user_file.clone(), held_out];
-        let mut env = self.env.clone();
-        env.0.retain(|name, _| !(self.settings.names_a_forge && TOKEN_VARIABLES.contains(&name.as_str())));
+        let mut env = self.agents_env();
+        withhold_keys(&mut env, &self.settings.run.key_variables());
         JobSettings {
             git: self.git.clone(),
             env,

@@ -81,13 +81,13 @@ pub enum RuntimeError {
     #[error("a budget cannot be negative")]
     NegativeBudget,
     #[error("{0} reports no dollars, so --budget-usd cannot be kept")]
-    NoDollars(&'static str),
+    NoDollars(String),
+    #[error("{0} has no prices, so --budget-usd cannot be kept")]
+    NoPrices(String),
     #[error("agent.worker is not set")]
     NoAgent,
-    #[error("the {0} is `{1}`, which is not on the PATH")]
-    AgentMissing(&'static str, &'static str),
-    #[error("devrag-mcp is not installed beside devragd")]
-    McpMissing,
+    #[error("the {0} cannot run: {1}")]
+    AgentMissing(&'static str, Error),
     #[error("the work was stopped")]
     Stopped,
     #[error("devragd panicked: {0}")]
@@ -158,10 +158,11 @@ impl From<RuntimeError> for Error {
                 start.short()
             )),
             NoDollars(_) => error(ErrorKind::BudgetError).hint("use --budget-attempts or --budget-secs"),
+            NoPrices(model) => error(ErrorKind::BudgetError)
+                .hint(format!("set model.{model}.input_usd and model.{model}.output_usd, for a million tokens")),
             NoAgent => error(ErrorKind::AgentNotConfiguredError)
-                .hint("`devrag config set agent.worker claude`; or codex, gemini, or a shell command"),
-            AgentMissing(..) => error(ErrorKind::AgentNotConfiguredError).hint("`devrag doctor` says what is missing"),
-            McpMissing => error(ErrorKind::AgentNotConfiguredError),
+                .hint("`devrag config set agent.worker claude`; or codex, gemini, a model such as anthropic:MODEL, or a shell command"),
+            AgentMissing(_, cause) => Error { hint: cause.hint, ..error(cause.kind) },
             Stopped => error(ErrorKind::DaemonUnavailableError).hint("try again"),
             Panic(_) => error(ErrorKind::UnexpectedError)
                 .hint("this is a bug in devrag; please report it with the command that you ran"),

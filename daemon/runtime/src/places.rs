@@ -121,6 +121,10 @@ impl Places {
     pub fn log(&self, id: TaskId, seq: u64) -> PathBuf {
         self.root.join(format!("logs/{id}/{seq}.log"))
     }
+
+    pub fn transcript(&self, id: TaskId, seq: u64) -> PathBuf {
+        self.log(id, seq).with_extension("jsonl")
+    }
 }
 
 fn folder_of(dir: &Path, store_id: &str) -> Option<String> {

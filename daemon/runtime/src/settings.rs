@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use devrag_agents::Agent;
-use devrag_engine::ReviewBy;
+use devrag_agents::AgentSpec;
+use devrag_engine::{AgentTraits, Agents, ReviewBy, Running};
 use devrag_forge::ForgeKind;
 use devrag_gates::{Format, Suite};
 use devrag_proto::{BranchName, Phase, Role};
@@ -67,17 +67,27 @@ impl Settings {
 
 #[derive(Clone)]
 pub struct RunSettings {
-    pub worker: Option<Agent>,
-    pub manager: Option<Agent>,
+    pub worker: Option<AgentSpec>,
+    pub manager: Option<AgentSpec>,
     /// The manager's program, able to write. `None` unless `review.challenge` is on.
-    pub challenger: Option<Agent>,
-    pub planner: Option<Agent>,
+    pub challenger: Option<AgentSpec>,
+    pub planner: Option<AgentSpec>,
+    pub fallback: Option<Fallback>,
     pub review_by: ReviewBy,
     pub max_attempts: u32,
     pub timeout: Duration,
     pub stall: Duration,
     pub lesson_lifetime: Duration,
     pub notify_command: Option<String>,
+}
+
+/// `agent.fallback`, with the rights and the tools of each role.
+#[derive(Clone)]
+pub struct Fallback {
+    pub worker: AgentSpec,
+    pub manager: AgentSpec,
+    pub challenger: AgentSpec,
+    pub planner: AgentSpec,
 }
 
 /// Paths and globs are as the user wrote them.
@@ -107,12 +117,12 @@ pub struct CheckSettings {
 }
 
 impl RunSettings {
-    fn agent(&self, role: Role) -> Result<&Agent> {
+    fn agent(&self, role: Role) -> Result<&AgentSpec> {
         if role == Role::Manager { &self.manager } else { &self.worker }.as_ref().ok_or(RuntimeError::NoAgent)
     }
 
     /// A challenger and a planner have a worker's rights, and so cannot approve.
-    pub fn agent_for(&self, phase: Phase) -> Result<(Role, &Agent)> {
+    pub fn agent_for(&self, phase: Phase) -> Result<(Role, &AgentSpec)> {
         match (phase, &self.challenger) {
             (Phase::Challenge, challenger) => Ok((Role::Worker, challenger.as_ref().ok_or(RuntimeError::NoAgent)?)),
             (Phase::Review, _) => Ok((Role::Manager, self.agent(Role::Manager)?)),
@@ -121,8 +131,37 @@ impl RunSettings {
         }
     }
 
+    /// The one that the engine has chosen for an attempt.
+    pub fn agent_of(&self, running: &Running) -> Result<(Role, &AgentSpec)> {
+        let phase = running.attempt.phase;
+        let (role, own) = self.agent_for(phase)?;
+        let Some(fallback) = self.fallback.as_ref().filter(|_| running.is_fallback) else { return Ok((role, own)) };
+        Ok(match phase {
+            Phase::Work | Phase::Red | Phase::Green => (role, &fallback.worker),
+            Phase::Challenge => (role, &fallback.challenger),
+            Phase::Review => (role, &fallback.manager),
+            _ => (role, &fallback.planner),
+        })
+    }
+
+    pub fn traits(&self) -> Agents {
+        let traits = |spec: &AgentSpec| AgentTraits {
+            name: spec.identity(),
+            asks_each_turn: spec.agent().abilities().asks_each_turn,
+        };
+        let [worker, manager, planner] =
+            [&self.worker, &self.manager, &self.planner].map(|spec| spec.as_ref().map(traits).unwrap_or_default());
+        Agents { worker, manager, planner, fallback: self.fallback.as_ref().map(|it| traits(&it.worker)) }
+    }
+
+    /// Tests and set-up run what the agents wrote, so they do not get these.
+    pub(crate) fn key_variables(&self) -> Vec<String> {
+        let own = [&self.worker, &self.manager, &self.planner].into_iter().flatten();
+        own.chain(self.fallback.as_ref().map(|it| &it.worker)).flat_map(AgentSpec::key_variables).collect()
+    }
+
     /// The agents that a run may launch, each with one of its phases.
-    pub fn agents(&self) -> Result<Vec<(Phase, &Agent)>> {
+    pub fn agents(&self) -> Result<Vec<(Phase, &AgentSpec)>> {
         let phases = [
             Some(Phase::Work),
             (self.review_by == ReviewBy::Agent).then_some(Phase::Review),

@@ -28,6 +28,7 @@ pub struct Span {
     id: String,
     name: &'static str,
     started: SystemTime,
+    ended: Option<SystemTime>,
     attributes: Vec<Value>,
     failed: bool,
 }
@@ -51,6 +52,7 @@ impl Trace {
             id: random_id(),
             name,
             started: SystemTime::now(),
+            ended: None,
             attributes: Vec::new(),
             failed: false,
         }
@@ -64,6 +66,12 @@ impl Span {
 
     pub fn with(mut self, name: &str, value: impl serde::Serialize) -> Self {
         self.attributes.extend(attribute(&format!("devrag.{name}"), json!(value)));
+        self
+    }
+
+    /// For what is heard of only when it is over.
+    pub fn lasting(mut self, time: Duration, ended: SystemTime) -> Self {
+        (self.started, self.ended) = (ended.checked_sub(time).unwrap_or(ended), Some(ended));
         self
     }
 
@@ -85,7 +93,7 @@ impl Drop for Span {
             "name": self.name,
             "kind": 1,
             "startTimeUnixNano": nanos(self.started),
-            "endTimeUnixNano": nanos(SystemTime::now()),
+            "endTimeUnixNano": nanos(self.ended.unwrap_or_else(SystemTime::now)),
             "attributes": self.attributes,
             "status": {"code": if self.failed { 2 } else { 0 }},
         }));

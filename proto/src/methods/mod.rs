@@ -114,6 +114,8 @@ methods! {
     write "sync"               RemoteSync       -> Synced;
     read  "run.attempt"        RunAttempt       -> Option<Attempting>;
     write "run.report"         RunReport        -> Attempting;
+    write "run.record"         RunRecord        -> serde_json::Value;
+    write "run.turn"           RunTurn          -> Turn;
     read  "logs"               Logs             -> LogChunk;
     read  "report"             Report           -> Reported;
 

@@ -230,6 +230,31 @@ pub struct RunReport {
     pub document: Option<String>,
 }
 
+/// Add an entry to the transcript of the caller's attempt. Returns it, with secrets masked, once it is on disk.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RunRecord {
+    pub entry: serde_json::Value,
+}
+
+/// Ask what the caller's attempt must know before it next calls its model
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RunTurn {
+    /// What the attempt has used so far
+    pub spent: Usage,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Turn {
+    /// From `task.steer`. Each is given once, and only to the built-in agent.
+    pub corrections: Vec<String>,
+    /// The run's dollars are used up.
+    pub is_budget_spent: bool,
+    /// Its report stands. A correction withdraws it.
+    pub has_reported: bool,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Claim {

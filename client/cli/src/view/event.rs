@@ -107,6 +107,10 @@ fn word(change: &Change) -> Wording<'_> {
         Change::RequestReopened => say!(plain, "Its pull request was reopened"),
         Change::IssueRead { issue, .. } => say!(plain, "Read from {}", issue.url),
 
+        Change::AttemptStarted { attempt, phase, fallback: true, .. } => {
+            say!(plain, "The fallback agent started as the {}, on attempt {attempt}", phase.agent())
+        }
+        Change::SteeringHeard => say!(dim, "Its agent has been given the correction"),
         Change::AttemptStarted { attempt, phase, slot, .. } => match phase {
             Phase::Plan => say!(plain, "The planner started on the plan"),
             Phase::Research => say!(plain, "The planner started its research"),

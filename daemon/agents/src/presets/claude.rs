@@ -7,7 +7,7 @@ use devrag_proto::{AttemptEnd, Env, Usage};
 use jiff::ZonedDateTime;
 use serde_json::{Value, json};
 
-use super::{Hookup, Preset, Signs, Trouble, action, count, reset, text};
+use super::{Preset, Saying, Signs, Trouble, Wiring, action, count, reset, text};
 use crate::stream::StreamState;
 
 // Without `--setting-sources user` it would run the worktree's own hooks, which a worker can edit.
@@ -41,8 +41,8 @@ const SIGNS: Signs = &[
 /// It may refresh a login at the first refusal.
 const REFUSALS_BELIEVED: u64 = 3;
 
-fn hook_up(hookup: &Hookup, env: Env) -> io::Result<Env> {
-    let server = json!({"command": hookup.mcp_program, "args": hookup.mcp_args});
+fn hook_up(wiring: &Wiring, env: Env) -> io::Result<Env> {
+    let server = json!({"command": wiring.mcp_program, "args": wiring.mcp_args});
     Ok(env.with("DEVRAG_MCP_CONFIG", json!({"mcpServers": {"devrag": server}})))
 }
 

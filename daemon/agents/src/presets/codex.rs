@@ -7,7 +7,7 @@ use devrag_proto::{AttemptEnd, Env, Usage};
 use jiff::ZonedDateTime;
 use serde_json::{Value, json};
 
-use super::{Hookup, Preset, Signs, Trouble, action, count, reset, text};
+use super::{Preset, Saying, Signs, Trouble, Wiring, action, count, reset, text};
 use crate::stream::StreamState;
 
 // A login shell would reset the PATH, and with it the project's tools and virtualenv.
@@ -40,9 +40,9 @@ const SIGNS: Signs = &[
     (Trouble::Outage, &["connection failed", "error sending request", "error while reading the server response"]),
 ];
 
-fn hook_up(hookup: &Hookup, env: Env) -> io::Result<Env> {
+fn hook_up(wiring: &Wiring, env: Env) -> io::Result<Env> {
     // TOML, in which a JSON string or list of strings means the same.
-    let (command, args) = (json!(hookup.mcp_program), json!(hookup.mcp_args));
+    let (command, args) = (json!(wiring.mcp_program), json!(wiring.mcp_args));
     let server = format!(r#"{{command={command},args={args},default_tools_approval_mode="approve",required=true}}"#);
     Ok(env.with("DEVRAG_MCP_CONFIG", format!("mcp_servers.devrag={server}")))
 }

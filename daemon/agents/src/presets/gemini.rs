@@ -8,7 +8,7 @@ use devrag_engine::AgentEnd;
 use devrag_proto::{AttemptEnd, Env, Role};
 use serde_json::{Map, Value, json};
 
-use super::{Hookup, Preset, Signs, Trouble, action, count, reset, text};
+use super::{Preset, Saying, Signs, Trouble, Wiring, action, count, reset, text};
 use crate::stream::StreamState;
 
 // Headless, `--approval-mode plan` is not read-only, and `auto_edit` hangs on a write that the sandbox denies.
@@ -71,8 +71,8 @@ priority = 950
 
 /// It has no flag for an MCP server, and ignores system settings that root does not own. So it gets a home whose
 /// entries are links to the user's, but for a copy of the settings with ours added.
-fn hook_up(hookup: &Hookup, env: Env) -> io::Result<Env> {
-    let (home, policy) = (hookup.scratch.join(".gemini"), hookup.scratch.join("policy.toml"));
+fn hook_up(wiring: &Wiring, env: Env) -> io::Result<Env> {
+    let (home, policy) = (wiring.scratch.join(".gemini"), wiring.scratch.join("policy.toml"));
     let users_home = env.dir("GEMINI_CLI_HOME").or(env.dir("HOME")).unwrap_or_default();
     let users = users_home.join(".gemini");
     fs::create_dir(&home)?;
@@ -84,12 +84,12 @@ fn hook_up(hookup: &Hookup, env: Env) -> io::Result<Env> {
     let parsed = jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), &Default::default());
     let settings: Option<Map<String, Value>> = parsed.map_err(|error| malformed(error.to_string()))?;
     let mut settings = Value::from(settings.unwrap_or_default());
-    settings["mcpServers"] = json!({"devrag": {"command": hookup.mcp_program, "args": hookup.mcp_args, "trust": true}});
-    set(&mut settings, &["security", "toolSandboxing"], hookup.role == Role::Worker);
+    settings["mcpServers"] = json!({"devrag": {"command": wiring.mcp_program, "args": wiring.mcp_args, "trust": true}});
+    set(&mut settings, &["security", "toolSandboxing"], wiring.role == Role::Worker);
     let env = ignore_the_checkouts_config(&mut settings, with_users_variables(env, &users_home));
     fs::write(home.join(SETTINGS), settings.to_string())?;
     fs::write(&policy, READ_ONLY)?;
-    Ok(env.with("GEMINI_CLI_HOME", hookup.scratch.display()).with("DEVRAG_POLICY", policy.display()))
+    Ok(env.with("GEMINI_CLI_HOME", wiring.scratch.display()).with("DEVRAG_POLICY", policy.display()))
 }
 
 /// A worker can write `.gemini/settings.json`, `.gemini/.env` and `.env`, and each can run code outside the sandbox.

@@ -1,5 +1,6 @@
 //! The agent programs that devrag knows. A preset is data, and a reader of the program's event stream.
 
+mod agent;
 mod claude;
 mod codex;
 mod gemini;
@@ -12,11 +13,12 @@ use std::io;
 use std::path::Path;
 
 use devrag_engine::AgentEnd;
+use devrag_proto::trouble::{Signs, Trouble};
 use devrag_proto::{Env, Role};
 use serde_json::Value;
 
-use self::trouble::Signs;
-pub(crate) use self::trouble::Trouble;
+pub(crate) use self::agent::PresetAgent;
+use self::trouble::Saying;
 use crate::stream::Adapter;
 
 pub const PRESETS: [&Preset; 3] = [&claude::PRESET, &codex::PRESET, &gemini::PRESET];
@@ -28,7 +30,7 @@ pub struct Preset {
     worker: &'static str,
     manager: &'static str,
     /// Sets the variables that they use.
-    pub hook_up: fn(&Hookup, Env) -> io::Result<Env>,
+    pub hook_up: fn(&Wiring, Env) -> io::Result<Env>,
     pub adapter: Adapter,
     /// Exit codes that name a trouble at the provider, for when its stream does not.
     exit_codes: &'static [(i32, Trouble)],
@@ -42,7 +44,7 @@ pub struct Preset {
 }
 
 /// How an agent reaches the daemon: its sandbox forbids the socket, but its MCP servers run outside that.
-pub struct Hookup<'a> {
+pub struct Wiring<'a> {
     pub role: Role,
     pub mcp_program: &'a Path,
     /// They say everything, because the programs filter an MCP server's environment.

@@ -4,9 +4,9 @@ use std::fs;
 use std::time::Duration;
 
 use devrag_proto::AttemptEnd;
+use devrag_proto::trouble::SHORT_PAUSE;
 use serde_json::json;
 
-use super::trouble::SHORT_PAUSE;
 use super::*;
 use crate::stream::StreamState;
 

@@ -5,7 +5,6 @@ use devrag_proto::{DocumentStanding, Event, Lesson, Phase};
 
 use super::text::{bullets, clipped, fill, quoted, section};
 use super::{feedback, sizes};
-use crate::presets::Preset;
 
 /// The files in which projects instruct agents.
 pub const INSTRUCTION_FILES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md"];
@@ -20,7 +19,8 @@ pub struct Briefing<'a> {
     pub lessons: Vec<Lesson>,
     /// The repository's or the user's own, in place of ours.
     pub template: Option<String>,
-    pub preset: Option<&'a Preset>,
+    /// The agent reports, and gives devrag's commands, as tools.
+    pub has_tools: bool,
     /// The names and contents of the project's instruction files.
     pub instructions: Vec<(&'a str, String)>,
 }
@@ -34,9 +34,9 @@ pub struct Related<'a> {
 impl Briefing<'_> {
     /// `context` follows what has been said of the task.
     pub(super) fn render(&self, phase: Phase, template: &str, context: &str, values: &[(&str, &str)]) -> String {
-        let how = match self.preset {
-            Some(_) => "Call devrag's `report` tool with your outcome, and then stop:",
-            None => {
+        let how = match self.has_tools {
+            true => "Call devrag's `report` tool with your outcome, and then stop:",
+            false => {
                 r"Make your outcome the last line of your output, as JSON on one line, with `\n` for a line break in a text:"
             }
         };
@@ -53,9 +53,9 @@ impl Briefing<'_> {
 
     /// How the agent gives a command of devrag's, such as `task check`.
     pub(super) fn command(&self, words: &str, arguments: &str) -> String {
-        match self.preset {
-            Some(_) => format!("devrag's `{}` tool", words.replace(' ', "_")),
-            None => format!("`devrag {words} {arguments}`"),
+        match self.has_tools {
+            true => format!("devrag's `{}` tool", words.replace(' ', "_")),
+            false => format!("`devrag {words} {arguments}`"),
         }
     }
 

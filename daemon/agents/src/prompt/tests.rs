@@ -105,7 +105,7 @@ impl Log {
                 expires_at: None,
             }],
             template: None,
-            preset: None,
+            has_tools: false,
             instructions: Vec::new(),
         }
     }

@@ -17,10 +17,10 @@ pub fn agent_ended(planner: &mut Planner, task: TaskId, slot: u32, phase: Phase,
     if agent.is_steered && end.end == AttemptEnd::Interrupted {
         end.message = Some("it was steered, and starts again with the correction".to_owned());
     }
-    budgets::note_agent_end(planner, role, &end);
+    budgets::note_agent_end(planner, &agent, &end);
     planner.apply(|draft| draft.finish_attempt(task, end.end, end.message.clone(), end.usage));
     let record = &planner.state()[task];
-    let is_current = record.revision < agent.attempt.seq;
+    let is_current = record.revision < agent.briefed_at;
 
     // A manager that approves the tests of a TDD task makes it `todo` too.
     let has_frozen_tests = role == Role::Manager && record.delivery.submitted().is_none();

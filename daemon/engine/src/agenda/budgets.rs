@@ -6,8 +6,9 @@ use devrag_proto::methods::RunStart;
 use devrag_proto::{AttemptEnd, Change, ErrorKind, Role, RunEnd, TaskId, Time, Usage};
 
 use super::job::{AgentEnd, Job, JobId};
-use super::memory::{ActiveRun, RunStage};
+use super::memory::{ActiveRun, Agenda, RunStage};
 use super::planner::Planner;
+use crate::{Running, State};
 
 /// For an agent that does not say when its limit resets.
 const DEFAULT_LIMIT_PAUSE: Duration = Duration::from_secs(900);
@@ -16,18 +17,19 @@ const LONGEST_LIMIT_PAUSE: Duration = Duration::from_secs(7 * 24 * 3600);
 const BREAKER_TRIPS_AT: usize = 3;
 
 /// What every agent's end means for the run, whatever it means for the task.
-pub fn note_agent_end(planner: &mut Planner, role: Role, end: &AgentEnd) {
+pub fn note_agent_end(planner: &mut Planner, agent: &Running, end: &AgentEnd) {
     let has_dollar_budget = planner.agenda.run.as_ref().is_some_and(|run| run.options.budget_usd.is_some());
     match end.end {
         AttemptEnd::Limit => {
             let pause = end.retry_after.unwrap_or(DEFAULT_LIMIT_PAUSE).min(LONGEST_LIMIT_PAUSE);
             let until = planner.now.plus_secs(pause.as_secs_f64().ceil().max(1.0) as u64);
-            planner.apply(|draft| draft.limit_run(until));
+            note_limit(planner, agent, until);
         }
         AttemptEnd::Denied => planner.halt(end.message_or("the agent has no access")),
         AttemptEnd::Interrupted => {}
         _ if has_dollar_budget && end.usage.cost_usd.is_none() => {
-            let mut message = format!("the {role} reported no dollars, so --budget-usd cannot be kept");
+            let mut message =
+                format!("the {} reported no dollars, so --budget-usd cannot be kept", agent.attempt.phase.agent());
             if end.is_breakdown() {
                 message += &format!(": {}", end.message_or("it broke down"));
             }
@@ -35,6 +37,24 @@ pub fn note_agent_end(planner: &mut Planner, role: Role, end: &AgentEnd) {
             planner.begin_ending(RunEnd::Failed { error: ErrorKind::BudgetError.because(message).hint(hint) });
         }
         _ => {}
+    }
+}
+
+/// The fallback stands in until then. Where there is none, or it is at its limit too, the run waits for the first reset.
+fn note_limit(planner: &mut Planner, agent: &Running, until: Time) {
+    let (agents, now) = (&planner.policy.agents, planner.now);
+    let Some(run) = &mut planner.agenda.run else { return };
+    let own = &agents.of(agent.attempt.phase, false).name;
+    let own_until = match &agents.fallback {
+        Some(fallback) if !agent.is_fallback && fallback.name != *own => {
+            run.limits.insert(own.clone(), until);
+            return;
+        }
+        _ if agent.is_fallback => run.limits.get(own).copied().unwrap_or(now),
+        _ => until,
+    };
+    if own_until > now {
+        planner.apply(|draft| draft.limit_run(until.min(own_until)));
     }
 }
 
@@ -64,16 +84,32 @@ pub fn feed_breaker(planner: &mut Planner, role: Role, task: TaskId, breakdown: 
     }
 }
 
+impl Agenda {
+    /// `latest` is what one task's agent has used by now, which the engine may not have heard yet.
+    pub fn are_dollars_spent(&self, state: &State, latest: Option<(TaskId, Usage)>) -> bool {
+        let Some((budget, logged)) = self.run.as_ref().and_then(|run| run.options.budget_usd).zip(state.run()) else {
+            return false;
+        };
+        let mut usage = logged.usage;
+        for effect in self.effects() {
+            match (&effect.job, latest) {
+                (Job::Agent { task, .. }, Some((asking, spent))) if *task == asking => usage += spent,
+                // The log may be a step ahead of this agenda.
+                (Job::Agent { task, .. }, _) if state[*task].attempt().is_some() => usage += effect.usage,
+                _ => {}
+            }
+        }
+        usage.cost_usd.unwrap_or(0.0) >= budget
+    }
+}
+
 /// The budget that is used up, if one is. What running agents have used so far counts.
 pub fn spent_budget(planner: &Planner) -> Option<String> {
     let (run, logged) = (planner.agenda.run.as_ref()?, planner.state().run()?);
-    let (mut usage, mut attempts) = (logged.usage, logged.attempts);
-    for effect in planner.agenda.effects() {
-        usage += effect.usage;
-        attempts += u32::from(matches!(effect.job, Job::Agent { phase, .. } if phase.is_work()));
-    }
+    let is_a_worker = |job: &&Job| matches!(job, Job::Agent { phase, .. } if phase.is_work());
+    let attempts = logged.attempts + planner.agenda.jobs().filter(is_a_worker).count() as u32;
     let RunStart { budget_usd, budget_attempts, budget_secs, .. } = run.options;
-    if let Some(dollars) = budget_usd.filter(|budget| usage.cost_usd.unwrap_or(0.0) >= *budget) {
+    if let Some(dollars) = budget_usd.filter(|_| planner.agenda.are_dollars_spent(planner.state(), None)) {
         return Some(format!("${dollars}"));
     }
     if let Some(budget) = budget_attempts.filter(|budget| attempts >= *budget) {

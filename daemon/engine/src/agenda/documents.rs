@@ -10,10 +10,9 @@ use crate::rules::OUTDATED;
 use crate::{Actor, MovedBy, Running};
 
 pub fn planner_ended(planner: &mut Planner, task: TaskId, slot: u32, end: AgentEnd) {
-    let Some(Running { attempt, base, actor, moved_by, .. }) = planner.state()[task].agent.running().cloned() else {
-        return;
-    };
-    budgets::note_agent_end(planner, Role::Manager, &end);
+    let Some(agent) = planner.state()[task].agent.running().cloned() else { return };
+    budgets::note_agent_end(planner, &agent, &end);
+    let Running { attempt, base, actor, moved_by, briefed_at, .. } = agent;
     planner.apply(|draft| draft.finish_attempt(task, end.end, end.message.clone(), end.usage));
     planner.start(Sponsor::Run, Job::Discard { slot, commit: base });
     budgets::note_reader(planner, task, &end);
@@ -30,7 +29,7 @@ pub fn planner_ended(planner: &mut Planner, task: TaskId, slot: u32, end: AgentE
             synthesized(planner, task, end)
         }
         _ if attempt.phase == Phase::Synthesize => {}
-        _ if record.revision > attempt.seq => moves::release_if_held(planner, Some(task), OUTDATED),
+        _ if record.revision > briefed_at => moves::release_if_held(planner, Some(task), OUTDATED),
         AttemptEnd::Done => written(planner, task, attempt.phase, &author, end),
         AttemptEnd::NeedsHuman => {
             moves::move_as(planner, &author, task, Edge::Escalate, end.message_or("the planner asks for a human"))

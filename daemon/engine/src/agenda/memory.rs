@@ -77,6 +77,8 @@ pub(super) struct ActiveRun {
     pub manager_breakdowns: Vec<TaskId>,
     pub retries: BTreeMap<Option<TaskId>, u32>,
     pub syncing: Syncing,
+    /// By name, the agents that the fallback stands in for, each with when its limit resets.
+    pub limits: BTreeMap<String, Time>,
 }
 
 /// When a run next looks at the remote and the forge.

@@ -1,6 +1,6 @@
 //! One step in the making, and what every rule may ask of it.
 
-use devrag_proto::{CommitId, Role, RunEnd, TaskId, Time, Usage};
+use devrag_proto::{CommitId, Phase, Role, RunEnd, TaskId, Time, Usage};
 
 use super::job::{Effect, Job, JobId, Sponsor};
 use super::memory::{ActiveRun, Agenda, RunStage};
@@ -78,6 +78,13 @@ impl Planner<'_> {
 
     pub fn limited_until(&self) -> Option<Time> {
         self.state().run()?.limited_until.filter(|until| *until > self.now)
+    }
+
+    /// Whether the agent of this phase is at its limit, and the fallback is to stand in for it.
+    pub fn falls_back(&self, phase: Phase) -> bool {
+        let (agents, limits) = (&self.policy.agents, self.agenda.run.as_ref().map(|run| &run.limits));
+        let until = limits.and_then(|limits| limits.get(&agents.of(phase, false).name));
+        agents.fallback.is_some() && until.is_some_and(|until| *until > self.now)
     }
 
     pub fn free_slot(&self) -> Option<u32> {

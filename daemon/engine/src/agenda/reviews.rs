@@ -155,8 +155,17 @@ fn start_manager(planner: &mut Planner, task: TaskId, phase: Phase) {
     if planner.limited_until().is_some() || budgets::spent_budget(planner).is_some() && !is_own_work {
         return;
     }
+    let fallback = planner.falls_back(phase);
+    // It would be refused its first call.
+    if planner.policy.agents.of(phase, fallback).asks_each_turn
+        && planner.agenda.are_dollars_spent(planner.state(), None)
+    {
+        return;
+    }
     let Some(base) = planner.base_tip() else { return };
-    if planner.apply_as(&agent_actor(Role::Manager, slot), |draft| draft.start_attempt(task, phase, slot, base)).is_ok()
+    if planner
+        .apply_as(&agent_actor(Role::Manager, slot), |draft| draft.start_attempt(task, phase, slot, base, fallback))
+        .is_ok()
     {
         planner.start(Sponsor::Run, Job::Agent { task, slot, phase });
     }

@@ -49,6 +49,7 @@ pub fn start_run(planner: &mut Planner, options: RunStart, warnings: Vec<String>
         manager_breakdowns: Vec::new(),
         retries: BTreeMap::new(),
         syncing: Syncing::default(),
+        limits: BTreeMap::new(),
     });
     planner.start(Sponsor::Run, Job::Prepare { workers });
     Ok(())
@@ -82,10 +83,11 @@ pub fn cancel_void_jobs(planner: &mut Planner) {
     let state = &planner.draft.state;
     for effect in planner.agenda.effects.values_mut().filter(|effect| effect.sponsor == Sponsor::Run) {
         let is_void = match effect.job {
-            Job::Agent { task, .. } => state[task]
-                .agent
-                .running()
-                .is_none_or(|agent| agent.moved_by == MovedBy::SomeoneElse || agent.is_steered),
+            Job::Agent { task, .. } => state[task].agent.running().is_none_or(|agent| {
+                let will_ask = planner.policy.agents.of(agent.attempt.phase, agent.is_fallback).asks_each_turn;
+                let must_restart = agent.is_steered && !(will_ask && agent.can_be_corrected());
+                must_restart || agent.moved_by == MovedBy::SomeoneElse
+            }),
             Job::Judge { task, version, .. } => state[task].version != version,
             _ => false,
         };

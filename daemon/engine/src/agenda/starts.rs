@@ -115,8 +115,9 @@ pub fn base_checked(planner: &mut Planner, commit: CommitId, objection: Option<S
 /// It only reads, so the base need not pass. Returns whether it has started.
 fn start_planner(planner: &mut Planner, task: TaskId, phase: Phase, slot: u32) -> bool {
     let Some(base) = planner.base_tip() else { return false };
+    let fallback = planner.falls_back(phase);
     let has_started =
-        planner.apply_as(&planner_actor(slot), |draft| draft.start_attempt(task, phase, slot, base)).is_ok();
+        planner.apply_as(&planner_actor(slot), |draft| draft.start_attempt(task, phase, slot, base, fallback)).is_ok();
     if has_started {
         planner.start(Sponsor::Run, Job::Agent { task, slot, phase });
     }
@@ -126,12 +127,12 @@ fn start_planner(planner: &mut Planner, task: TaskId, phase: Phase, slot: u32) -
 /// Returns whether the task could be claimed.
 fn claim(planner: &mut Planner, task: TaskId, phase: Phase, slot: u32, base: CommitId) -> bool {
     let (worker, record) = (agent_actor(Role::Worker, slot), &planner.state()[task]);
-    let is_finished = record.agent.has_reported(AttemptEnd::Done);
+    let (is_finished, fallback) = (record.agent.has_reported(AttemptEnd::Done), planner.falls_back(phase));
     let claimed = planner.apply_as(&worker, |draft| {
         if is_finished {
             draft.resume_attempt(task, base.clone())
         } else {
-            draft.start_attempt(task, phase, slot, base.clone())
+            draft.start_attempt(task, phase, slot, base.clone(), fallback)
         }
     });
     if claimed.is_err() {

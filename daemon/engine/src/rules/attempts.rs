@@ -33,7 +33,14 @@ impl Draft {
         }
     }
 
-    pub(crate) fn start_attempt(&mut self, id: TaskId, phase: Phase, slot: u32, base: CommitId) -> Ruling {
+    pub(crate) fn start_attempt(
+        &mut self,
+        id: TaskId,
+        phase: Phase,
+        slot: u32,
+        base: CommitId,
+        fallback: bool,
+    ) -> Ruling {
         let record = &self.state[id];
         ensure_not_merging(record)?;
         let is_due = match phase {
@@ -50,7 +57,7 @@ impl Draft {
         } else if phase.claims() {
             self.grant_lease(id, None, self.permit(id, Edge::Claim, None)?)?;
         }
-        self.emit(id, Change::AttemptStarted { attempt, phase, slot, base })
+        self.emit(id, Change::AttemptStarted { attempt, phase, slot, base, fallback })
     }
 
     /// Claims a task whose agent has reported it done, to carry on from there.

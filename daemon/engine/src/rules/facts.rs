@@ -3,7 +3,7 @@
 use devrag_proto::{AttemptEnd, Change, Edge, Role, Status, TaskId};
 
 use super::{Draft, Ruling};
-use crate::{Actor, Fact, Saved};
+use crate::{Actor, Fact, Refusal, Saved};
 
 impl Draft {
     pub(super) fn fact(&mut self, fact: Fact) -> Ruling {
@@ -30,6 +30,13 @@ impl Draft {
                 self.emit(id, Change::CommitRecorded { commit, is_attempt: Some(true) })
             }
             Fact::SetAside { id, message } => self.comment(self.state.get(id)?.id, message),
+            Fact::SteeringHeard { id, revision } => {
+                let record = self.state.get(id)?;
+                if record.revision != revision || !record.agent.running().is_some_and(|agent| agent.is_steered) {
+                    return Err(Refusal::Moved(id));
+                }
+                self.emit(id, Change::SteeringHeard)
+            }
             Fact::Recalled { id, lessons } => self.emit(self.state.get(id)?.id, Change::LessonsRecalled { lessons }),
             Fact::Salvaged { id, saved, max_attempts } => self.follow_salvage(id, saved, max_attempts),
             Fact::Request { id, version, news, policy } => {

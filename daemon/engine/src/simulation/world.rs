@@ -7,7 +7,7 @@ use devrag_proto::{CommitId, Event, TaskId, Time};
 use fastrand::Rng;
 
 use super::repo::{Repo, Work};
-use crate::{Agenda, Decision, Fact, Input, Job, JobId, Policy, ReviewBy, State, record};
+use crate::{Agenda, AgentTraits, Agents, Decision, Fact, Input, Job, JobId, Policy, ReviewBy, State, record};
 
 pub struct World {
     pub rng: Rng,
@@ -58,6 +58,13 @@ impl World {
             review_by: rng
                 .choice([ReviewBy::Agent, ReviewBy::Agent, ReviewBy::Gates, ReviewBy::Gates, ReviewBy::Human])
                 .unwrap(),
+            agents: Agents {
+                worker: AgentTraits { name: "worker".to_owned(), asks_each_turn: false },
+                fallback: seed
+                    .is_multiple_of(3)
+                    .then(|| AgentTraits { name: "fallback".to_owned(), asks_each_turn: false }),
+                ..Agents::default()
+            },
             max_attempts: rng.u32(1..4),
             poll_secs: 600,
             resolve_conflicts: rng.bool(),

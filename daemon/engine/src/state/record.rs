@@ -245,7 +245,7 @@ impl Record {
             | Change::RequestEnded { .. }
             | Change::RequestReopened) => self.apply_forge_event(change),
 
-            &Change::AttemptStarted { attempt: number, phase, slot, ref base } => {
+            &Change::AttemptStarted { attempt: number, phase, slot, ref base, fallback } => {
                 self.hand_to_run();
                 self.work.add_base(base);
                 if let Some(scrutiny) = self.work.scrutiny.as_mut().filter(|_| phase.is_work()) {
@@ -257,7 +257,10 @@ impl Record {
                     base: base.clone(),
                     actor: event.actor.clone(),
                     moved_by: MovedBy::Nobody,
+                    is_fallback: fallback,
                     is_steered: false,
+                    has_missed_an_edit: false,
+                    briefed_at: event.seq,
                     spent: Usage::default(),
                 };
                 self.agent = AgentState::Running(Box::new(running));
@@ -265,6 +268,12 @@ impl Record {
             Change::AttemptResumed { base } => {
                 self.hand_to_run();
                 base.iter().for_each(|base| self.work.add_base(base));
+            }
+            Change::SteeringHeard => {
+                if let AgentState::Running(running) = &mut self.agent {
+                    (running.is_steered, running.briefed_at) = (false, event.seq);
+                    self.holder.iter_mut().for_each(|holder| holder.since = event.seq);
+                }
             }
             Change::AttemptSpent { usage } => {
                 if let AgentState::Running(running) = &mut self.agent {
@@ -305,6 +314,9 @@ impl Record {
         let asks_for_the_same = Patch { kind: None, priority: None, labels: None, ..patch.clone() } == Patch::default();
         if !asks_for_the_same {
             self.work.scrutiny = None;
+            if let AgentState::Running(running) = &mut self.agent {
+                running.has_missed_an_edit = true;
+            }
             self.revise(event.seq);
         }
     }

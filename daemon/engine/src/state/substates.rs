@@ -171,10 +171,22 @@ pub struct Running {
     pub actor: String,
     /// Who has moved the task since the attempt began.
     pub moved_by: MovedBy,
-    /// It is ended and started again, so that it gets a correction.
+    pub is_fallback: bool,
+    /// There is a correction that it has not been given.
     pub is_steered: bool,
+    /// The task has been edited, which only a new prompt can tell it.
+    pub has_missed_an_edit: bool,
+    /// It knows the task as that was at this `seq`: its start's, or that of the last corrections that it heard.
+    pub briefed_at: u64,
     /// As far as the log knows.
     pub spent: Usage,
+}
+
+impl Running {
+    /// Whether hearing its corrections would bring it up to date. One that comes during a review is for the worker.
+    pub fn can_be_corrected(&self) -> bool {
+        self.attempt.phase.claims() && !self.has_missed_an_edit
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

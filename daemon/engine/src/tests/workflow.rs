@@ -108,7 +108,7 @@ fn recovery_frees_what_the_run_held_and_nothing_else() {
     let (attempted, claimed) = (world.task(), world.task());
     world.apply(&human(), |draft| draft.start_run(1, Vec::new(), false)).unwrap();
     assert_eq!(world.apply(&human(), |draft| draft.start_run(1, Vec::new(), false)), Err(RunActiveError));
-    world.apply(&worker(), |draft| draft.start_attempt(attempted, Phase::Work, 1, commit('0'))).unwrap();
+    world.apply(&worker(), |draft| draft.start_attempt(attempted, Phase::Work, 1, commit('0'), false)).unwrap();
     world.take(&human(), claimed, Edge::Claim).unwrap();
     world.now = world.now.plus_secs(3600);
     let step = next(&world.state, &Agenda::default(), (&Policy::default(), &Tips::new()), None, world.now);

@@ -26,10 +26,11 @@ pub fn read_lines(path: &Path, file: &str, input: &Input, intake: &mut Intake) -
     })
 }
 
-pub fn read(value: Value, place: String, intake: &mut Intake) {
+pub fn read(mut value: Value, place: String, intake: &mut Intake) {
     if !value.is_object() {
         return intake.fault(ExchangeError::Malformed(format!("{place}: a record is a JSON object")));
     }
+    value.sort_all_objects();
     let unnamed =
         value.get("id").is_none().then(|| format!("{:x}", Sha256::digest(value.to_string()))[..12].to_owned());
     let mut fields = Fields::of(value);

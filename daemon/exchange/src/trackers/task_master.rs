@@ -20,7 +20,7 @@ pub fn read(whole: Value, file: &str, source: &str, intake: &mut Intake) {
         return;
     };
     let mut tags: Vec<_> = tags.into_iter().map(|(tag, content)| (tag, Fields::of(content).list("tasks"))).collect();
-    tags.sort_by_key(|(tag, _)| !tag.eq_ignore_ascii_case("master"));
+    tags.sort_by_key(|(tag, _)| (!tag.eq_ignore_ascii_case("master"), tag.clone()));
     for (tag, tasks) in tags {
         let prefix = if tag.eq_ignore_ascii_case("master") { String::new() } else { format!("{tag}/") };
         let mut reader = Reader { file, source, prefix, intake };

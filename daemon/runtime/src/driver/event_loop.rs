@@ -6,6 +6,7 @@ use std::sync::{Arc, mpsc};
 
 use devrag_engine::{Agenda, Departure, Input, Policy, Sponsor, State, Step, Tips, next};
 use devrag_process::Alarm;
+use devrag_proto::agent::News;
 use devrag_proto::{Change, Error, Event, TaskId};
 
 use super::jobs::Jobs;
@@ -99,7 +100,9 @@ impl EventLoop {
     /// A caller is told of a failed write at once, and may try again.
     fn receive(&mut self, message: Message) {
         match message {
-            Message::Usage(id, usage) => self.pending.push_back(Input::Usage(id, usage)),
+            Message::News(id, News::Usage(usage), _) => self.pending.push_back(Input::Usage(id, usage)),
+            Message::News(id, News::Called(call), time) => self.spans.add_call(id, call, time),
+            Message::News(..) => {}
             Message::Outcome(id, outcome) => {
                 self.jobs.finish(id);
                 self.spans.finish_job(id, &outcome);

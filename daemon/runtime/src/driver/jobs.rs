@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
+use std::time::SystemTime;
 
 use devrag_agents::Live;
 use devrag_engine::{Agenda, Effect, Job, JobId, Outcome, Sponsor, State, Trouble};
@@ -96,9 +97,10 @@ fn perform(context: &RepoContext, state: &State, (id, job): (JobId, &Job), share
         Job::CheckBase { commit } => Outcome::Objection(gating::test_base(context, commit)?),
         Job::CheckFoundations { task, .. } => Outcome::Objection(history::lost_foundation(context, state, *task)?),
         Job::Agent { task, .. } => {
-            let (live, on_usage) = (Arc::new(Live::default()), |usage| shared.post(Message::Usage(id, usage)));
+            let (live, on_news) =
+                (Arc::new(Live::default()), |news| shared.post(Message::News(id, news, SystemTime::now())));
             shared.view.lock().agents.insert(*task, Arc::clone(&live));
-            let end = agent::run(context, state, *task, &Observers { live: &live, on_usage: &on_usage });
+            let end = agent::run(context, state, *task, &Observers { live: &live, on_news: &on_news });
             shared.view.lock().agents.remove(task);
             Outcome::AgentEnded(end?)
         }

@@ -12,10 +12,10 @@ mod spans;
 use std::sync::{Arc, mpsc};
 
 use devrag_agents::Live;
-use devrag_engine::{Actor, Approval, Departure, Input, Reversal};
+use devrag_engine::{Actor, Approval, Departure, Input, Reversal, State};
 use devrag_process::files;
 use devrag_proto::methods::{QueueEntry, RunStart, Summary, TestPurpose};
-use devrag_proto::{Env, TaskId};
+use devrag_proto::{Env, TaskId, Usage};
 
 use self::event_loop::EventLoop;
 use self::shared::{Message, Reply, Shared};
@@ -87,6 +87,11 @@ impl Driver {
     /// The task's agent, if one is at work.
     pub fn live(&self, task: TaskId) -> Option<Arc<Live>> {
         self.0.view.lock().agents.get(&task).cloned()
+    }
+
+    /// `spent` is what the task's agent has used by now.
+    pub fn are_dollars_spent(&self, state: &State, task: TaskId, spent: Usage) -> bool {
+        self.0.view.lock().agenda.are_dollars_spent(state, Some((task, spent)))
     }
 
     /// The environment that the run was started with.

@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
+use std::time::SystemTime;
 
 use devrag_agents::Live;
 use devrag_engine::{Agenda, Departure, Input, JobId, Outcome};
 use devrag_process::{Alarm, Cancel};
+use devrag_proto::agent::News;
 use devrag_proto::methods::RunStart;
-use devrag_proto::{Env, TaskId, Usage};
+use devrag_proto::{Env, TaskId};
 use parking_lot::{Condvar, Mutex};
 
 use crate::context::RepoContext;
@@ -33,7 +35,7 @@ pub enum Message {
         input: Input,
         reply: Reply<Option<Departure>>,
     },
-    Usage(JobId, Usage),
+    News(JobId, News, SystemTime),
     Outcome(JobId, Box<Outcome>),
 }
 
@@ -94,7 +96,7 @@ impl Shared {
     }
 
     pub fn drop_messages_of_jobs(&self) {
-        self.mailbox.lock().messages.retain(|message| !matches!(message, Message::Usage(..) | Message::Outcome(..)));
+        self.mailbox.lock().messages.retain(|message| !matches!(message, Message::News(..) | Message::Outcome(..)));
     }
 
     /// Returns whether the thread may exit. The next message then starts another.

@@ -1,9 +1,12 @@
 //! A run's trace: a span for the run, one for each stage that a task is in, and one for each agent and test run.
+//! An agent's calls are below its span, where devrag hears of them.
 
 use std::collections::HashMap;
+use std::time::SystemTime;
 
 use devrag_engine::{Agenda, Job, JobId, Outcome, Purpose, Record, State};
-use devrag_proto::{Env, Phase, Run, RunEnd, Status, TaskId, Verdict};
+use devrag_proto::agent::FinishedCall;
+use devrag_proto::{Env, Phase, Run, RunEnd, Status, TaskId, Usage, Verdict};
 
 use crate::trace::{Span, Trace};
 
@@ -90,14 +93,20 @@ impl Spans {
         Some(self.stages[&(record.id, stage)].0.children())
     }
 
+    pub fn add_call(&self, id: JobId, call: FinishedCall, ended: SystemTime) {
+        let Some(agent) = self.jobs.get(&id) else { return };
+        let mut span =
+            agent.children().span(if call.tool.is_some() { "tool" } else { "model" }).with("tool", call.tool);
+        if let Some(usage) = call.usage {
+            span = with_usage(span, usage);
+        }
+        span.lasting(call.took, ended).end(if call.failed { "failed" } else { "ok" }, call.failed);
+    }
+
     pub fn finish_job(&mut self, id: JobId, outcome: &Outcome) {
         let Some(span) = self.jobs.remove(&id) else { return };
         match outcome {
-            Outcome::AgentEnded(end) => {
-                let span =
-                    span.with("input_tokens", end.usage.input_tokens).with("output_tokens", end.usage.output_tokens);
-                span.with("cost_usd", end.usage.cost_usd).end(end.end, end.is_breakdown());
-            }
+            Outcome::AgentEnded(end) => with_usage(span, end.usage).end(end.end, end.is_breakdown()),
             Outcome::Judged { evidence, .. } => {
                 span.with("commit", &evidence.commit).end(evidence.verdict, evidence.verdict == Verdict::Fail)
             }
@@ -106,4 +115,10 @@ impl Spans {
             _ => span.end("cut short", true),
         }
     }
+}
+
+fn with_usage(span: Span, usage: Usage) -> Span {
+    span.with("input_tokens", usage.input_tokens)
+        .with("output_tokens", usage.output_tokens)
+        .with("cost_usd", usage.cost_usd)
 }

@@ -114,7 +114,7 @@ impl<'a> AgentCall<'a> {
     }
 
     fn briefing(self, template: &str) -> Result<Briefing<'a>> {
-        briefing::briefing(self.context, self.state, self.record.id, self.running.attempt.phase, template)
+        briefing::briefing(self.context, self.state, self.record.id, self.running, template)
     }
 
     fn launch(self, workspace: &Workspace, prompt: &str) -> Result<AgentEnd> {

@@ -1,9 +1,9 @@
 //! Gathering what goes into a prompt: from the log, the memory and the base.
 
 use devrag_agents::prompt::{Briefing, INSTRUCTION_FILES, Related};
-use devrag_engine::{Facet, Fact, Record, State, summary_of};
+use devrag_engine::{Facet, Fact, Record, Running, State, summary_of};
 use devrag_process::files;
-use devrag_proto::{CommitId, Event, Lesson, Phase, Status, TaskId};
+use devrag_proto::{CommitId, Event, Lesson, Status, TaskId};
 
 use super::message;
 use crate::context::RepoContext;
@@ -22,7 +22,7 @@ pub(super) fn briefing<'a>(
     context: &RepoContext,
     state: &'a State,
     id: TaskId,
-    phase: Phase,
+    running: &Running,
     name: &str,
 ) -> Result<Briefing<'a>> {
     let user_folder = context.settings.user_file.as_ref().and_then(|file| file.parent());
@@ -32,10 +32,10 @@ pub(super) fn briefing<'a>(
         template.map(|file| files::read_text(&file, TEMPLATE_BYTES).map_err(files::failure(&file))).transpose()?;
 
     // As the base has them, less the one that the program reads by itself.
-    let (preset, mut instructions) = (context.settings.run.agent_for(phase)?.1.preset, Vec::new());
-    if let Some(preset) = preset {
+    let (abilities, mut instructions) = (context.settings.run.agent_of(running)?.1.agent().abilities(), Vec::new());
+    if abilities.takes_instructions {
         let tree = context.git.tree_of(&context.base_tip()?)?;
-        for name in INSTRUCTION_FILES.into_iter().filter(|name| Some(*name) != preset.reads) {
+        for name in INSTRUCTION_FILES.into_iter().filter(|name| Some(*name) != abilities.reads) {
             let content = context.git.read_file(&tree, name)?.unwrap_or_default();
             instructions.push((name, String::from_utf8_lossy(&content).into_owned()));
         }
@@ -48,7 +48,7 @@ pub(super) fn briefing<'a>(
         foundations: foundations.map(|record| related(context, record)).collect::<Result<_>>()?,
         lessons: recall(context, &state[id])?,
         template,
-        preset,
+        has_tools: abilities.has_tools,
         instructions,
     })
 }

@@ -24,6 +24,7 @@ pub mod revert;
 pub mod review;
 pub mod salvage;
 pub mod saving;
+pub mod transcripts;
 pub mod trial;
 pub mod upgrade;
 mod wandering;

@@ -1,6 +1,7 @@
 //! What is checked before an agent is paid.
 
 use devrag_engine::Facet;
+use devrag_proto::agent::Peer;
 use devrag_proto::methods::RunStart;
 use devrag_proto::{CommitId, Phase, Role, TaskId, limits};
 
@@ -24,12 +25,15 @@ pub fn check_agents(context: &RepoContext, options: &RunStart) -> Result<()> {
     agents.retain(|(phase, _)| {
         *phase != Phase::Plan || options.plans_only || context.state().count(&Facet::AwaitsPlanner) > 0
     });
-    for (phase, agent) in agents {
-        if let Some(name) = agent.missing_program(&context.env) {
-            return Err(RuntimeError::AgentMissing(phase.agent(), name));
-        }
-        if let Some(preset) = agent.preset.filter(|preset| options.budget_usd.is_some() && !preset.reports_dollars) {
-            return Err(RuntimeError::NoDollars(preset.name));
+    let agents = agents.into_iter().map(|(phase, spec)| (phase.agent(), spec));
+    for (role, spec) in agents.chain(settings.fallback.as_ref().map(|fallback| ("fallback", &fallback.worker))) {
+        let agent = spec.agent();
+        agent.check_installed(&context.env).map_err(|error| RuntimeError::AgentMissing(role, error))?;
+        if options.budget_usd.is_some() && agent.abilities().lacks_dollars {
+            return Err(match spec.peer() {
+                Some(Peer::Model(_, model)) => RuntimeError::NoPrices(model),
+                _ => RuntimeError::NoDollars(spec.name.clone()),
+            });
         }
     }
     Ok(())

@@ -10,6 +10,7 @@ use toml_edit::{DocumentMut, Item, Table, TableLike};
 
 use super::Key;
 use super::error::{ConfigError, Result};
+use super::schema::path_of;
 
 const MAX_BYTES: usize = 1 << 20;
 
@@ -45,11 +46,15 @@ impl ConfigFile {
 
     /// `value` must have the key's type.
     pub fn set(&mut self, key: &Key, value: &Value) {
-        let (sections, name) = key.name.rsplit_once('.').unwrap_or_default();
+        if key.name.matches('.').count() > 2 {
+            self.remove(key.name.split('.').collect());
+        }
+        let mut sections = path_of(&key.name);
+        let name = sections.pop().unwrap_or_default();
         // What follows the last table, or is all of the file, would otherwise end up below a new one.
         let mut comments = self.document.trailing().as_str().unwrap_or_default().trim_end().to_owned();
         let mut table = self.document.as_item_mut();
-        for (section, below) in sections.split('.').zip((0..=sections.matches('.').count()).rev()) {
+        for (section, below) in sections.iter().copied().zip((0..sections.len()).rev()) {
             if !table.get(section).is_some_and(Item::is_table_like) {
                 let mut new = Table::new();
                 new.set_implicit(true);
@@ -74,9 +79,13 @@ impl ConfigFile {
 
     /// Whether it was there. The name need not be a known one, so that a typo can be removed.
     pub fn unset(&mut self, name: &str) -> bool {
-        let mut path = name.split('.');
-        let name = path.next_back().unwrap_or_default();
-        let table = path.try_fold(self.document.as_table_mut() as &mut dyn TableLike, |table, section| {
+        // A name with dots may have been written with or without its quotes.
+        self.remove(path_of(name)) | self.remove(name.split('.').collect())
+    }
+
+    fn remove(&mut self, mut path: Vec<&str>) -> bool {
+        let name = path.pop().unwrap_or_default();
+        let table = path.into_iter().try_fold(self.document.as_table_mut() as &mut dyn TableLike, |table, section| {
             table.get_mut(section)?.as_table_like_mut()
         });
         table.is_some_and(|table| table.get(name).is_some_and(Item::is_value) && table.remove(name).is_some())
@@ -101,7 +110,7 @@ fn leaves(prefix: &str, table: &dyn TableLike, found: &mut Vec<(String, Value)>)
 fn to_toml(value: &Value) -> toml_edit::Value {
     match value {
         Value::Bool(flag) => (*flag).into(),
-        Value::Number(number) => number.as_i64().unwrap_or_default().into(),
+        Value::Number(number) => number.as_i64().map_or_else(|| number.as_f64().unwrap_or_default().into(), Into::into),
         Value::Array(items) => items.iter().map(to_toml).collect(),
         Value::Object(members) => members.iter().map(|(name, value)| (name, to_toml(value))).collect(),
         Value::String(text) => text.into(),

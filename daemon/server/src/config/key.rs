@@ -3,11 +3,11 @@
 use serde_json::Value;
 
 use super::error::{ConfigError, Result};
-use super::schema::{Config, KEYS, Key};
+use super::schema::{Config, KEYS, Key, path_of};
 
 impl Key {
     pub fn named(name: &str) -> Result<Self> {
-        let pattern = match name.split('.').collect::<Vec<_>>()[..] {
+        let pattern = match path_of(name)[..] {
             [section, word, field] if !word.is_empty() => format!("{section}.NAME.{field}"),
             _ => name.to_owned(),
         };

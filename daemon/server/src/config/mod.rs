@@ -1,5 +1,6 @@
 //! Settings: the defaults, then the user's file, then the repository's. The files are read at each call.
 
+mod agents;
 mod error;
 mod file;
 mod key;

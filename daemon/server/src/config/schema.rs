@@ -8,10 +8,11 @@ use devrag_engine::{DEFAULT_LESSON_DAYS, ReviewBy};
 use devrag_forge::ForgeKind;
 use devrag_gates::Format;
 use devrag_proto::BranchName;
+use devrag_proto::agent::Effort;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::values::{DeliverBy, List, Names, Prefix, Strategy, Text, Typed};
+use super::values::{DeliverBy, Dollars, List, Names, Prefix, Strategy, Text, Typed};
 
 #[derive(Clone)]
 pub struct Key {
@@ -23,68 +24,75 @@ pub struct Key {
 }
 
 macro_rules! settings {
-    ($($(#[doc = $doc:literal])* $name:literal $field:ident: $type:ty = $default:expr;)*) => {
+    (
+        $($(#[doc = $doc:literal])* $name:literal $field:ident: $type:ty = $default:expr;)*
+        $([$section:ident] $entries:ident: $entry:ident {
+            $($(#[doc = $entry_doc:literal])* $entry_field:ident: $entry_type:ty = $entry_default:expr;)*
+        })*
+    ) => {
         #[derive(Clone, Debug)]
         pub struct Config {
             $(pub $field: $type,)*
-            pub checks: BTreeMap<String, Check>,
+            $(pub $entries: BTreeMap<String, $entry>,)*
         }
+
+        $(
+            #[derive(Clone, Debug)]
+            pub struct $entry {
+                $(pub $entry_field: $entry_type,)*
+            }
+
+            impl Default for $entry {
+                fn default() -> Self {
+                    Self { $($entry_field: $entry_default,)* }
+                }
+            }
+        )*
 
         pub const KEYS: &[Key] = &[
             $(key::<$type>($name, concat!($($doc),*)),)*
-            key::<Text>("check.NAME.command", "A further command that must pass, such as a linter."),
-            key::<Format>("check.NAME.format", "How it reports; by default with its exit code."),
-            key::<List>("check.NAME.paths", "Globs of the files whose change calls for it; by default any."),
+            $($(key::<$entry_type>(
+                concat!(stringify!($section), ".NAME.", stringify!($entry_field)),
+                concat!($($entry_doc),*),
+            ),)*)*
         ];
 
         impl Default for Config {
             fn default() -> Self {
-                Self { $($field: $default,)* checks: BTreeMap::new() }
+                Self { $($field: $default,)* $($entries: BTreeMap::new(),)* }
             }
         }
 
         impl Config {
             /// Whether the value has the key's type.
             pub(crate) fn assign(&mut self, key: &Key, value: &Value) -> bool {
-                match &*key.name {
-                    $($name => put(&mut self.$field, value),)*
-                    name => self.assign_check(name, value),
+                match (&*key.name, &path_of(&key.name)[..]) {
+                    $(($name, _) => put(&mut self.$field, value),)*
+                    $($((_, &[stringify!($section), name, stringify!($entry_field)]) => {
+                        put(&mut self.$entries.entry(name.to_owned()).or_default().$entry_field, value)
+                    })*)*
+                    _ => false,
                 }
             }
 
             pub fn values(&self) -> BTreeMap<String, Value> {
-                [$(($name.to_owned(), json!(self.$field)),)*].into_iter().chain(self.check_values()).collect()
+                let mut values = BTreeMap::from([$(($name.to_owned(), json!(self.$field)),)*]);
+                $(for (name, entry) in &self.$entries {
+                    $(
+                        let key = [stringify!($section), name, stringify!($entry_field)].join(".");
+                        values.insert(key, json!(entry.$entry_field));
+                    )*
+                })*
+                values
             }
         }
     };
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct Check {
-    pub command: Option<Text>,
-    pub format: Format,
-    pub paths: Option<List>,
-}
-
-impl Config {
-    fn assign_check(&mut self, key: &str, value: &Value) -> bool {
-        let Some((name, field)) = key.strip_prefix("check.").and_then(|rest| rest.split_once('.')) else {
-            return false;
-        };
-        let check = self.checks.entry(name.to_owned()).or_default();
-        match field {
-            "command" => put(&mut check.command, value),
-            "format" => put(&mut check.format, value),
-            _ => put(&mut check.paths, value),
-        }
-    }
-
-    fn check_values(&self) -> impl Iterator<Item = (String, Value)> {
-        self.checks.iter().flat_map(|(name, Check { command, format, paths })| {
-            let fields = [("command", json!(command)), ("format", json!(format)), ("paths", json!(paths))];
-            fields.map(|(field, value)| (format!("check.{name}.{field}"), value))
-        })
-    }
+/// A key's section and field, with the name between them if there is one. That may have dots, as models' names do.
+pub(super) fn path_of(key: &str) -> Vec<&str> {
+    let Some((section, rest)) = key.split_once('.') else { return vec![key] };
+    rest.rsplit_once('.').map_or_else(|| vec![section, rest], |(name, field)| vec![section, name, field])
 }
 
 fn put<T: DeserializeOwned>(field: &mut T, value: &Value) -> bool {
@@ -139,13 +147,15 @@ settings! {
     /// Merge a pull request once the forge's own rules allow it.
     "forge.merge" forge_merge: bool = false;
 
-    /// The agent that does the work: `claude`, `codex`, `gemini`, or a shell command. `init` says which are installed.
+    /// The agent that does the work: `claude`, `codex`, `gemini`, `PROVIDER:MODEL`, `acp:COMMAND`, `a2a:URL`, or a shell command. `init` says which are installed.
     "agent.worker" worker: Option<Text> = None;
     /// The agent that reviews it; by default the worker's.
     "agent.manager" manager: Option<Text> = None;
     /// The agent that plans, researches, specifies and synthesizes; by default the manager's. Its edits are discarded.
     "agent.planner" planner: Option<Text> = None;
-    /// The model for a worker preset. A shell command gets it as `$DEVRAG_MODEL`.
+    /// The agent that stands in for any of those while it is at its limit, or its provider is down.
+    "agent.fallback" fallback: Option<Text> = None;
+    /// The model for a worker preset, or in place of the one in `PROVIDER:MODEL`. A shell command gets it as `$DEVRAG_MODEL`.
     "agent.worker_model" worker_model: Option<Text> = None;
     /// Likewise for the manager; by default the worker's, where the agent is too.
     "agent.manager_model" manager_model: Option<Text> = None;
@@ -159,6 +169,16 @@ settings! {
     "agent.worker_command" worker_command: Option<Text> = None;
     /// Likewise for the manager.
     "agent.manager_command" manager_command: Option<Text> = None;
+    /// How often the built-in agent may call its model in one attempt.
+    "agent.max_turns" max_turns: NonZeroU32 = count(200);
+    /// Likewise its tools.
+    "agent.max_tool_calls" max_tool_calls: NonZeroU32 = count(1000);
+    /// Likewise the tokens that it may send and receive, cached ones included.
+    "agent.max_tokens" max_tokens: NonZeroU32 = count(20_000_000);
+    /// How long a model or an A2A agent may be silent in one call.
+    "agent.reply_secs" reply_secs: NonZeroU32 = count(600);
+    /// Let the built-in agent's commands write only where confined tests may. Without this a manager or planner has no shell.
+    "agent.confine" agent_confine: bool = true;
     /// Who approves work that passed the gates in a run.
     "review.by" review_by: ReviewBy = ReviewBy::Agent;
     /// Before the review, have the manager's agent write more tests without seeing the work. Each that fails is a flag.
@@ -208,4 +228,47 @@ settings! {
     "worktree.siblings" worktree_siblings: Option<Names> = None;
     /// The folder for private checkouts; by default the state folder. `init` sets it for JavaScript, where tools mind a dot-folder in their path.
     "worktree.dir" worktree_dir: Option<Text> = None;
+
+    [check] checks: Check {
+        /// A further command that must pass, such as a linter.
+        command: Option<Text> = None;
+        /// How it reports; by default with its exit code.
+        format: Format = Format::ExitCode;
+        /// Globs of the files whose change calls for it; by default any.
+        paths: Option<List> = None;
+    }
+
+    [model] models: Model {
+        /// The price of a million input tokens, for the built-in agent.
+        input_usd: Option<Dollars> = None;
+        /// Likewise for output.
+        output_usd: Option<Dollars> = None;
+        /// Likewise for input that is read from the cache; by default the input's.
+        cached_input_usd: Option<Dollars> = None;
+        /// Likewise for input that is written to the cache; by default 1.25 times the input's.
+        cache_write_usd: Option<Dollars> = None;
+        /// The size of its context; by default 200,000 with `anthropic`, and else 128,000.
+        context_tokens: Option<NonZeroU32> = None;
+        /// The longest reply; by default 32,000 with `anthropic`, and else the provider's.
+        max_output_tokens: Option<NonZeroU32> = None;
+        /// How hard it thinks; by default as the provider decides.
+        reasoning: Option<Effort> = None;
+    }
+
+    [mcp] servers: Server {
+        /// The shell command of an MCP server whose tools the built-in agent gets.
+        command: Option<Text> = None;
+        /// In place of that, its Streamable HTTP address.
+        url: Option<Text> = None;
+        /// The variable that holds its token.
+        token_env: Option<Text> = None;
+        /// How long it may take to start, and for each call; by default 120.
+        timeout_secs: NonZeroU32 = count(120);
+        /// Globs of the tools that a worker may call; by default all.
+        worker: List = "*".into();
+        /// Likewise for a manager or a challenger; by default none.
+        manager: Option<List> = None;
+        /// Likewise for a planner; by default none.
+        planner: Option<List> = None;
+    }
 }

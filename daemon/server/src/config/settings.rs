@@ -1,18 +1,15 @@
 //! From the config files to what the runtime is told.
 
-use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use devrag_agents::Agent;
 use devrag_gates::Suite;
-use devrag_proto::{Env, Role};
+use devrag_proto::{Env, Phase};
 use devrag_runtime::settings::{CheckSettings, ForgeSettings, MergeSettings, RunSettings, Settings, TestSettings};
 
 use super::error::Result;
 use super::file::ConfigFile;
 use super::schema::{Check, Config};
-use super::values::{DeliverBy, List, Strategy, Text};
+use super::values::{DeliverBy, Strategy, items, seconds, text};
 
 pub const FILE: &str = "config.toml";
 
@@ -55,8 +52,9 @@ impl Config {
             poll: seconds(self.poll_secs),
             run: RunSettings {
                 worker: self.worker(),
-                manager: self.manager(Role::Manager),
-                challenger: self.manager(Role::Worker).filter(|_| self.review_challenge),
+                fallback: self.fallback(),
+                manager: self.manager(Phase::Review),
+                challenger: self.manager(Phase::Challenge).filter(|_| self.review_challenge),
                 planner: self.planner(),
                 lesson_lifetime: seconds(self.keep_days) * 24 * 3600,
                 review_by: self.review_by,
@@ -83,42 +81,6 @@ impl Config {
         })
     }
 
-    fn worker(&self) -> Option<Agent> {
-        let (model, args, line) =
-            (self.worker_model.as_deref(), self.worker_args.as_deref(), self.worker_command.as_deref());
-        Some(Agent::new(Role::Worker, self.worker.as_deref()?, model, args, line))
-    }
-
-    /// One that is not named is the worker's program, with the worker's model unless it has its own.
-    fn manager_and_model(&self) -> Option<(&str, Option<&str>)> {
-        Some(match self.manager.as_deref() {
-            Some(name) => (name, self.manager_model.as_deref()),
-            None => (self.worker.as_deref()?, self.manager_model.as_deref().or(self.worker_model.as_deref())),
-        })
-    }
-
-    /// A preset gets a manager's command line, which cannot write.
-    fn planner(&self) -> Option<Agent> {
-        let model = self.planner_model.as_deref();
-        if let Some(name) = self.planner.as_deref() {
-            return Some(Agent::new(Role::Manager, name, model, None, None));
-        }
-        let (name, managers_model) = self.manager_and_model()?;
-        let (args, line) = (self.manager_args.as_deref(), self.manager_command.as_deref());
-        Some(Agent::new(Role::Manager, name, model.or(managers_model), args, line))
-    }
-
-    fn manager(&self, rights: Role) -> Option<Agent> {
-        let (name, model) = self.manager_and_model()?;
-        // A manager's own command line is one that cannot write.
-        let line = if rights == Role::Manager {
-            self.manager_command.as_deref()
-        } else {
-            self.worker_command.as_deref().filter(|_| self.worker.as_deref() == Some(name))
-        };
-        Some(Agent::new(rights, name, model, self.manager_args.as_deref(), line))
-    }
-
     fn test_settings(&self) -> TestSettings {
         let check = |(name, check): (&String, &Check)| CheckSettings {
             name: name.clone(),
@@ -142,16 +104,4 @@ impl Config {
             keep: self.worktree_keep.items(),
         }
     }
-}
-
-fn seconds(count: NonZeroU32) -> Duration {
-    Duration::from_secs(count.get().into())
-}
-
-fn text(value: &Option<Text>) -> Option<String> {
-    value.as_deref().map(str::to_owned)
-}
-
-fn items(list: &Option<List>) -> Vec<String> {
-    list.as_ref().map(List::items).unwrap_or_default()
 }

@@ -3,11 +3,13 @@
 use std::num::NonZeroU32;
 use std::ops::Deref;
 use std::path::Path;
+use std::time::Duration;
 
 use devrag_engine::ReviewBy;
 use devrag_forge::ForgeKind;
 use devrag_gates::Format;
 use devrag_proto::BranchName;
+use devrag_proto::agent::Effort;
 use serde::{Deserialize, Serialize};
 
 pub trait Typed {
@@ -38,6 +40,8 @@ expects! {
     DeliverBy => "merge or pull-request",
     ForgeKind => "github or gitea",
     ReviewBy => "agent, human or gates",
+    Dollars => "a number from 0",
+    Effort => "none, minimal, low, medium, high, xhigh or max",
     Format => "exit-code, junit, libtest or go-json",
 }
 
@@ -53,6 +57,18 @@ pub enum Strategy {
 pub enum DeliverBy {
     Merge,
     PullRequest,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Dollars(pub f64);
+
+impl TryFrom<f64> for Dollars {
+    type Error = &'static str;
+
+    fn try_from(dollars: f64) -> Result<Self, Self::Error> {
+        if dollars >= 0.0 { Ok(Self(dollars)) } else { Err(Self::EXPECTS) }
+    }
 }
 
 /// A blank test command would pass everything.
@@ -134,4 +150,16 @@ impl TryFrom<String> for Prefix {
     fn try_from(text: String) -> Result<Self, Self::Error> {
         format!("{text}t-1").parse::<BranchName>().map(|_| Self(text))
     }
+}
+
+pub(super) fn seconds(count: NonZeroU32) -> Duration {
+    Duration::from_secs(count.get().into())
+}
+
+pub(super) fn text(value: &Option<Text>) -> Option<String> {
+    value.as_deref().map(str::to_owned)
+}
+
+pub(super) fn items(list: &Option<List>) -> Vec<String> {
+    list.as_ref().map(List::items).unwrap_or_default()
 }

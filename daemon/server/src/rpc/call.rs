@@ -112,7 +112,8 @@ impl<'a> Call<'a> {
             self.project.repo.secrets.learn_environment(&self.env);
         }
         let Some(key) = self.caller.key.clone().filter(|_| !M::READS) else { return handler(&self, params) };
-        let request = serde_json::json!([M::NAME, params, self.actor()?.name, self.role]);
+        let mut request = serde_json::json!([M::NAME, params, self.actor()?.name, self.role]);
+        request.sort_all_objects();
         let request = format!("{:x}", Sha256::digest(request.to_string()));
         let project = Arc::clone(&self.project);
         let _held = project.keys.hold(key.clone());

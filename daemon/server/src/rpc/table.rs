@@ -86,6 +86,8 @@ pub(super) fn list(table: &mut impl Table, describe: fn() -> Value) {
     table.add(Worker, run::report);
     table.free(Worker, attempt::own);
     table.add(Worker, attempt::report);
+    table.add(Worker, attempt::record);
+    table.add(Worker, attempt::turn);
 
     table.add(Manager, memory::add);
     table.add(Worker, memory::search);

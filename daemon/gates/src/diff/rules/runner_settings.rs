@@ -179,8 +179,8 @@ fn settings(part: &Part, file: &File) -> BTreeSet<String> {
 /// Each value as `a.b=value`, with an array's items one by one.
 fn flatten(name: &str, value: &Value) -> Vec<String> {
     match value {
-        Value::Object(fields) => fields
-            .iter()
+        Value::Object(fields) => std::collections::BTreeMap::from_iter(fields)
+            .into_iter()
             .flat_map(|(key, value)| flatten(format!("{name}.{key}").trim_start_matches('.'), value))
             .collect(),
         Value::Array(items) => items.iter().flat_map(|item| flatten(name, item)).collect(),

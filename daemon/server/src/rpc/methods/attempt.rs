@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use devrag_agents::Live;
 use devrag_engine::Record;
-use devrag_process::ProcessIdentity;
+use devrag_process::{ProcessIdentity, files};
 use devrag_proto::limits::{LESSON_BYTES, LESSONS_PER_ATTEMPT};
-use devrag_proto::methods::{Attempting, Claim, RunAttempt, RunReport};
-use devrag_proto::{Caller, ErrorKind, Phase, Result, Role, limits};
-use devrag_runtime::steps::documents;
+use devrag_proto::methods::{Attempting, Claim, RunAttempt, RunRecord, RunReport, RunTurn, Turn};
+use devrag_proto::{Caller, ErrorKind, Phase, Result, Role, TaskId, limits};
+use devrag_runtime::steps::{documents, transcripts};
+use serde_json::Value;
 
 use crate::rpc::call::{Call, Peer};
 use crate::rpc::daemon::Daemon;
@@ -19,16 +21,34 @@ pub fn own(daemon: &Arc<Daemon>, peer: &Peer, _: Caller, RunAttempt {}: RunAttem
     Ok(Some(Attempting { task: *task, role: *role, phase }))
 }
 
+/// The task whose running agent is calling.
+fn running(call: &Call) -> Result<(TaskId, Arc<Live>)> {
+    let own = call.identity.as_ref().and_then(|identity| identity.task.as_ref());
+    let own = own.filter(|(dir, _)| *dir == call.project.repo.dir);
+    let running = own.and_then(|(_, id)| Some((*id, call.project.driver.live(*id)?)));
+    running.ok_or_else(|| ErrorKind::RoleError.because("only an agent that a run started can report"))
+}
+
+pub fn record(call: &Call, RunRecord { mut entry }: RunRecord) -> Result<Value> {
+    let (_, live) = running(call)?;
+    let mut transcript = live.transcript.lock();
+    let transcript =
+        transcript.as_mut().ok_or_else(|| ErrorKind::UsageError.because("this agent has no transcript"))?;
+    transcript.append(&mut entry, &call.project.repo.secrets).map_err(files::failure("the transcript".as_ref()))?;
+    Ok(entry)
+}
+
+pub fn turn(call: &Call, RunTurn { spent }: RunTurn) -> Result<Turn> {
+    let ((task, live), state) = (running(call)?, call.project.state());
+    let corrections = transcripts::take_corrections(&call.project.repo, &live, &state[task])?;
+    live.report.lock().take_if(|_| !corrections.is_empty());
+    let has_reported = live.report.lock().is_some();
+    Ok(Turn { corrections, has_reported, is_budget_spent: call.project.driver.are_dollars_spent(&state, task, spent) })
+}
+
 /// It takes effect when the agent ends; a later report replaces it.
 pub fn report(call: &Call, report: RunReport) -> Result<Attempting> {
-    let own = call
-        .identity
-        .as_ref()
-        .and_then(|identity| identity.task.as_ref())
-        .filter(|(dir, _)| *dir == call.project.repo.dir);
-    let running = own.and_then(|(_, id)| Some((*id, call.project.driver.live(*id)?)));
-    let (task, live) =
-        running.ok_or_else(|| ErrorKind::RoleError.because("only an agent that a run started can report"))?;
+    let (task, live) = running(call)?;
     let usage = |message: &str| Err(ErrorKind::UsageError.because(message));
     match (call.role, report.outcome) {
         (Role::Worker, Claim::Approve | Claim::Rework) => {

@@ -1,16 +1,17 @@
 //! `doctor`: what is wrong or missing, before any money is spent.
 
+use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
-use devrag_agents::{PRESETS, Preset, mcp_program};
-use devrag_process::{Cancel, Excerpt, Program, find_program};
+use devrag_agents::PRESETS;
+use devrag_process::find_program;
 use devrag_proto::methods::{Check, Checkup, Doctor, Health, TestPurpose};
-use devrag_proto::{Caller, Env, Error, ErrorKind, Phase, Result};
+use devrag_proto::{Caller, Env, Error, ErrorKind, Result};
 use devrag_runtime::settings::Settings;
 use devrag_runtime::steps::gating;
 use devrag_runtime::steps::trial::{TrialStep, rehearse};
-use devrag_runtime::{RepoContext, RuntimeError, steps};
+use devrag_runtime::{RepoContext, steps};
 
 use crate::rpc::call::{Call, Peer};
 use crate::rpc::daemon::Daemon;
@@ -19,7 +20,6 @@ const OLDEST_GIT: (u32, u32) = (2, 39);
 /// What `init` may propose. Any other word may be the shell's own.
 const TOOLS: [&str; 13] =
     ["cargo", "go", "mvn", "gradle", "make", "python3", "uv", "poetry", "pipenv", "npm", "pnpm", "yarn", "bun"];
-const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A store that cannot be opened is a finding, not an error.
 pub fn doctor(daemon: &Arc<Daemon>, peer: &Peer, caller: Caller, Doctor { trial }: Doctor) -> Result<Checkup> {
@@ -40,7 +40,7 @@ pub fn doctor(daemon: &Arc<Daemon>, peer: &Peer, caller: Caller, Doctor { trial 
                 let gates = gating::gates(&context, TestPurpose::Base, None).map_err(Error::from);
                 checks.push(check("gates", gates.map(|gates| format!("{} further checks", gates.checks.len()))));
                 checks.extend(gating::confinement_warning(&context).map(|message| warning("confinement", message)));
-                checks.extend(readiness(&context.settings, &context.env));
+                checks.extend(readiness(&context.settings, &context.env, Some(&context.repo.children_lock)));
                 if trial {
                     checks.extend(rehearse(&context).into_iter().map(|step| trial_check(&context, step)));
                 }
@@ -108,8 +108,8 @@ fn forge(context: &RepoContext) -> Result<Option<String>> {
     Ok(Some(format!("{} on {}", address.repo, address.url)))
 }
 
-/// What a run needs, and tasks alone do not.
-pub fn readiness(settings: &Settings, env: &Env) -> Vec<Check> {
+/// What a run needs, and tasks alone do not. With the guards' lock, the agents are tried too, which may cost a call.
+pub fn readiness(settings: &Settings, env: &Env, lock: Option<&Path>) -> Vec<Check> {
     let warning = |name: &str, message: String, hint: String| Check {
         name: name.into(),
         health: Health::Warning,
@@ -136,41 +136,28 @@ pub fn readiness(settings: &Settings, env: &Env) -> Vec<Check> {
         let installed: Vec<_> =
             PRESETS.iter().map(|preset| preset.name).filter(|name| find_program(env, name).is_some()).collect();
         let mut hint = format!("devrag config set agent.worker {}", installed.first().unwrap_or(&"COMMAND"));
+        if installed.is_empty() {
+            hint += "    # or a model, such as anthropic:MODEL";
+        }
         if installed.len() > 1 {
             hint += &format!("    # or {}", installed[1..].join(", "));
         }
         checks.push(warning("agent", "a run needs an agent".into(), hint));
         return checks;
     };
-    for (phase, agent) in agents {
-        let missing = agent.missing_program(env).map(|name| lacks(name, "install it, and log in"));
-        let ready = missing.map_or_else(|| agent.preset.map_or(Ok(()), |preset| equipment(preset, phase, env)), Err);
-        checks.push(check(phase.agent(), ready.map(|()| agent.command.clone())));
+    let fallback = settings.run.fallback.as_ref().map(|fallback| ("fallback", &fallback.worker));
+    let mut examined = HashMap::new();
+    for (role, spec) in agents.into_iter().map(|(phase, spec)| (phase.agent(), spec)).chain(fallback) {
+        let agent = spec.agent();
+        let examine = || {
+            agent.check_installed(env)?;
+            let found = match lock {
+                Some(lock) => agent.examine(env, lock)?,
+                None => None,
+            };
+            Ok(found.map_or_else(|| agent.describe(), |found| format!("{}: {found}", agent.describe())))
+        };
+        checks.push(check(role, examined.entry(agent.describe()).or_insert_with(examine).clone()));
     }
     checks
-}
-
-fn lacks(program: &str, hint: &str) -> Error {
-    ErrorKind::AgentNotConfiguredError.because(format!("{program} is not on the PATH")).hint(hint)
-}
-
-fn equipment(preset: &Preset, phase: Phase, env: &Env) -> Result<()> {
-    mcp_program(env).ok_or(RuntimeError::McpMissing)?;
-    if phase == Phase::Review || phase.is_the_planners() {
-        return Ok(());
-    }
-    if let Some(program) = preset.needs.iter().find(|program| find_program(env, program).is_none()) {
-        let package = if *program == "bwrap" { "bubblewrap" } else { program };
-        return Err(lacks(program, &format!("the sandbox of {} needs it: install the package {package}", preset.name)));
-    }
-    // It may be installed and forbidden, as in many containers.
-    let probe =
-        Program::new(["bwrap", "--unshare-user", "--unshare-net", "--ro-bind", "/", "/", "true"], "/", env.clone());
-    let why = match probe.output(PROBE_TIMEOUT, &Cancel::default(), None) {
-        Ok(output) if output.code == Some(0) => return Ok(()),
-        Ok(output) => Excerpt::of(&output.stderr).to_string(),
-        Err(error) => error.to_string(),
-    };
-    let message = format!("bubblewrap cannot make a sandbox: {why}");
-    Err(ErrorKind::AgentNotConfiguredError.because(message).hint("allow unprivileged user namespaces"))
 }

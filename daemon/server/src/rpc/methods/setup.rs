@@ -58,7 +58,8 @@ pub fn init(call: &Call, Init { base, config, no_checks }: Init) -> Result<Initi
         left_out.dedup();
         save(call, &chosen)?;
     }
-    let hints = readiness(&call.config()?.settings(&call.env), &call.env).into_iter().filter_map(|check| check.hint);
+    let hints =
+        readiness(&call.config()?.settings(&call.env), &call.env, None).into_iter().filter_map(|check| check.hint);
     Ok(Initialized {
         created,
         path: call.project.repo.dir.clone(),

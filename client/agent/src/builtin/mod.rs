@@ -1,0 +1,267 @@
+//! The built-in agent's loop: ask the model, make its calls, and go on until it reports. Each step is recorded first.
+
+mod compaction;
+mod log;
+
+use std::time::{Duration, Instant};
+
+use devrag_proto::agent::{Assignment, BuiltinSettings, Ending, FinishedCall, News};
+use devrag_proto::trouble::Trouble;
+use devrag_proto::{AttemptEnd, Usage};
+
+use crate::conversation::{BYTES_PER_TOKEN, Message, Reply, Standing, Stop, ToolResult};
+use crate::model::{Failure, Model};
+use crate::session::{Result, Session, announce, entries, tell};
+use crate::tools::{REPORT, Toolbox};
+use crate::transcript::{Entry, History};
+
+const TRIES: u32 = 5;
+/// A longer wait is the run's, which may have a fallback or other work.
+const LONGEST_DELAY: Duration = Duration::from_secs(60);
+/// So many replies in a row with no call end the attempt.
+const IDLE_REPLIES: usize = 3;
+const OUTPUT_BYTES: usize = 32 << 10;
+
+const RESUMED: &str = "You were interrupted, and now go on. The files that devrag had saved are here, but no others \
+    and no running command, so look before you rely on one. Any report of yours must be given again.";
+const REMINDER: &str = "You have called no tool. Go on with the task, or call `report` if you have come to an end.";
+
+struct Loop<'a> {
+    session: &'a Session,
+    model: &'a mut dyn Model,
+    settings: &'a BuiltinSettings,
+    toolbox: Toolbox<'a>,
+    history: History,
+    /// What earlier attempts have put in the log of the history's usage.
+    logged: Usage,
+    /// It shrinks if the provider turns out to take less.
+    context_tokens: usize,
+}
+
+/// Returns the model's last words.
+pub fn work(
+    session: &Session,
+    model: &mut dyn Model,
+    settings: &BuiltinSettings,
+    assignment: &Assignment,
+) -> Result<String> {
+    let mut history = History::default();
+    let earlier = entries(&assignment.earlier.transcript);
+    for entry in earlier.map_err(|why| Ending::failed(format!("the last attempt's transcript is damaged at {why}")))? {
+        history.apply(entry);
+    }
+    let context_tokens = model.context_tokens();
+    let toolbox = Toolbox::new(session, settings, assignment, OUTPUT_BYTES.min(context_tokens / 2), model.is_live())?;
+    let mut agent =
+        Loop { session, model, settings, toolbox, history, logged: assignment.earlier.logged, context_tokens };
+    agent.begin(&assignment.prompt)?;
+    agent.run()
+}
+
+impl Loop<'_> {
+    /// Closes what an earlier attempt left open. Nothing of it is done again.
+    fn begin(&mut self, prompt: &str) -> Result<()> {
+        tell(News::Usage(self.spent()));
+        if self.history.open_request.is_some() {
+            self.record(Entry::Uncertain { message: "the attempt was cut short during a call to the model".into() })?;
+        }
+        while self.history.next_call().is_some() {
+            self.record(Entry::Returned(if self.history.has_open_tool_call {
+                ToolResult::new(Standing::Uncertain, "it was interrupted; see what it did before you repeat it")
+            } else {
+                ToolResult::new(Standing::Failed, "you were interrupted before this call was made")
+            }))?;
+        }
+        let is_told = matches!(self.history.conversation.last(), Some(Message::User(text)) if text == RESUMED);
+        if self.history.prompt != prompt {
+            self.record(Entry::Prompted { text: prompt.to_owned() })?;
+        }
+        if !self.history.turns.is_empty() && !is_told {
+            self.record(Entry::Told { text: RESUMED.to_owned() })?;
+        }
+        Ok(())
+    }
+
+    fn run(&mut self) -> Result<String> {
+        let mut idle_replies = 0;
+        loop {
+            let reply = self.ask()?;
+            if let Stop::Filtered(why) = &reply.stop {
+                return Err(Ending::failed(format!("the model has refused, or its provider has stopped it: {why}")));
+            }
+            idle_replies = if reply.calls.is_empty() { idle_replies + 1 } else { 0 };
+            let has_ended = match &reply.stop {
+                _ if !reply.calls.is_empty() => self.make_calls(&reply)?,
+                // As with the presets, the gates judge a worker that ends well with no report.
+                Stop::Finished if idle_replies > 1 && !reply.text.trim().is_empty() => true,
+                _ if idle_replies >= IDLE_REPLIES => {
+                    return Err(Ending::failed(format!("{IDLE_REPLIES} replies in a row were empty or cut off")));
+                }
+                Stop::Early(why) => {
+                    let text = format!("Your reply was stopped ({why}). Go on, in smaller steps.");
+                    self.record(Entry::Told { text }).map(|()| false)?
+                }
+                _ => self.record(Entry::Told { text: REMINDER.to_owned() }).map(|()| false)?,
+            };
+            if has_ended && !self.take_turn()?.0 {
+                return Ok(reply.text);
+            }
+        }
+    }
+
+    /// Returns whether there were corrections, and whether the run's dollars are spent.
+    fn take_turn(&mut self) -> Result<(bool, bool)> {
+        let turn = self.session.turn(self.spent())?;
+        for text in &turn.corrections {
+            self.record(Entry::Corrected { text: text.clone() })?;
+        }
+        Ok((!turn.corrections.is_empty(), turn.is_budget_spent))
+    }
+
+    fn ensure_may_ask(&mut self) -> Result<()> {
+        self.session.ensure_not_stopped()?;
+        let (History { model_calls, usage, .. }, settings) = (&self.history, self.settings);
+        if *model_calls >= settings.max_turns {
+            return Err(bound_reached("turns", settings.max_turns.into()));
+        }
+        if usage.input_tokens + usage.output_tokens >= settings.max_tokens {
+            return Err(bound_reached("tokens", settings.max_tokens));
+        }
+        if self.take_turn()?.1 {
+            return Err(Ending::new(AttemptEnd::Interrupted, "the run's budget is spent"));
+        }
+        Ok(())
+    }
+
+    fn ask(&mut self) -> Result<Reply> {
+        let mut tries = 0;
+        loop {
+            self.ensure_may_ask()?;
+            if self.tokens() > self.context_tokens * 3 / 4 {
+                self.compact()?;
+            }
+            let (estimate, started) = (self.model.estimate(self.tokens() as u64), Instant::now());
+            self.record(Entry::Asking { estimate })?;
+            let answer = self.model.ask(self.session, &self.history.conversation, self.toolbox.specs());
+            let usage = answer.as_ref().ok().map(|reply| reply.usage);
+            tell(News::Called(FinishedCall { tool: None, took: started.elapsed(), failed: answer.is_err(), usage }));
+            let (trouble, delay, message) = match answer {
+                Ok(reply) => return self.record(Entry::Replied(reply.clone())).map(|()| reply),
+                Err(Failure::Ended(ending)) => {
+                    self.record(Entry::Uncertain { message: ending.message.clone() })?;
+                    return Err(ending);
+                }
+                Err(Failure::Overflow(message)) => {
+                    self.make_room(message)?;
+                    continue;
+                }
+                Err(Failure::Uncertain(message)) => {
+                    self.record(Entry::Uncertain { message: message.clone() })?;
+                    (Trouble::Outage, None, message)
+                }
+                Err(Failure::Refused { trouble, delay, message }) => {
+                    self.record(Entry::Refused { message: message.clone() })?;
+                    (trouble, delay, message)
+                }
+            };
+            tries += 1;
+            match (trouble, delay) {
+                (Trouble::Throttle | Trouble::Outage | Trouble::Limit(_), Some(delay)) if delay > LONGEST_DELAY => {
+                    return Err(Trouble::Limit(Some(delay)).ending(&message));
+                }
+                (Trouble::Throttle | Trouble::Outage, _) | (Trouble::Limit(_), Some(_)) if tries < TRIES => {
+                    let delay = delay.unwrap_or(Duration::from_secs(1 << (tries - 1)));
+                    announce(format!("trying again in {:.1} s", delay.as_secs_f64()));
+                    self.session.sleep(delay)?;
+                }
+                _ => return Err(trouble.ending(&message)),
+            }
+        }
+    }
+
+    /// After the provider has said that the conversation is too long.
+    fn make_room(&mut self, message: String) -> Result<()> {
+        self.record(Entry::Refused { message: message.clone() })?;
+        self.context_tokens = self.context_tokens.min(self.tokens() * 3 / 4);
+        if self.compact()? {
+            return Ok(());
+        }
+        Err(Ending::failed(format!("the prompt does not fit the model's context: {message}")))
+    }
+
+    /// Returns whether that has made it shorter.
+    fn compact(&mut self) -> Result<bool> {
+        let History { prompt, corrections, conversation, turns, .. } = &self.history;
+        let fixed = prompt.len() + corrections.iter().map(String::len).sum::<usize>();
+        let room = (self.context_tokens * 3 / 4 * BYTES_PER_TOKEN).saturating_sub(fixed + self.toolbox.bytes());
+        let summary = compaction::summary(turns, room / 2);
+        let rest = conversation.iter().map(Message::bytes).sum::<usize>().saturating_sub(fixed);
+        if summary.len() > rest * 4 / 5 {
+            return Ok(false);
+        }
+        self.record(Entry::Compacted { summary }).map(|()| true)
+    }
+
+    fn tokens(&self) -> usize {
+        compaction::tokens_in(&self.history.conversation, self.toolbox.bytes())
+    }
+
+    /// Returns whether it has reported.
+    fn make_calls(&mut self, reply: &Reply) -> Result<bool> {
+        let (mut has_reported, mut has_failed) = (false, false);
+        for (index, call) in reply.calls.iter().enumerate() {
+            self.session.ensure_not_stopped()?;
+            if self.history.tool_calls >= self.settings.max_tool_calls {
+                return Err(bound_reached("tool_calls", self.settings.max_tool_calls.into()));
+            }
+            self.record(Entry::Calling { tool: call.name.clone() })?;
+            let (started, recorded) = (Instant::now(), self.model.recorded_result(index).cloned());
+            let result = match &recorded {
+                _ if call.name == REPORT && has_failed => {
+                    ToolResult::new(Standing::Failed, "an earlier call of this turn has failed; see to that first")
+                }
+                Some(recorded) if !self.toolbox.has(&call.name) => recorded.clone(),
+                _ => self.toolbox.call(call),
+            };
+            let failed = result.standing != Standing::Done;
+            // A name that the model has made up may hold anything, and a span holds no text.
+            let tool = Some(if self.toolbox.has(&call.name) { call.name.clone() } else { "unknown".to_owned() });
+            tell(News::Called(FinishedCall { tool, took: started.elapsed(), failed, usage: None }));
+            let differs = recorded.is_some_and(|recorded| recorded != result);
+            self.record(Entry::Returned(result))?;
+            if differs {
+                eprintln!("    (this differs from the recording)");
+            }
+            has_failed |= failed;
+            has_reported |= call.name == REPORT && !failed;
+        }
+        Ok(has_reported)
+    }
+
+    /// The model only ever sees what the transcript has, so secrets are masked for it too.
+    fn record(&mut self, entry: Entry) -> Result<()> {
+        let (entry, before) = (self.session.record(&entry)?, self.history.usage);
+        log::show(&entry, &self.history);
+        self.history.apply(entry);
+        if self.history.usage != before {
+            tell(News::Usage(self.spent()));
+        }
+        Ok(())
+    }
+
+    /// What this attempt answers for.
+    fn spent(&self) -> Usage {
+        let (all, logged) = (self.history.usage, self.logged);
+        let mut spent = self.model.estimate(0);
+        spent += Usage {
+            cost_usd: all.cost_usd.map(|dollars| (dollars - logged.cost_usd.unwrap_or(0.0)).max(0.0)),
+            input_tokens: all.input_tokens.saturating_sub(logged.input_tokens),
+            output_tokens: all.output_tokens.saturating_sub(logged.output_tokens),
+        };
+        spent
+    }
+}
+
+fn bound_reached(what: &str, bound: u64) -> Ending {
+    Ending::failed(format!("it has not come to an end within agent.max_{what}, which is {bound}"))
+}

@@ -1,0 +1,50 @@
+//! What the loop knows of a model, whoever serves it.
+
+mod provider;
+mod recording;
+mod refusal;
+mod responses;
+mod wire;
+
+use devrag_proto::Usage;
+use devrag_proto::agent::Ending;
+use devrag_proto::trouble::Trouble;
+
+pub use self::provider::ProviderModel;
+pub use self::recording::Recording;
+use crate::conversation::{Message, Reply, ToolResult, ToolSpec};
+use crate::session::{Result, Session};
+
+pub trait Model {
+    fn context_tokens(&self) -> usize;
+
+    fn ask(&mut self, session: &Session, conversation: &[Message], tools: &[ToolSpec]) -> Result<Reply, Failure>;
+
+    /// What a call with so much input costs if its reply is lost.
+    fn estimate(&self, input_tokens: u64) -> Usage;
+
+    /// For `doctor`.
+    fn examine(&mut self, session: &Session) -> Result<String>;
+
+    /// A replay calls no MCP server.
+    fn is_live(&self) -> bool {
+        true
+    }
+
+    /// In a replay: what the call with this number in the last reply gave when it was recorded.
+    fn recorded_result(&self, _index: usize) -> Option<&ToolResult> {
+        None
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Failure {
+    /// The provider has not done the work, and will not bill it.
+    Refused { trouble: Trouble, delay: Option<std::time::Duration>, message: String },
+    /// The conversation does not fit.
+    Overflow(String),
+    /// It may have done the work.
+    Uncertain(String),
+    /// The attempt is over, as when it is stopped during the call.
+    Ended(Ending),
+}
