@@ -21,6 +21,8 @@ pub enum Trouble {
     /// The plan, the organization or the region does not allow the program.
     NotCovered,
     NoModel,
+    /// Such as an address, or an effort that the model does not have.
+    BadSetting,
     /// The program has failed before it asked a model anything.
     NoStart,
     /// The work's own failure, such as a full context window or a refusal, and anything unknown.
@@ -59,6 +61,7 @@ impl Trouble {
             Self::SpendCap => (AttemptEnd::Denied, "the agent's account has reached its spend cap", None),
             Self::NotCovered => (AttemptEnd::Denied, "the agent's plan or organization does not allow this use", None),
             Self::NoModel => (AttemptEnd::Denied, "the model is not available to the agent's account", None),
+            Self::BadSetting => (AttemptEnd::Denied, "the provider refuses a setting of the agent's", None),
             Self::NoStart => {
                 (AttemptEnd::Denied, "the agent's program did not start; check its settings and arguments", None)
             }

@@ -93,3 +93,17 @@ def test_doctor_tries_the_key_the_model_and_tool_calling(project, model):
     assert "key or login is refused" in finding()["message"]
     del project.env["ANTHROPIC_API_KEY"]
     assert "needs ANTHROPIC_API_KEY" in project.call("run", code=1)["message"]
+
+
+def test_reasoning_that_the_provider_no_longer_takes_is_dropped(project, model):
+    server = model([WRITE, {"status": 400, "body": {"message": "Invalid `signature` in `thinking` block"}}, DONE])
+    project.call("run")
+    assert THOUGHT not in server.requests[2] and "write a.txt" in server.requests[2]
+
+
+def test_in_chat_completions_the_roles_alternate(project, model):
+    server = model([WRITE, {"status": 401}, DONE], "openai-chat")
+    project.call("run", code=3)
+    project.call("task", "comment", "T-1", "Go on")
+    project.call("run")
+    assert [message["role"] for message in server.request(2)["messages"]] == ["system", "user", "assistant", "tool", "assistant", "user"]

@@ -105,6 +105,11 @@ impl History {
         self.usage += usage;
     }
 
+    /// Of what no compaction removes.
+    pub fn standing_bytes(&self) -> usize {
+        self.prompt.len() + self.corrections.iter().map(String::len).sum::<usize>()
+    }
+
     /// The first call of the last reply that has no result, with its number there.
     pub fn next_call(&self) -> Option<(usize, &ToolCall)> {
         let Message::Model(reply, results) = self.conversation.last()? else { return None };

@@ -85,6 +85,9 @@ impl Exchange<'_> {
         let file = json!({"raw": BASE64_STANDARD.encode(&archive), "filename": "source.tar.gz", "mediaType": "application/gzip"});
         let mut message =
             json!({"messageId": id, "contextId": context, "role": "ROLE_USER", "parts": [{"text": text}, file]});
+        if context.is_empty() {
+            message.as_object_mut().map(|members| members.remove("contextId"));
+        }
         if let Some(task) = &task {
             message["taskId"] = json!(task);
         }
@@ -104,6 +107,11 @@ impl Exchange<'_> {
                 if task.is_some() && code.is_some() {
                     self.close(&ending.message)?;
                     return self.send(random_id(), None);
+                }
+                // An agent may insist on choosing the context. A lost reply can then not be found.
+                if code.is_some() && !context.is_empty() {
+                    self.close(&ending.message)?;
+                    return self.send(String::new(), None);
                 }
                 self.session.record(
                     &task.map_or(Entry::Closed { why: ending.message.clone() }, |task| Entry::Asked { context, task }),
@@ -133,7 +141,7 @@ impl Exchange<'_> {
 
     /// The task that has a message whose reply was lost. If none is seen, only a human may have it sent again.
     fn find(&self, context: &str, message: &str, answered: Option<&str>) -> Result<String> {
-        for attempt in 0..TRIES {
+        for attempt in (0..TRIES).filter(|_| !context.is_empty() || answered.is_some()) {
             self.session.sleep(FIRST_POLL * 4_u32.pow(attempt))?;
             let found = match answered {
                 Some(task) => self.read("GetTask", json!({"id": task}))?.filter(|task| has_heard(task, message)),

@@ -22,6 +22,8 @@ const LONGEST_DELAY: Duration = Duration::from_secs(60);
 const IDLE_REPLIES: usize = 3;
 const OUTPUT_BYTES: usize = 32 << 10;
 
+const CONTEXT_IS_FULL: &str = "model_context_window_exceeded";
+
 const RESUMED: &str = "You were interrupted, and now go on. The files that devrag had saved are here, but no others \
     and no running command, so look before you rely on one. Any report of yours must be given again.";
 const REMINDER: &str = "You have called no tool. Go on with the task, or call `report` if you have come to an end.";
@@ -97,6 +99,7 @@ impl Loop<'_> {
                 _ if idle_replies >= IDLE_REPLIES => {
                     return Err(Ending::failed(format!("{IDLE_REPLIES} replies in a row were empty or cut off")));
                 }
+                Stop::Early(why) if why == CONTEXT_IS_FULL => self.make_room(why).map(|()| false)?,
                 Stop::Early(why) => {
                     let text = format!("Your reply was stopped ({why}). Go on, in smaller steps.");
                     self.record(Entry::Told { text }).map(|()| false)?
@@ -152,7 +155,16 @@ impl Loop<'_> {
                     return Err(ending);
                 }
                 Err(Failure::Overflow(message)) => {
-                    self.make_room(message)?;
+                    self.record(Entry::Refused { message: message.clone() })?;
+                    self.make_room(&message)?;
+                    continue;
+                }
+                Err(Failure::StaleReasoning(message)) => {
+                    self.record(Entry::Refused { message: message.clone() })?;
+                    if !self.history.conversation.iter().any(|message| matches!(message, Message::Model(..))) {
+                        return Err(Trouble::Other.ending(&message));
+                    }
+                    self.record(Entry::Compacted { summary: self.summary() })?;
                     continue;
                 }
                 Err(Failure::Uncertain(message)) => {
@@ -180,8 +192,7 @@ impl Loop<'_> {
     }
 
     /// After the provider has said that the conversation is too long.
-    fn make_room(&mut self, message: String) -> Result<()> {
-        self.record(Entry::Refused { message: message.clone() })?;
+    fn make_room(&mut self, message: &str) -> Result<()> {
         self.context_tokens = self.context_tokens.min(self.tokens() * 3 / 4);
         if self.compact()? {
             return Ok(());
@@ -191,15 +202,18 @@ impl Loop<'_> {
 
     /// Returns whether that has made it shorter.
     fn compact(&mut self) -> Result<bool> {
-        let History { prompt, corrections, conversation, turns, .. } = &self.history;
-        let fixed = prompt.len() + corrections.iter().map(String::len).sum::<usize>();
-        let room = (self.context_tokens * 3 / 4 * BYTES_PER_TOKEN).saturating_sub(fixed + self.toolbox.bytes());
-        let summary = compaction::summary(turns, room / 2);
-        let rest = conversation.iter().map(Message::bytes).sum::<usize>().saturating_sub(fixed);
+        let (summary, conversation) = (self.summary(), &self.history.conversation);
+        let rest = conversation.iter().map(Message::bytes).sum::<usize>().saturating_sub(self.history.standing_bytes());
         if summary.len() > rest * 4 / 5 {
             return Ok(false);
         }
         self.record(Entry::Compacted { summary }).map(|()| true)
+    }
+
+    fn summary(&self) -> String {
+        let fixed = self.history.standing_bytes() + self.toolbox.bytes();
+        let room = (self.context_tokens * 3 / 4 * BYTES_PER_TOKEN).saturating_sub(fixed);
+        compaction::summary(&self.history.turns, room / 2)
     }
 
     fn tokens(&self) -> usize {

@@ -1,9 +1,10 @@
 //! What the loop knows of a model, whoever serves it.
 
+mod dialect;
+mod frames;
 mod provider;
 mod recording;
 mod refusal;
-mod responses;
 mod wire;
 
 use devrag_proto::Usage;
@@ -43,8 +44,22 @@ pub enum Failure {
     Refused { trouble: Trouble, delay: Option<std::time::Duration>, message: String },
     /// The conversation does not fit.
     Overflow(String),
+    /// The reasoning in it was sealed for other tools, or another account.
+    StaleReasoning(String),
     /// It may have done the work.
     Uncertain(String),
     /// The attempt is over, as when it is stopped during the call.
     Ended(Ending),
+}
+
+impl Failure {
+    /// A reply that breaks down halfway may be billed.
+    fn after_output(self, has_output: bool) -> Self {
+        match self {
+            Self::Refused { trouble: Trouble::Outage | Trouble::Throttle, message, .. } if has_output => {
+                Self::Uncertain(message)
+            }
+            other => other,
+        }
+    }
 }

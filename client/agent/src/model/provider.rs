@@ -13,10 +13,12 @@ use genai::resolver::{AuthData, Endpoint};
 use genai::{Client, ModelIden, ServiceTarget};
 use parking_lot::Mutex;
 use reqwest::Url;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{Failure, Model, refusal, responses, wire};
-use crate::conversation::{BYTES_PER_TOKEN, Message, Reply, ToolSpec};
+use super::dialect::{Caching, Dialect, dialect, url};
+use super::frames::Frames;
+use super::{Failure, Model, refusal, wire};
+use crate::conversation::{BYTES_PER_TOKEN, Message, Reply, Stop, ToolSpec};
 use crate::http;
 use crate::session::{Result, Session, tell};
 use crate::text::{headline, random_id};
@@ -24,87 +26,6 @@ use crate::text::{headline, random_id};
 /// Far more than any model writes at once, with the stream's own framing.
 const STREAM_BYTES: usize = 128 << 20;
 const NEWS_INTERVAL: Duration = Duration::from_millis(500);
-
-/// What an API can do.
-struct Dialect {
-    adapter: AdapterKind,
-    default_url: &'static str,
-    key_header: &'static str,
-    caching: Caching,
-    has_strict_tools: bool,
-    /// In what form the model's thinking is carried from turn to turn.
-    reasoning: &'static str,
-    context_tokens: u32,
-    max_output_tokens: Option<u32>,
-}
-
-#[derive(PartialEq)]
-enum Caching {
-    /// The request says what to cache.
-    Marked,
-    /// A key sends an attempt's requests to one cache.
-    Keyed,
-    Implicit,
-}
-
-const RESPONSES: Dialect = Dialect {
-    adapter: AdapterKind::OpenAIResp,
-    default_url: "https://api.openai.com/v1",
-    key_header: "authorization",
-    caching: Caching::Keyed,
-    has_strict_tools: true,
-    reasoning: "encrypted",
-    context_tokens: 128_000,
-    max_output_tokens: None,
-};
-
-fn dialect(provider: Provider) -> Dialect {
-    let plain = Dialect { caching: Caching::Implicit, has_strict_tools: false, reasoning: "signed", ..RESPONSES };
-    match provider {
-        Provider::Openai => RESPONSES,
-        Provider::Azure => Dialect { key_header: "api-key", default_url: "", ..RESPONSES },
-        Provider::OpenaiChat => Dialect { adapter: AdapterKind::OpenAI, reasoning: "plain", ..plain },
-        Provider::Anthropic => Dialect {
-            adapter: AdapterKind::Anthropic,
-            default_url: "https://api.anthropic.com",
-            key_header: "x-api-key",
-            caching: Caching::Marked,
-            context_tokens: 200_000,
-            max_output_tokens: Some(32_000),
-            ..plain
-        },
-        Provider::Google => Dialect {
-            adapter: AdapterKind::Gemini,
-            default_url: "https://generativelanguage.googleapis.com",
-            key_header: "x-goog-api-key",
-            ..plain
-        },
-    }
-}
-
-/// People give the base with or without the part that the provider's own SDK would add.
-fn url(provider: Provider, mut base: Url, model: &str) -> Url {
-    let added = match provider {
-        Provider::Anthropic => &["/v1"][..],
-        Provider::Azure => &["/v1", "/openai"],
-        Provider::Google => &["/v1beta"],
-        Provider::Openai | Provider::OpenaiChat => &[],
-    };
-    let path = base.path().trim_end_matches('/').to_owned();
-    base.set_path(added.iter().fold(&*path, |path, part| path.strip_suffix(part).unwrap_or(path)));
-    match provider {
-        Provider::Anthropic => http::below(&base, "v1/messages"),
-        Provider::Openai => http::below(&base, "responses"),
-        Provider::OpenaiChat => http::below(&base, "chat/completions"),
-        Provider::Azure => http::below(&base, "openai/v1/responses"),
-        Provider::Google => {
-            let model = model.trim_start_matches("models/");
-            let mut url = http::below(&base, &format!("v1beta/models/{model}:streamGenerateContent"));
-            url.query_pairs_mut().append_pair("alt", "sse");
-            url
-        }
-    }
-}
 
 pub struct ProviderModel {
     client: Client,
@@ -116,13 +37,6 @@ pub struct ProviderModel {
     cache_key: String,
     /// Until the provider says that this model has none.
     asks_for_reasoning: bool,
-}
-
-/// What the library does not pass on from a stream.
-#[derive(Default)]
-struct Frames {
-    bytes: usize,
-    last_event: Value,
 }
 
 impl ProviderModel {
@@ -165,6 +79,9 @@ impl ProviderModel {
         let effort = self.settings.reasoning.map(|effort| effort.to_string());
         options.reasoning_effort = effort.as_deref().and_then(ReasoningEffort::from_keyword);
         options.extra_body = match self.dialect.adapter {
+            AdapterKind::Gemini if effort.as_deref() == Some("none") => Some(
+                json!({"generationConfig": {"thinkingConfig": {"thinkingBudget": 0}, "maxOutputTokens": options.max_tokens}}),
+            ),
             AdapterKind::Gemini => None,
             // In place of the library's, which asks for summaries that only verified organizations may have.
             AdapterKind::OpenAIResp => {
@@ -173,42 +90,34 @@ impl ProviderModel {
             _ => Some(json!({"model": self.name})),
         };
         // With no key, the library turns the cache of OpenAI's newer models off.
-        if self.dialect.caching == Caching::Keyed || self.url.domain() == Some("api.openai.com") {
+        if self.dialect.caching == Caching::Keyed || self.name.starts_with("gpt-") && !self.name.starts_with("gpt-oss")
+        {
             options.prompt_cache_key = Some(self.cache_key.clone());
         }
         let frames = Arc::clone(frames);
-        options.with_raw_frame_fn(move |_, frame| {
-            let mut frames = frames.lock();
-            frames.bytes += frame.data.len();
-            if responses::is_last_event(frame.data) || frame.data.contains("\"blockReason\"") {
-                frames.last_event = frame.json().unwrap_or_default();
-            }
-        })
+        options.with_raw_frame_fn(move |_, frame| frames.lock().see(frame.data))
     }
 
     async fn stream(&self, request: ChatRequest) -> Result<StreamEnd, Failure> {
         let frames = Arc::new(Mutex::new(Frames::default()));
         let opened = self.client.exec_chat_stream(self.target.clone(), request, Some(&self.options(&frames))).await;
         let mut stream = opened.map_err(|error| refusal::of_error(&error))?.stream;
-        let (mut text, mut told_at) = (String::new(), Instant::now());
+        let (mut text, mut told_at, mut has_output) = (String::new(), Instant::now(), false);
         while let Some(event) = stream.next().await {
-            let Frames { bytes, last_event } = &*frames.lock();
+            let frames = frames.lock();
             let doing = match event {
-                _ if *bytes > STREAM_BYTES => return Err(Failure::Uncertain("its reply has no end".to_owned())),
-                Err(_) if last_event["type"] == "response.failed" => {
-                    return Err(refusal::in_stream(&last_event["response"]["error"]));
+                _ if frames.bytes > STREAM_BYTES => return Err(Failure::Uncertain("its reply has no end".to_owned())),
+                Err(_) | Ok(ChatStreamEvent::End(_)) if frames.failure().is_some() => {
+                    return Err(frames.failure().map_or_else(cut_off, refusal::in_stream).after_output(has_output));
                 }
-                Err(_) if last_event["promptFeedback"].is_object() => {
-                    return Err(refusal::in_stream(&last_event["promptFeedback"]));
-                }
-                Err(error) => return Err(refusal::of_error(&error)),
-                Ok(ChatStreamEvent::End(_)) if last_event["type"] == "response.failed" => {
-                    return Err(refusal::in_stream(&last_event["response"]["error"]));
-                }
+                // The library's word for a chunk of Gemini's with no candidate.
+                Err(genai::Error::ChatResponse { body, .. }) if body.get("finishReason").is_some() => continue,
+                Err(error) => return Err(refusal::of_error(&error).after_output(has_output)),
                 Ok(ChatStreamEvent::End(mut end)) => {
-                    responses::complete(&mut end, last_event);
+                    frames.complete(&mut end);
                     return Ok(end);
                 }
+                Ok(ChatStreamEvent::Start | ChatStreamEvent::Heartbeat) => continue,
                 Ok(ChatStreamEvent::Chunk(chunk)) => {
                     text += &chunk.content;
                     headline(text.trim_end().rsplit('\n').next().unwrap_or_default(), 200)
@@ -216,6 +125,7 @@ impl ProviderModel {
                 Ok(ChatStreamEvent::ToolCallChunk(chunk)) => format!("writing a call to {}", chunk.tool_call.fn_name),
                 Ok(_) => "thinking".to_owned(),
             };
+            has_output = true;
             if told_at.elapsed() >= NEWS_INTERVAL {
                 told_at = Instant::now();
                 tell(News::Activity(doing));
@@ -230,8 +140,9 @@ impl ProviderModel {
         let guess = |bytes: usize| (bytes / BYTES_PER_TOKEN) as u64;
         let input =
             tokens(counted.prompt_tokens).unwrap_or_else(|| guess(conversation.iter().map(Message::bytes).sum()));
+        let thoughts = tokens(counted.completion_tokens_details.and_then(|details| details.reasoning_tokens));
         let output = tokens(counted.completion_tokens)
-            .unwrap_or_else(|| guess(Message::Model(reply.clone(), Vec::new()).bytes()));
+            .unwrap_or_else(|| guess(Message::Model(reply.clone(), Vec::new()).bytes()) + thoughts.unwrap_or(0));
         let cache = counted.prompt_tokens_details.unwrap_or_default();
         let [cached, written] = [cache.cached_tokens, cache.cache_creation_tokens].map(|it| tokens(it).unwrap_or(0));
         self.priced(input, cached, written, output)
@@ -263,11 +174,10 @@ impl Model for ProviderModel {
     }
 
     fn ask(&mut self, session: &Session, conversation: &[Message], tools: &[ToolSpec]) -> Result<Reply, Failure> {
-        let marks_cache = self.dialect.caching == Caching::Marked;
-        let request = wire::request(conversation, tools, self.dialect.has_strict_tools, marks_cache);
+        let request = wire::request(conversation, tools, &self.dialect);
         let mut end = match session.until_stopped(self.stream(request)).map_err(Failure::Ended)? {
             Ok(end) => end,
-            Err(Failure::Refused { trouble: Trouble::Other, message, .. })
+            Err(Failure::Refused { message, .. })
                 if self.asks_for_reasoning && message.contains("Encrypted content is not supported") =>
             {
                 self.asks_for_reasoning = false;
@@ -278,8 +188,15 @@ impl Model for ProviderModel {
         // Some of the library's adapters end a stream that was cut off as if it were whole.
         let stop = end.captured_stop_reason.take().ok_or_else(cut_off)?;
         let counted = end.captured_usage.take().unwrap_or_default();
-        let reply = wire::reply(end, stop, self.dialect.adapter == AdapterKind::OpenAI);
-        Ok(Reply { usage: self.usage(counted, conversation, &reply), ..reply })
+        let mut reply = wire::reply(end, stop, self.dialect.adapter == AdapterKind::OpenAI);
+        reply.usage = self.usage(counted, conversation, &reply);
+        // llama-server's Responses does not say so.
+        let is_at_the_limit =
+            self.settings.max_output_tokens.is_some_and(|most| reply.usage.output_tokens >= most.into());
+        if reply.stop == Stop::Finished && is_at_the_limit {
+            reply.stop = Stop::Early("max_output_tokens".to_owned());
+        }
+        Ok(reply)
     }
 
     fn estimate(&self, input_tokens: u64) -> Usage {
@@ -313,23 +230,9 @@ impl Model for ProviderModel {
             }
             Err(Failure::Refused { trouble, message, .. }) => Err(trouble.ending(&message)),
             Err(Failure::Ended(ending)) => Err(ending),
-            Err(Failure::Overflow(message) | Failure::Uncertain(message)) => Err(Ending::failed(message)),
+            Err(Failure::Overflow(message) | Failure::StaleReasoning(message) | Failure::Uncertain(message)) => {
+                Err(Ending::failed(message))
+            }
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_base_is_taken_as_people_write_it() {
-        let url = |provider, base: &str| url(provider, base.parse().unwrap(), "m").to_string();
-        for base in ["https://h", "https://h/", "https://h/openai", "https://h/openai/v1/"] {
-            assert_eq!(url(Provider::Azure, base), "https://h/openai/v1/responses");
-        }
-        assert_eq!(url(Provider::Anthropic, "http://h/proxy/v1"), "http://h/proxy/v1/messages");
-        assert_eq!(url(Provider::OpenaiChat, "http://h:1/v1/?a=b"), "http://h:1/v1/chat/completions?a=b");
-        assert_eq!(url(Provider::Google, "http://h/v1beta"), "http://h/v1beta/models/m:streamGenerateContent?alt=sse");
     }
 }

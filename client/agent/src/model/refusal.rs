@@ -13,7 +13,7 @@ use crate::text::{clipped, with_causes};
 const MESSAGE_BYTES: usize = 2 << 10;
 
 /// The last is OpenAI's word for a request that is larger than a whole minute's allowance.
-const OVERFLOW: [&str; 9] = [
+const OVERFLOW: [&str; 11] = [
     "prompt is too long",
     "exceed context limit",
     "request_too_large",
@@ -22,10 +22,18 @@ const OVERFLOW: [&str; 9] = [
     "exceeds the context window",
     "exceeds the available context size",
     "exceeds the maximum number of tokens",
+    "context size has been exceeded",
+    "context length is only",
     "request too large for",
 ];
+const STALE_REASONING: [&str; 3] = ["in `thinking` block", "invalid_encrypted_content", "could not be verified"];
+/// Local servers answer these with 500, though the model has run.
+const BAD_CALLS: [&str; 2] = ["error parsing tool call", "failed to parse tool call"];
 
 const SIGNS: Signs = &[
+    (Trouble::Other, &["jinja exception"]),
+    (Trouble::BadSetting, &["unsupported_value", "unsupported_parameter", "not supported for this model"]),
+    (Trouble::BadSetting, &["budget_tokens", "only works in thinking mode", "maximum allowed number of output tokens"]),
     (Trouble::NoCredit, &["credit balance", "insufficient_quota", "billing_error", "credits are depleted"]),
     (Trouble::SpendCap, &["api usage limits", "spend limit", "spending cap", "billing_hard_limit"]),
     (Trouble::BadKey, &["api_key_invalid", "api key not valid", "api key expired", "authentication_error"]),
@@ -33,7 +41,10 @@ const SIGNS: Signs = &[
     (Trouble::NoModel, &["model_not_found", "deploymentnotfound", "does not support tools"]),
     (Trouble::Limit(None), &["usage_limit_reached"]),
     (Trouble::Throttle, &["rate_limit", "too_many_requests"]),
-    (Trouble::Outage, &["overloaded", "server_error", "\"api_error\"", "\"unavailable\"", "no_capacity"]),
+    (
+        Trouble::Outage,
+        &["overloaded", "server_error", "\"api_error\"", "\"unavailable\"", "no_capacity", "timeout_error"],
+    ),
 ];
 
 pub fn of_error(error: &Error) -> Failure {
@@ -71,13 +82,19 @@ fn of_reply(status: Option<u16>, headers: &HeaderMap, body: &str) -> Failure {
     if status == Some(413) || OVERFLOW.iter().any(|phrase| lower.contains(phrase)) {
         return Failure::Overflow(message);
     }
+    if STALE_REASONING.iter().any(|phrase| lower.contains(phrase)) {
+        return Failure::StaleReasoning(message);
+    }
+    if BAD_CALLS.iter().any(|phrase| lower.contains(phrase)) {
+        return Failure::Uncertain(message);
+    }
     let delay = delay(headers, error);
     let trouble = match status {
         // A gateway has given up waiting, and the model may still be at work.
         Some(504 | 524) => return Failure::Uncertain(message),
-        Some(300..=399) => Trouble::NoStart,
+        Some(300..=399) => Trouble::BadSetting,
         // Google words a minute's quota, a day's and an account with none alike.
-        Some(429) if lower.contains("quotafailure") && delay.is_none() => Trouble::NoCredit,
+        Some(429) if lower.contains("limit: 0,") || lower.contains("perday") && delay.is_none() => Trouble::NoCredit,
         Some(429) if lower.contains("perday") => return refused(Trouble::Limit(None), message),
         _ => Trouble::from_signs(SIGNS, body)
             .or_else(|| Trouble::from_http_status(status?.into()))
@@ -94,7 +111,9 @@ fn delay(headers: &HeaderMap, error: &Value) -> Option<Duration> {
         .or_else(|| error["resets_in_seconds"].as_f64())
         .or_else(|| details.find_map(|detail| detail["retryDelay"].as_str()?.strip_suffix('s')?.parse().ok()))
         .or_else(|| {
-            let rest = error["message"].as_str()?.split_once("try again in ")?.1;
+            let message = error["message"].as_str()?;
+            let rest =
+                ["try again in ", "retry after ", "retry in "].iter().find_map(|lead| message.split_once(lead))?.1;
             let (number, unit) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.')?);
             let scale = [("ms", 0.001), ("s", 1.0), (" sec", 1.0), ("m", 60.0), ("h", 3600.0)];
             Some(number.parse::<f64>().ok()? * scale.into_iter().find(|(name, _)| unit.starts_with(name))?.1)
@@ -111,6 +130,7 @@ mod tests {
             Failure::Refused { trouble, delay: Some(delay), .. } => format!("{trouble:?} {delay:?}"),
             Failure::Refused { trouble, .. } => format!("{trouble:?}"),
             Failure::Overflow(_) => "Overflow".to_owned(),
+            Failure::StaleReasoning(_) => "StaleReasoning".to_owned(),
             Failure::Uncertain(_) | Failure::Ended(_) => "Uncertain".to_owned(),
         }
     }
@@ -137,6 +157,18 @@ mod tests {
             (429, &quota("RequestsPerMinute", retry), "Throttle 7.5s"),
             (429, &quota("RequestsPerDay", retry), "Limit(None)"),
             (429, &quota("RequestsPerDay", ""), "NoCredit"),
+            (429, &quota("RequestsPerMinute", ""), "Throttle"),
+            (
+                429,
+                r#"{"error":{"message":"Quota exceeded, limit: 0, model: m. Please retry in 45s."}}"#,
+                "NoCredit 45s",
+            ),
+            (429, r#"{"error":{"message":"Please retry after 6 seconds."}}"#, "Throttle 6s"),
+            (500, r#"{"error":{"type":"server_error","message":"Context size has been exceeded."}}"#, "Overflow"),
+            (500, r#"{"error":{"type":"server_error","message":"Jinja Exception: no"}}"#, "Other"),
+            (500, r#"{"error":"error parsing tool call"}"#, "Uncertain"),
+            (400, r#"{"error":{"code":"invalid_encrypted_content"}}"#, "StaleReasoning"),
+            (400, r#"{"error":{"code":"unsupported_value"}}"#, "BadSetting"),
             (502, "<html>Bad gateway</html>", "Outage"),
             (504, "", "Uncertain"),
         ] {
