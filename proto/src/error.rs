@@ -144,6 +144,8 @@ pub enum ErrorKind {
     GitError,
     /// A worktree could not be made ready: `worktree.setup` failed, say.
     WorktreeError,
+    /// The executor cannot start a runner, has lost one, or has another version.
+    ExecutorError,
     /// A run is already active in this repository.
     RunActiveError,
     /// `agent.worker` is not set.

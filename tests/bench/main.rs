@@ -17,7 +17,7 @@ use std::time::Instant;
 
 use harness::{Shell, json};
 
-const SECTIONS: [(&str, fn()); 13] = [
+const SECTIONS: [(&str, fn()); 14] = [
     ("commands", store::commands),
     ("start", store::cold_start),
     ("shapes", store::shapes),
@@ -26,6 +26,7 @@ const SECTIONS: [(&str, fn()); 13] = [
     ("load", socket::under_load),
     ("overhead", runs::overhead),
     ("workers", runs::workers),
+    ("executor", runs::executor),
     ("queue", queue::throughput),
     ("asleep", runs::asleep),
     ("growth", runs::growth),

@@ -8,13 +8,26 @@ fn run_seconds(repo: &Shell, tasks: usize, workers: usize) -> f64 {
     process_seconds(&mut repo.devrag(&format!("run --workers {workers}")))
 }
 
-/// With the worktrees there already, as they are from the second task on.
-pub fn overhead() {
+/// Its agent and its tests take no time.
+fn project_of(files: usize) -> Shell {
     let repo = Shell::crew("echo x > $task", "true", 0);
-    (0..20_000).for_each(|number| {
+    (0..files).for_each(|number| {
         repo.write(format!("src/{}/{number}.txt", number / 100), &format!("{number}\n").repeat(100))
     });
     repo.commit(&[]);
+    repo
+}
+
+/// The far side is another home on this machine, so the figures hold no network.
+fn with_executor(repo: Shell) -> Shell {
+    let prefix = format!("env HOME={}", repo.outside("far").display());
+    repo.set("executor.kind", "command").set("executor.command", &prefix);
+    repo
+}
+
+/// With the worktrees there already, as they are from the second task on.
+pub fn overhead() {
+    let repo = project_of(20_000);
     let first = run_seconds(&repo, 1, 1);
     let git = median(
         (0..3).map(|_| seconds(|| repo.git("worktree add -q --detach ../plain && git worktree remove ../plain"))),
@@ -28,6 +41,19 @@ pub fn workers() {
     let repo = Shell::crew("sleep 2; echo x > $task", "true", 0);
     let time = run_seconds(&repo, 64, 8);
     report("8 workers on 64 tasks of 2 s: share of the ideal speed-up", 16.0 / time, 0.8.., &format!("{time:.1} s"));
+}
+
+pub fn executor() {
+    for files in [100, 20_000] {
+        let repos = [project_of(files), with_executor(project_of(files))];
+        repos.iter().for_each(|repo| _ = run_seconds(repo, 1, 1));
+        let rounds: Vec<_> = (0..3).map(|_| repos.each_ref().map(|repo| run_seconds(repo, 20, 1) / 20.0)).collect();
+        let [here, there] = [0, 1].map(|side| median(rounds.iter().map(|round| round[side])));
+        let detail = format!("{there:.3} s against {here:.3}");
+        report(&format!("a task among {files} files, through an executor / here"), there / here, ..=1.5, &detail);
+    }
+    let time = run_seconds(&with_executor(Shell::crew("sleep 30; echo x > $task", "true", 0)), 128, 64);
+    report("64 workers there on 128 tasks of 30 s: share of the ideal", 60.0 / time, 0.8.., &format!("{time:.1} s"));
 }
 
 /// Every task adds to the state, so the same ones are reopened.

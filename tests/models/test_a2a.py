@@ -122,3 +122,13 @@ def test_a_restart_picks_the_task_up_and_a_stop_cancels_it(project):
     peer.state = "COMPLETED"
     project.call("run")
     assert len(peer.messages) == 2
+
+
+def test_words_beside_a_patch_are_no_part_of_it(project):
+    unended = {"text": patch()["text"].rstrip()}
+    peer = Peer(project, [unended, {"text": json.dumps({"outcome": "needs_human", "message": "Right?"}, indent=2)}])
+    project.call("run", code=3)
+    project.call("task", "answer", "T-1", "Add b too")
+    peer.parts = [{"text": patch("b.txt")["text"].rstrip()}, {"text": "I added it."}]
+    project.call("run")
+    assert [(project.path / name).read_text() for name in ("a.txt", "b.txt")] == ["made\n"] * 2

@@ -6,7 +6,7 @@ import pytest
 from project import until
 
 EDIT = {"ask": "edit", "path": "a.txt"}
-DONE = {"say": ["Done.\n```json\n", '{"outcome":"do', 'ne","message":"Adds a"}\n```']}
+DONE = {"say": ["Done.\n```json\n", '{"outcome":"do', 'ne","message":"', "Error: messages now name their file", '"}\n```', "Info: this session has used one request"]}
 
 
 def staff(project, turns, role="worker"):

@@ -1,7 +1,7 @@
 import json
 
 from model_server import DONE, KEY, WRITE, call
-from project import git, serve, until
+from project import BINARIES, git, serve, until
 
 
 def results(server):
@@ -24,7 +24,7 @@ def test_the_tools_read_search_and_edit(project, model):
     server = model([*steps, DONE])
     project.call("run")
     read, _, lines, files, _, check, _ = results(server)
-    assert (read, lines, files) == ("2\ttwo\n(It has 3 lines. Go on with offset 3.)\n", "src/x.py:2: two\n", "src/x.py\n")
+    assert (read, lines, files) == ("2\ttwo\n(It has 3 lines. Go on with offset 3.)\n", "src/x.py:2:two\n", "src/x.py\n")
     assert "verdict" in json.loads(check) and (project.path / "src/x.py").read_text() == "one\n2\nthree\n"
 
 
@@ -186,3 +186,41 @@ def test_its_calls_are_spans_below_the_agents(project, model):
     agent = until(lambda: next((span for span in spans if span["name"] == "agent"), None))
     assert [span["name"] for span in spans if span["parentSpanId"] == agent["spanId"]] == ["model", "tool"] * 2
     assert "a.txt" not in json.dumps(spans)
+
+
+def test_it_works_through_an_executor_with_its_transcript_here(project, model):
+    far = project.folder / "far"
+    server = model([WRITE, call("task_check"), call("shell", command="echo $PWD [$ANTHROPIC_API_KEY]"), DONE])
+    project.set({"executor.kind": "command", "executor.env": "ANTHROPIC_API_KEY,ANTHROPIC_BASE_URL"})
+    project.set({"executor.command": f"env HOME={far} PATH={BINARIES.resolve()}:$PATH", "test.command": 'test -z "$ANTHROPIC_API_KEY"'})
+    project.call("run")
+    _, check, shell = results(server)
+    assert json.loads(check)["verdict"] == "pass" and shell.startswith(str(far)) and shell.endswith("[]")
+    assert not list(far.rglob("*.jsonl")) and list(project.folder.rglob("*.jsonl"))
+
+
+def test_no_hook_and_no_notification_has_the_key(project, model):
+    model([WRITE, DONE])
+    for hook in ("post-merge", "reference-transaction"):
+        (project.path / ".git/hooks" / hook).write_text('#!/bin/sh\necho "[$ANTHROPIC_API_KEY]" >> $NOTES/seen\n')
+        (project.path / ".git/hooks" / hook).chmod(0o755)
+    project.set({"notify.command": 'echo "[$ANTHROPIC_API_KEY]" >> $NOTES/seen'})
+    project.call("run")
+    assert set((project.notes / "seen").read_text().split()) == {"[]"}
+
+
+def test_a_question_in_words_is_a_question_and_its_answer_brings_new_turns(project, model):
+    model([WRITE, {"text": '{"outcome":"needs_human","message":"Which?"}'}, call("report", outcome="needs_human", message="And?"), DONE])
+    project.set({"agent.max_turns": 3})
+    for question in ("Which?", "And?"):
+        project.call("run", code=3)
+        assert project.task()["reason"] == question
+        project.call("task", "answer", "T-1", f"To {question}")
+    project.call("run")
+
+
+def test_a_mask_is_not_written_back(project, model):
+    project.commit({"settings": KEY})
+    server = model([call("read", path="settings"), call("write", path="settings", content="[secret] more"), WRITE, DONE])
+    project.call("run")
+    assert "in place of the user's secrets" in results(server)[1] and (project.path / "settings").read_text() == KEY

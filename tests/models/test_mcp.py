@@ -2,6 +2,7 @@ import json
 import sys
 
 import mcp_peer
+import pytest
 from model_server import DONE, WRITE, call
 from project import serve, until
 
@@ -51,8 +52,9 @@ def test_a_server_over_http_gets_its_token(project, model):
     assert "letters" in server.requests[1] and '"[]"' in server.requests[2]
 
 
-def test_a_server_that_does_not_start_halts_the_run_before_any_call(project, model):
+@pytest.mark.parametrize("key", ["command", "url"])
+def test_a_server_that_does_not_start_halts_the_run_before_any_call(project, model, key):
     server = model([DONE])
-    project.set({"mcp.peer.command": "exit 1"})
+    project.set({f"mcp.peer.{key}": "exit 1" if key == "command" else serve(lambda *_: (404, {}, b"")).url})
     assert "mcp.peer" in project.call("run", code=3)["run"]["end"]["reason"]
     assert not server.requests and project.task()["failed_attempts"] == 0

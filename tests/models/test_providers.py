@@ -107,3 +107,11 @@ def test_in_chat_completions_the_roles_alternate(project, model):
     project.call("task", "comment", "T-1", "Go on")
     project.call("run")
     assert [message["role"] for message in server.request(2)["messages"]] == ["system", "user", "assistant", "tool", "assistant", "user"]
+
+
+def test_a_fallback_keeps_its_transcript_past_another_try_of_the_first_agent(project, model):
+    model([{"status": 429, "headers": {"retry-after": "3000"}}])
+    fallback = model([WRITE, {"status": 401}, DONE], "google", "fallback")
+    project.call("run", code=3)
+    project.call("run")
+    assert "Wrote 5 bytes" in fallback.requests[2] and project.task()["usage"]["input_tokens"] == 2000

@@ -52,9 +52,12 @@ pub struct History {
     /// Every reply with its results, compacted or not.
     pub turns: Vec<(Reply, Vec<ToolResult>)>,
     pub usage: Usage,
-    /// Those that were answered, or may have been.
+    /// Those that were answered, or may have been. These three count from the start, or from a human's answer.
     pub model_calls: u32,
     pub tool_calls: u32,
+    pub tokens: u64,
+    /// Since the last reply.
+    pub uncertain_calls: u32,
     /// The estimate for a call to the model whose end is not recorded.
     pub open_request: Option<Usage>,
     pub has_open_tool_call: bool,
@@ -68,6 +71,13 @@ impl History {
                     if self.prompt.is_empty() { "" } else { "Your instructions have changed. They are now:\n\n" };
                 self.conversation.push(Message::User(format!("{lead}{text}")));
                 (self.prompt, self.corrections) = (text, Vec::new());
+                if self
+                    .turns
+                    .last()
+                    .is_some_and(|(reply, _)| reply.calls.iter().any(|call| call.input["outcome"] == "needs_human"))
+                {
+                    (self.model_calls, self.tool_calls, self.tokens) = (0, 0, 0);
+                }
             }
             Entry::Corrected { text } => {
                 let text = format!("A person has sent this correction, which binds the work:\n\n{text}");
@@ -78,11 +88,15 @@ impl History {
             Entry::Asking { estimate } => self.open_request = Some(estimate),
             Entry::Replied(reply) => {
                 self.count_model_call(reply.usage);
+                self.uncertain_calls = 0;
                 self.turns.push((Reply { reasoning: Vec::new(), ..reply.clone() }, Vec::new()));
                 self.conversation.push(Message::Model(reply, Vec::new()));
             }
             Entry::Refused { .. } => self.open_request = None,
-            Entry::Uncertain { .. } => self.count_model_call(self.open_request.unwrap_or_default()),
+            Entry::Uncertain { .. } => {
+                self.count_model_call(self.open_request.unwrap_or_default());
+                self.uncertain_calls += 1;
+            }
             Entry::Calling { .. } => (self.has_open_tool_call, self.tool_calls) = (true, self.tool_calls + 1),
             Entry::Returned(result) => {
                 self.has_open_tool_call = false;
@@ -102,6 +116,7 @@ impl History {
 
     fn count_model_call(&mut self, usage: Usage) {
         (self.open_request, self.model_calls) = (None, self.model_calls + 1);
+        self.tokens += usage.input_tokens + usage.output_tokens;
         self.usage += usage;
     }
 

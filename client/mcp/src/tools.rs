@@ -118,6 +118,14 @@ pub fn in_a_run(attempt: &Attempting) -> Vec<Entry> {
         _ => tools
             .extend([own(entry::<TaskCheck>(CHECK, "")), entry::<RunReport>(ENDS, "outcome message proof lessons")]),
     }
+    let outcomes: &[&str] = if attempt.role == Role::Manager {
+        &["approve", "rework", "needs_human"]
+    } else {
+        &["done", "needs_human", "blocked"]
+    };
+    if let Some(report) = tools.last_mut() {
+        std::sync::Arc::make_mut(&mut report.tool.input_schema)["properties"]["outcome"]["enum"] = outcomes.into();
+    }
     tools
 }
 

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use devrag_engine::AgentEnd;
-use devrag_jobs::Secrets;
-use devrag_process::{Ending, Excerpt, Limits, Program, Stream, Watcher};
+use devrag_jobs::{Result, Secrets};
+use devrag_process::{Ending, Excerpt, Stream, Watcher};
 use devrag_proto::agent::News;
 use devrag_proto::methods::RunReport;
 use devrag_proto::{AttemptEnd, Usage};
@@ -34,9 +34,7 @@ pub struct Live {
 }
 
 pub struct Launch<'a> {
-    pub program: Program,
     pub agent: &'a dyn Agent,
-    pub limits: Limits<'a>,
     pub secrets: &'a Secrets,
     /// All that it prints goes here.
     pub log: &'a Path,
@@ -46,11 +44,11 @@ pub struct Launch<'a> {
 }
 
 impl Launch<'_> {
-    pub fn run(self) -> io::Result<AgentEnd> {
-        let Self { program, agent, mut limits, secrets, log, live, on_news } = self;
+    /// `supervise` runs the agent's process, here or elsewhere.
+    pub fn run(self, supervise: impl FnOnce(&mut dyn Watcher) -> Result<io::Result<Ending>>) -> Result<AgentEnd> {
+        let Self { agent, secrets, log, live, on_news } = self;
         let abilities = agent.abilities();
         live.asks_each_turn.store(abilities.asks_each_turn, Ordering::Relaxed);
-        limits.stall.take_if(|_| abilities.bounds_its_waits);
         let (mut log, excerpt, lines, state) =
             (Log::create(log, secrets)?, Excerpt::default(), Lines::default(), StreamState::default());
         if let Some(transcript) = &*live.transcript.lock() {
@@ -68,7 +66,7 @@ impl Launch<'_> {
             secrets,
             on_news,
         };
-        let ending = program.supervise(&limits, &mut listener);
+        let ending = supervise(&mut listener)?;
         let Listener { mut lines, mut state, excerpt, .. } = listener;
         lines.push(b"\n", |line| agent.read_line(line, &mut state));
         let (report, has_exited) = (live.report.lock().take().map(end_of), matches!(ending, Ok(Ending::Exited(_))));

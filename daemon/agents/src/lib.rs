@@ -4,6 +4,7 @@ mod agent;
 #[cfg(test)]
 #[path = "../../../tests/harness/fuzz.rs"]
 mod fuzz;
+mod job;
 mod kinds;
 mod launch;
 mod lines;
@@ -15,7 +16,8 @@ mod shell;
 mod stream;
 mod transcript;
 
-pub use agent::{Abilities, Agent, AgentSpec, Hookup};
+pub use agent::{Abilities, Agent, AgentSpec};
+pub use job::{AgentJob, Site};
 pub use launch::{Launch, Live};
 pub use presets::PRESETS;
 pub use transcript::Transcript;

@@ -33,19 +33,19 @@ impl OwnAgent<'_> {
         Ok(Program { input: serde_json::to_vec(&orders)?, stops_first: true, ..Program::new([program], dir, env) })
     }
 
-    fn probe(&self, env: &Env, lock: &Path) -> io::Result<devrag_engine::AgentEnd> {
+    fn probe(&self, env: &Env, lock: &Path) -> devrag_jobs::Result<devrag_engine::AgentEnd> {
         let (dir, secrets) = (scratch()?, Secrets::default());
         secrets.learn_environment(env);
+        let limits = Limits { timeout: EXAMINATION_TIME, stall: None, cancel: &Cancel::default(), lock };
         let launch = Launch {
-            program: self.with_orders(None, dir.path(), env.clone())?,
             agent: self,
-            limits: Limits { timeout: EXAMINATION_TIME, stall: None, cancel: &Cancel::default(), lock },
             secrets: &secrets,
             log: &dir.path().join("log"),
             live: &Live::default(),
             on_news: &drop,
         };
-        let mut end = launch.run()?;
+        let mut end =
+            launch.run(|watcher| Ok(self.with_orders(None, dir.path(), env.clone())?.supervise(&limits, watcher)))?;
         end.message.iter_mut().for_each(|message| secrets.mask_in_place(message));
         Ok(end)
     }

@@ -1,12 +1,14 @@
 //! An agent given as a shell command. The last line that it prints may be its report, as JSON.
 
 use std::io;
+use std::path::Path;
 use std::time::Duration;
 
 use devrag_engine::AgentEnd;
-use devrag_process::Program;
+use devrag_process::{Program, find_program};
+use devrag_proto::agent::Peer;
 use devrag_proto::methods::RunReport;
-use devrag_proto::{AttemptEnd, Env, Usage};
+use devrag_proto::{AttemptEnd, Env, ErrorKind, Usage};
 use serde::Deserialize;
 use serde::de::Error;
 use serde_json::Value;
@@ -25,6 +27,21 @@ impl Agent for ShellAgent {
 
     fn abilities(&self) -> Abilities {
         Abilities::default()
+    }
+
+    /// A mistyped kind, such as `ollama:llama3`, is a shell command too.
+    fn examine(&self, env: &Env, _lock: &Path) -> devrag_proto::Result<Option<String>> {
+        let word = self.command.split_whitespace().next().unwrap_or_default();
+        let is_a_kind = |kind: &str| !kind.is_empty() && kind.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+        let looks_like_one =
+            word.split_once(':').map_or(Peer::named(&format!("{word}:")).is_some(), |(kind, _)| is_a_kind(kind));
+        if looks_like_one && find_program(env, word).is_none() {
+            let hint = "a model is anthropic:, openai:, azure: or google:MODEL, or on a local server openai-chat:MODEL";
+            return Err(ErrorKind::AgentNotConfiguredError
+                .because(format!("`{word}` is no kind of agent, and no program"))
+                .hint(hint));
+        }
+        Ok(None)
     }
 
     fn program(&self, hookup: Hookup, env: Env) -> io::Result<Program> {

@@ -1,7 +1,7 @@
 //! What an agent records before it acts, as JSON lines. The daemon keeps it, masked, and reads only its first line.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -17,17 +17,24 @@ pub struct Transcript {
 }
 
 impl Transcript {
-    /// Goes on with `earlier` if that is this agent's, under both names. Also returns what it holds so far.
-    pub fn open(path: &Path, agent: &str, earlier: Option<&Path>) -> io::Result<(Self, String)> {
+    /// Goes on with the first of `earlier` that is this agent's, under both names. Also returns what it holds so far.
+    pub fn open<'a>(
+        path: &Path,
+        agent: &str,
+        mut earlier: impl Iterator<Item = &'a Path>,
+    ) -> io::Result<(Self, String)> {
         let header = format!("{}\n", json!({"entry": "header", "format": 1, "agent": agent}));
         fs::create_dir_all(path.parent().unwrap_or(path))?;
         // A store that was restored from a backup numbers its events again.
         _ = fs::remove_file(path);
-        let found = earlier.and_then(|earlier| Some((earlier, fs::read(earlier).ok()?)));
+        let is_its_own = |earlier: &&Path| {
+            let mut start = vec![0; header.len()];
+            File::open(earlier).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == header.as_bytes()
+        };
         let mut kept = Vec::new();
-        if let Some((earlier, bytes)) = found.filter(|(_, bytes)| bytes.starts_with(header.as_bytes())) {
+        if let Some(earlier) = earlier.find(is_its_own) {
             fs::hard_link(earlier, path)?;
-            kept = bytes;
+            kept = fs::read(path)?;
             // A line that a crash cut off was never acted on.
             kept.truncate(kept.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1));
         }
@@ -48,7 +55,7 @@ impl Transcript {
 
     /// Masks the entry, and returns once it is on disk.
     pub fn append(&mut self, entry: &mut Value, secrets: &Secrets) -> io::Result<()> {
-        mask(entry, secrets);
+        secrets.mask_json(entry);
         self.write(&format!("{entry}\n"))
     }
 
@@ -59,14 +66,5 @@ impl Transcript {
         self.file.write_all(line.as_bytes())?;
         self.bytes += line.len() as u64;
         self.file.sync_data()
-    }
-}
-
-fn mask(value: &mut Value, secrets: &Secrets) {
-    match value {
-        Value::String(text) => secrets.mask_in_place(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| mask(item, secrets)),
-        Value::Object(members) => members.values_mut().for_each(|member| mask(member, secrets)),
-        _ => {}
     }
 }

@@ -99,7 +99,7 @@ impl TestRunner {
         let Subject { settings, suite, commit, tree, .. } = subject;
         let is_script = |path: &&String| diff::is_source_file(path) && !path.ends_with(".rs") && !path.ends_with(".go");
         let modules: Vec<_> = tree.paths().iter().filter(is_script).collect();
-        let inputs = serde_json::json!([suite, settings.jobs.environment_digest()?]);
+        let inputs = serde_json::json!([suite, settings.environment_digest()?]);
         let proof = settings.home.join(format!("results/{:x}", Sha256::digest(inputs.to_string())));
         if suite.format != Format::Junit || proof.exists() || !imports_any(subject, &modules) {
             return Ok(None);

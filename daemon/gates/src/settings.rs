@@ -1,6 +1,7 @@
 //! All that the gates are told. They read no config of their own.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use devrag_jobs::JobSettings;
@@ -11,10 +12,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::path_globs::PathGlobs;
 use crate::report::spellings;
+use crate::suite::Elsewhere;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub jobs: JobSettings,
+    /// Where the commands run, if not here.
+    pub elsewhere: Option<Arc<dyn Elsewhere>>,
     /// The folder for the gates' checkouts and results.
     pub home: PathBuf,
     pub suite: Option<Suite>,
@@ -35,15 +39,19 @@ pub struct Settings {
     pub task: Option<TaskId>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Suite {
     pub command: String,
     pub format: Format,
     /// Globs of the JUnit files that it writes into the checkout, in place of `$DEVRAG_JUNIT`.
     pub reports: Vec<String>,
     /// The gate that its failures are put down to.
-    #[serde(skip)]
+    #[serde(skip, default = "tests_gate")]
     pub gate: Gate,
+}
+
+fn tests_gate() -> Gate {
+    Gate::Tests
 }
 
 impl Suite {
@@ -87,6 +95,10 @@ pub enum Format {
 }
 
 impl Settings {
+    pub(crate) fn environment_digest(&self) -> crate::Result<String> {
+        Ok(self.jobs.environment_digest()? + &self.elsewhere.as_ref().map(|it| it.identity()).unwrap_or_default())
+    }
+
     pub(crate) fn checks_for(&self, changed: &[String]) -> impl Iterator<Item = &Suite> {
         let is_called_for = |check: &&Check| changed.iter().any(|path| check.paths.matches(path));
         self.checks.iter().filter(is_called_for).map(|check| &check.suite)

@@ -11,10 +11,11 @@ mod location;
 mod trust;
 mod values;
 
-pub use backend::{Branches, History, Hooks, Merges, Repo, RepoBackend, Worktrees};
+pub use backend::{Branches, History, Hooks, Merges, Repo, RepoBackend, Transfers, Worktrees};
 pub use error::{GitError, Result};
 pub use git::{
     Changes, Checkout, Head, Keep, Shared, Visit, declares_submodule, folders_of, move_helper, neutral_env, open,
+    open_mirror,
 };
 pub use location::{Location, Locator};
 pub use trust::{ensure_trusted, found_by_environment};

@@ -11,7 +11,7 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::tree;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct ProcessIdentity {
     pub actor: String,
     pub role: Role,

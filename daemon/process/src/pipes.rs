@@ -11,7 +11,7 @@ use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread};
 
 use crate::Excerpt;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Stream {
     Stdout,
     Stderr,

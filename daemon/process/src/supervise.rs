@@ -30,7 +30,7 @@ pub struct Limits<'a> {
     pub lock: &'a Path,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Ending {
     /// As a shell gives it: 128 and the signal's number if one ended it.
     Exited(i32),

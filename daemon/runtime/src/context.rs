@@ -8,7 +8,6 @@ use devrag_forge::TOKEN_VARIABLES;
 use devrag_git::{GitError, Repo};
 use devrag_jobs::{JobSettings, Workspace};
 use devrag_process::Cancel;
-use devrag_proto::agent::withhold_keys;
 use devrag_proto::{BranchName, CommitId, Env, TaskId};
 
 use crate::error::{Result, RuntimeError};
@@ -32,7 +31,7 @@ pub struct RepoContext {
 impl RepoContext {
     pub fn new(repo: Arc<Repository>, git: &Repo, env: Env, cancel: Cancel) -> Result<Self> {
         let settings = (repo.load_settings)(&repo.dir, &env).map_err(RuntimeError::Config)?;
-        let git = git.at_home()?.with_timeout(settings.git_timeout);
+        let git = git.at_home()?.with_timeout(settings.git_timeout).with_env(&settings.without_keys(&env));
         let (base, places) = (base_branch(&git, &settings)?, Places::new(&env, &repo.dir, &repo.store_id)?);
         repo.secrets.learn_environment(&env);
         git.relink_worktrees(&places.root)?;
@@ -44,7 +43,7 @@ impl RepoContext {
         if let Ok(settings) = (self.repo.load_settings)(&self.repo.dir, &self.env)
             && let Ok(base) = base_branch(&self.git, &settings)
         {
-            self.git = self.git.with_timeout(settings.git_timeout);
+            self.git = self.git.with_timeout(settings.git_timeout).with_env(&settings.without_keys(&self.env));
             (self.settings, self.base) = (settings, base);
         }
     }
@@ -95,8 +94,7 @@ impl RepoContext {
         let [state, checkouts] =
             [&self.places.root, &self.places.checkouts].map(|dir| dir.parent().map(Path::to_owned));
         let protected = [state, checkouts, self.settings.user_file.clone(), held_out];
-        let mut env = self.agents_env();
-        withhold_keys(&mut env, &self.settings.run.key_variables());
+        let env = self.settings.without_keys(&self.agents_env());
         JobSettings {
             git: self.git.clone(),
             env,

@@ -108,7 +108,9 @@ impl RuntimeError {
             Self::Job(JobError::Io(_) | JobError::Cancelled) | Self::File(_) | Self::Journal(_) | Self::Refused(_) => {
                 Owner::Machine
             }
-            Self::Request(_)
+            Self::Job(JobError::Lost(_)) => Owner::Executor,
+            Self::Job(JobError::OutOfMemory(_))
+            | Self::Request(_)
             | Self::NothingToCheck(_)
             | Self::NothingToShow(_)
             | Self::NotCommitted(_)

@@ -49,6 +49,7 @@ pub struct Repository {
     pub load_settings: fn(&Path, &Env) -> Result<Settings, Error>,
     pub secrets: Secrets,
     pub tests: TestRunner,
+    pub runners: devrag_executor::Runners,
     pub git: Arc<Shared>,
     pub forge_memory: devrag_forge::Memory,
     /// For the exchange with the forge, and inside that for each ref that is fetched.

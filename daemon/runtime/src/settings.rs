@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use devrag_agents::AgentSpec;
 use devrag_engine::{AgentTraits, Agents, ReviewBy, Running};
+use devrag_executor::ExecutorSettings;
 use devrag_forge::ForgeKind;
 use devrag_gates::{Format, Suite};
-use devrag_proto::{BranchName, Phase, Role};
+use devrag_proto::agent::withhold_keys;
+use devrag_proto::{BranchName, Env, Phase, Role};
 
 use crate::error::{Result, RuntimeError};
 
@@ -25,6 +27,8 @@ pub struct Settings {
     pub poll: Duration,
     pub run: RunSettings,
     pub tests: TestSettings,
+    /// `None` where everything runs here.
+    pub executor: Option<ExecutorSettings>,
     /// Where the private checkouts go, as the user wrote it.
     pub checkouts_dir: Option<String>,
     /// Whether any `forge` setting is made, so that its token is kept from agents and tests.
@@ -57,6 +61,17 @@ pub struct ForgeSettings {
 impl Settings {
     pub fn opens_requests(&self) -> bool {
         self.forge.as_ref().is_some_and(|forge| forge.opens_requests)
+    }
+
+    /// For tests, set-up and hooks, which run what the agents wrote.
+    pub fn without_keys(&self, env: &Env) -> Env {
+        let mut env = env.clone();
+        withhold_keys(&mut env, &self.run.key_variables());
+        env
+    }
+
+    pub fn runs_agents_elsewhere(&self) -> bool {
+        self.executor.as_ref().is_some_and(|executor| executor.runs_agents)
     }
 
     /// Whether the remote's branch is the base, and not the local one.
@@ -154,10 +169,15 @@ impl RunSettings {
         Agents { worker, manager, planner, fallback: self.fallback.as_ref().map(|it| traits(&it.worker)) }
     }
 
-    /// Tests and set-up run what the agents wrote, so they do not get these.
     pub(crate) fn key_variables(&self) -> Vec<String> {
         let own = [&self.worker, &self.manager, &self.planner].into_iter().flatten();
         own.chain(self.fallback.as_ref().map(|it| &it.worker)).flat_map(AgentSpec::key_variables).collect()
+    }
+
+    /// As `agents`, by the name of each one's role, and with the fallback.
+    pub fn by_role(&self) -> Result<Vec<(&'static str, &AgentSpec)>> {
+        let own = self.agents()?.into_iter().map(|(phase, spec)| (phase.agent(), spec));
+        Ok(own.chain(self.fallback.as_ref().map(|fallback| ("fallback", &fallback.worker))).collect())
     }
 
     /// The agents that a run may launch, each with one of its phases.

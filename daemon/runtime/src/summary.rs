@@ -41,6 +41,7 @@ pub fn of(state: &State) -> Summary {
         Some(Activity {
             task: record.id,
             title: record.spec.title.clone(),
+            fallback: record.agent.running()?.is_fallback,
             doing: String::new(),
             usage: record.usage,
             attempt: record.attempt()?.clone(),
@@ -61,6 +62,7 @@ pub fn of(state: &State) -> Summary {
         active: state.having(&Facet::Attempted).filter_map(activity).collect(),
         queue: Vec::new(),
         tests: Vec::new(),
+        executor_wait: None,
         merged: state.merged_by_run().filter_map(landed).collect(),
         attention,
         seq: state.seq(),

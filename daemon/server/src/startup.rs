@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::Parser;
+use devrag_executor::far;
 use devrag_proto::{Env, ErrorKind, Result, harmless};
 use devrag_runtime::Places;
 use rustix::process::{Resource, Rlimit};
@@ -36,6 +37,21 @@ struct Options {
     /// error, warn, info, debug or trace
     #[arg(long, value_name = "LEVEL", env = "DEVRAG_LOG", default_value = "info")]
     log: Level,
+    #[command(subcommand)]
+    mode: Option<Mode>,
+}
+
+#[derive(clap::Subcommand)]
+enum Mode {
+    /// Carry out a daemon's jobs on this machine. The daemon starts this through its executor.
+    Runner {
+        /// How long the daemon may be silent
+        #[arg(long, value_name = "SECS", default_value_t = 60)]
+        silence_secs: u32,
+        /// Only keep a pod for as long as a runner is in it
+        #[arg(long)]
+        hold: bool,
+    },
 }
 
 pub fn main() -> ExitCode {
@@ -43,7 +59,8 @@ pub fn main() -> ExitCode {
         return exit;
     }
     let options = Options::parse();
-    let Err(error) = serve(&options) else { return ExitCode::SUCCESS };
+    let done = options.mode.as_ref().map_or_else(|| serve(&options), act_as_runner);
+    let Err(error) = done else { return ExitCode::SUCCESS };
     match &error.hint {
         // The client that started us reads this.
         _ if options.on_demand => eprintln!("{}", serde_json::json!(error)),
@@ -51,6 +68,12 @@ pub fn main() -> ExitCode {
         None => eprintln!("error: {}", harmless(&error)),
     }
     ExitCode::FAILURE
+}
+
+fn act_as_runner(&Mode::Runner { silence_secs, hold }: &Mode) -> Result<()> {
+    let (env, silence) = (Env::from_os(std::env::vars_os()), Duration::from_secs(silence_secs.into()));
+    let done = if hold { far::hold(&env) } else { far::run(env, silence) };
+    done.map_err(|error| ErrorKind::ExecutorError.because(format!("the runner cannot start: {error}")))
 }
 
 fn serve(options: &Options) -> Result<()> {

@@ -102,6 +102,9 @@ pub struct Summary {
     /// The test runs that are under way.
     #[serde(default)]
     pub tests: Vec<TestRun>,
+    /// What keeps a job from getting a runner of the executor.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub executor_wait: Option<String>,
     /// The last 10 tasks that the run has merged.
     #[serde(default)]
     pub merged: Vec<Landed>,
@@ -147,6 +150,9 @@ pub struct Activity {
     pub task: TaskId,
     pub title: Title,
     pub attempt: Attempt,
+    /// It is `agent.fallback`.
+    #[serde(default)]
+    pub fallback: bool,
     /// What the agent is doing, as far as it shows.
     pub doing: String,
     /// The task's, with what this attempt has reported so far.

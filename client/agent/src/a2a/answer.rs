@@ -21,13 +21,22 @@ pub fn words_of(message: &Value) -> String {
     clipped(&parts_of(message).filter_map(|part| part["text"].as_str()).collect::<Vec<_>>().join("\n"), SUMMARY_BYTES)
 }
 
-fn is_patch(artifact: &Value, part: &Value) -> bool {
-    let is_named = |name: &Value| name.as_str().is_some_and(|name| name.ends_with(".patch") || name.ends_with(".diff"));
+fn is_named_as_a_patch(name: &Value) -> bool {
+    name.as_str().is_some_and(|name| name.ends_with(".patch") || name.ends_with(".diff"))
+}
+
+fn starts_as_a_patch(part: &Value) -> bool {
+    part["text"].as_str().is_some_and(|text| text.starts_with("diff --git ") || text.starts_with("--- "))
+}
+
+/// `so_far` is what the artifact's earlier parts have of a patch, since one that was streamed is in several.
+fn is_patch(artifact: &Value, part: &Value, so_far: &[u8]) -> bool {
     let kind = part["mediaType"].as_str().unwrap_or_default();
-    let starts_as_one =
-        part["text"].as_str().is_some_and(|text| text.starts_with("diff --git ") || text.starts_with("--- "));
-    let is_marked = kind.contains("x-diff") || kind.contains("x-patch") || is_named(&part["filename"]);
-    is_marked || starts_as_one || is_named(&artifact["name"]) && part.get("data").is_none()
+    let is_marked = kind.contains("x-diff") || kind.contains("x-patch") || is_named_as_a_patch(&part["filename"]);
+    let is_of_a_hunk = |line: &str| line.starts_with([' ', '+', '-', '@', '\\']);
+    let goes_on = so_far.ends_with(b"\n") && part["text"].as_str().is_some_and(|text| text.lines().all(is_of_a_hunk));
+    let is_the_artifact = so_far.is_empty() && is_named_as_a_patch(&artifact["name"]) && part.get("data").is_none();
+    is_marked || starts_as_a_patch(part) || goes_on || is_the_artifact
 }
 
 /// Applies the patches among `pieces`, which are artifacts and messages, and reports the outcome. Returns the words.
@@ -40,15 +49,16 @@ pub fn take(
 ) -> Result<String> {
     let (mut patches, mut words, mut outcome) = (Vec::new(), Vec::new(), None);
     for piece in pieces {
-        // One that was streamed is in several parts.
         let mut patch = Vec::new();
         for part in parts_of(piece) {
-            if is_patch(piece, part)
-                || !patch.is_empty() && part["text"].as_str().is_some_and(|it| outcome::last_line(it).is_none())
-            {
+            if is_patch(piece, part, &patch) {
+                if starts_as_a_patch(part) && patch.last().is_some_and(|byte| *byte != b'\n') {
+                    patch.push(b'\n');
+                }
                 patch.extend(content(session, remote, part)?);
             } else if let Some(text) = part["text"].as_str() {
-                outcome = outcome::last_line(text).or(outcome);
+                let whole = serde_json::from_str(text).ok().filter(|value: &Value| value.get("outcome").is_some());
+                outcome = whole.or_else(|| outcome::last_line(text)).or(outcome);
                 words.push(text);
             } else if part["data"].get("outcome").is_some() {
                 outcome = Some(part["data"].clone());
@@ -71,6 +81,9 @@ pub fn take(
             Ok(()) => Ok(String::new()),
             Err(why) => Err(Ending::failed(format!("the agent's outcome makes no sense: {why}"))),
         },
+        None if words.contains("\"outcome\"") => {
+            Err(Ending::failed(format!("the agent's outcome cannot be read: {words}")))
+        }
         None if has_patch => Ok(words),
         None => Err(Ending::failed(format!("the agent has given neither a patch nor an outcome: {words}"))),
     }

@@ -100,7 +100,8 @@ impl Exchange<'_> {
         })?;
         announce(format!("sending the prompt and {} bytes of source to {}", archive.len(), self.remote.name));
         let params = json!({"message": message, "configuration": {"returnImmediately": true, "historyLength": 0}});
-        let reply = match self.session.until_stopped(self.remote.call("SendMessage", params))? {
+        let sent = self.session.until_stopped(self.remote.call("SendMessage", params));
+        let reply = match sent.inspect_err(|_| self.withdraw(&context))? {
             Ok(reply) => reply,
             Err(Fault::Refused(ending, code)) => {
                 // The task that asked may have been forgotten, or ended, while it waited.
@@ -235,6 +236,17 @@ impl Exchange<'_> {
                 self.close(other)?;
                 Err(Ending::failed(format!("the remote task is {other}: {words}")))
             }
+        }
+    }
+
+    /// For a stop during a send. What is not found now is looked for by the next attempt.
+    fn withdraw(&self, context: &str) {
+        let listing = self.remote.call("ListTasks", json!({"contextId": context, "historyLength": 0}));
+        if let Ok(Ok(list)) =
+            self.session.runtime.block_on(async { tokio::time::timeout(FAREWELL_TIME / 3, listing).await })
+            && let Some(task) = list["tasks"].as_array().into_iter().flatten().find(|task| task["contextId"] == context)
+        {
+            _ = self.cancel(task["id"].as_str().unwrap_or_default(), "it was stopped");
         }
     }
 

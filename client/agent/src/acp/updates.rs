@@ -8,6 +8,7 @@ use devrag_proto::Usage;
 use devrag_proto::agent::{FinishedCall, News};
 use serde_json::{Value, json};
 
+use crate::outcome;
 use crate::session::{announce, tell};
 use crate::text::{clipped, headline, indented};
 use crate::tools::resolve_in;
@@ -80,9 +81,16 @@ impl Progress {
     }
 
     fn hear(&mut self, chunk: &str) {
+        let line = self.message.rsplit('\n').next().unwrap_or_default();
+        let is_in_a_report = line.trim_start().starts_with('{') && outcome::last_line(line).is_none();
         let is_notice = NOTICES.iter().any(|start| chunk.starts_with(start) && chunk.len() > start.len() + 20);
-        let chunk = if is_notice && !chunk.contains('\n') { format!("\n{chunk}\n") } else { chunk.to_owned() };
+        let is_notice = is_notice && !is_in_a_report && !chunk.contains('\n');
+        let chunk = if is_notice { format!("\n{chunk}\n") } else { chunk.to_owned() };
         eprint!("{chunk}");
+        if is_notice && !chunk.starts_with("\nError: ") {
+            self.message.push('\n');
+            return;
+        }
         if self.message.len() > MESSAGE_BYTES {
             self.message.clear();
         }

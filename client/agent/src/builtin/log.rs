@@ -19,7 +19,7 @@ pub fn show(entry: &Entry, history: &History) {
         Entry::Replied(reply) => {
             let usage = reply.usage;
             let cost = usage.cost_usd.map(|dollars| format!(", ${dollars:.4}")).unwrap_or_default();
-            let turn = history.model_calls + 1;
+            let turn = history.turns.len() + 1;
             eprintln!("\nturn {turn} ({} tokens in, {} out{cost})", usage.input_tokens, usage.output_tokens);
             if !reply.text.trim().is_empty() {
                 announce(reply.text.trim().to_owned());

@@ -1,23 +1,21 @@
 //! The built-in agent's loop: ask the model, make its calls, and go on until it reports. Each step is recorded first.
 
+mod asking;
 mod compaction;
 mod log;
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use devrag_proto::Usage;
 use devrag_proto::agent::{Assignment, BuiltinSettings, Ending, FinishedCall, News};
-use devrag_proto::trouble::Trouble;
-use devrag_proto::{AttemptEnd, Usage};
 
-use crate::conversation::{BYTES_PER_TOKEN, Message, Reply, Standing, Stop, ToolResult};
-use crate::model::{Failure, Model};
-use crate::session::{Result, Session, announce, entries, tell};
+use crate::conversation::{Message, Reply, Standing, Stop, ToolResult};
+use crate::model::Model;
+use crate::outcome;
+use crate::session::{Result, Session, entries, tell};
 use crate::tools::{REPORT, Toolbox};
 use crate::transcript::{Entry, History};
 
-const TRIES: u32 = 5;
-/// A longer wait is the run's, which may have a fallback or other work.
-const LONGEST_DELAY: Duration = Duration::from_secs(60);
 /// So many replies in a row with no call end the attempt.
 const IDLE_REPLIES: usize = 3;
 const OUTPUT_BYTES: usize = 32 << 10;
@@ -94,6 +92,10 @@ impl Loop<'_> {
             idle_replies = if reply.calls.is_empty() { idle_replies + 1 } else { 0 };
             let has_ended = match &reply.stop {
                 _ if !reply.calls.is_empty() => self.make_calls(&reply)?,
+                // A small model may write its outcome as the prompt shows it.
+                Stop::Finished if outcome::last_line(&reply.text).is_some() => {
+                    self.report_from(&reply.text, idle_replies)?
+                }
                 // As with the presets, the gates judge a worker that ends well with no report.
                 Stop::Finished if idle_replies > 1 && !reply.text.trim().is_empty() => true,
                 _ if idle_replies >= IDLE_REPLIES => {
@@ -112,6 +114,17 @@ impl Loop<'_> {
         }
     }
 
+    /// Returns whether the daemon has taken it.
+    fn report_from(&mut self, words: &str, tries: usize) -> Result<bool> {
+        match outcome::report(self.session, outcome::last_line(words).unwrap_or_default()) {
+            Ok(()) => Ok(true),
+            Err(why) if tries >= IDLE_REPLIES => Err(Ending::failed(format!("its outcome makes no sense: {why}"))),
+            Err(why) => {
+                self.record(Entry::Told { text: format!("Call `report` with that, corrected: {why}") }).map(|()| false)
+            }
+        }
+    }
+
     /// Returns whether there were corrections, and whether the run's dollars are spent.
     fn take_turn(&mut self) -> Result<(bool, bool)> {
         let turn = self.session.turn(self.spent())?;
@@ -119,105 +132,6 @@ impl Loop<'_> {
             self.record(Entry::Corrected { text: text.clone() })?;
         }
         Ok((!turn.corrections.is_empty(), turn.is_budget_spent))
-    }
-
-    fn ensure_may_ask(&mut self) -> Result<()> {
-        self.session.ensure_not_stopped()?;
-        let (History { model_calls, usage, .. }, settings) = (&self.history, self.settings);
-        if *model_calls >= settings.max_turns {
-            return Err(bound_reached("turns", settings.max_turns.into()));
-        }
-        if usage.input_tokens + usage.output_tokens >= settings.max_tokens {
-            return Err(bound_reached("tokens", settings.max_tokens));
-        }
-        if self.take_turn()?.1 {
-            return Err(Ending::new(AttemptEnd::Interrupted, "the run's budget is spent"));
-        }
-        Ok(())
-    }
-
-    fn ask(&mut self) -> Result<Reply> {
-        let mut tries = 0;
-        loop {
-            self.ensure_may_ask()?;
-            if self.tokens() > self.context_tokens * 3 / 4 {
-                self.compact()?;
-            }
-            let (estimate, started) = (self.model.estimate(self.tokens() as u64), Instant::now());
-            self.record(Entry::Asking { estimate })?;
-            let answer = self.model.ask(self.session, &self.history.conversation, self.toolbox.specs());
-            let usage = answer.as_ref().ok().map(|reply| reply.usage);
-            tell(News::Called(FinishedCall { tool: None, took: started.elapsed(), failed: answer.is_err(), usage }));
-            let (trouble, delay, message) = match answer {
-                Ok(reply) => return self.record(Entry::Replied(reply.clone())).map(|()| reply),
-                Err(Failure::Ended(ending)) => {
-                    self.record(Entry::Uncertain { message: ending.message.clone() })?;
-                    return Err(ending);
-                }
-                Err(Failure::Overflow(message)) => {
-                    self.record(Entry::Refused { message: message.clone() })?;
-                    self.make_room(&message)?;
-                    continue;
-                }
-                Err(Failure::StaleReasoning(message)) => {
-                    self.record(Entry::Refused { message: message.clone() })?;
-                    if !self.history.conversation.iter().any(|message| matches!(message, Message::Model(..))) {
-                        return Err(Trouble::Other.ending(&message));
-                    }
-                    self.record(Entry::Compacted { summary: self.summary() })?;
-                    continue;
-                }
-                Err(Failure::Uncertain(message)) => {
-                    self.record(Entry::Uncertain { message: message.clone() })?;
-                    (Trouble::Outage, None, message)
-                }
-                Err(Failure::Refused { trouble, delay, message }) => {
-                    self.record(Entry::Refused { message: message.clone() })?;
-                    (trouble, delay, message)
-                }
-            };
-            tries += 1;
-            match (trouble, delay) {
-                (Trouble::Throttle | Trouble::Outage | Trouble::Limit(_), Some(delay)) if delay > LONGEST_DELAY => {
-                    return Err(Trouble::Limit(Some(delay)).ending(&message));
-                }
-                (Trouble::Throttle | Trouble::Outage, _) | (Trouble::Limit(_), Some(_)) if tries < TRIES => {
-                    let delay = delay.unwrap_or(Duration::from_secs(1 << (tries - 1)));
-                    announce(format!("trying again in {:.1} s", delay.as_secs_f64()));
-                    self.session.sleep(delay)?;
-                }
-                _ => return Err(trouble.ending(&message)),
-            }
-        }
-    }
-
-    /// After the provider has said that the conversation is too long.
-    fn make_room(&mut self, message: &str) -> Result<()> {
-        self.context_tokens = self.context_tokens.min(self.tokens() * 3 / 4);
-        if self.compact()? {
-            return Ok(());
-        }
-        Err(Ending::failed(format!("the prompt does not fit the model's context: {message}")))
-    }
-
-    /// Returns whether that has made it shorter.
-    fn compact(&mut self) -> Result<bool> {
-        let (summary, conversation) = (self.summary(), &self.history.conversation);
-        let rest = conversation.iter().map(Message::bytes).sum::<usize>().saturating_sub(self.history.standing_bytes());
-        if summary.len() > rest * 4 / 5 {
-            return Ok(false);
-        }
-        self.record(Entry::Compacted { summary }).map(|()| true)
-    }
-
-    fn summary(&self) -> String {
-        let fixed = self.history.standing_bytes() + self.toolbox.bytes();
-        let room = (self.context_tokens * 3 / 4 * BYTES_PER_TOKEN).saturating_sub(fixed);
-        compaction::summary(&self.history.turns, room / 2)
-    }
-
-    fn tokens(&self) -> usize {
-        compaction::tokens_in(&self.history.conversation, self.toolbox.bytes())
     }
 
     /// Returns whether it has reported.

@@ -10,6 +10,9 @@ use super::checkout::{Checkout, Tool};
 use crate::conversation::{Standing, ToolResult};
 
 pub const FILE_BYTES: u64 = 16 << 20;
+const MASK: &str = "[secret]";
+const MASK_MEANING: &str = "you are shown `[secret]` in place of the user's secrets, and the file has the real text. \
+    Edit around it. If you do mean that word, write it with the shell.";
 const DEFAULT_LINES: usize = 2000;
 
 /// Read a text file, with its lines numbered, or list a folder
@@ -93,9 +96,15 @@ impl Tool for Edit {
         let text = String::from_utf8(content(&path).map_err(located)?);
         let text = text.map_err(|_| located("it is not UTF-8; use the shell".to_owned()))?;
         let (edited, count) = replaced(&text, &self.old, &self.new, self.all == Some(true)).map_err(located)?;
+        ensure_no_new_mask(&text, &edited).map_err(located)?;
         fs::write(&path, edited).map_err(|error| located(error.to_string()))?;
         Ok(ToolResult::new(Standing::Done, format!("Made {count} replacement(s) in {}", self.path)))
     }
+}
+
+/// A model that copies what it has read would otherwise destroy the real text.
+fn ensure_no_new_mask(before: &str, after: &str) -> Result<(), String> {
+    if after.contains(MASK) && !before.contains(MASK) { Err(MASK_MEANING.to_owned()) } else { Ok(()) }
 }
 
 fn replaced(text: &str, old: &str, new: &str, all: bool) -> Result<(String, usize), String> {
@@ -106,6 +115,7 @@ fn replaced(text: &str, old: &str, new: &str, all: bool) -> Result<(String, usiz
     let is_ambiguous = text.find(&old) != text.rfind(&old);
     match text.matches(&old).count() {
         _ if old.is_empty() => Err("`old` is empty; use `write` for a whole file".to_owned()),
+        0 if old.contains(MASK) => Err(MASK_MEANING.to_owned()),
         0 => Err("`old` is not in it; read it again, and copy the text exactly".to_owned()),
         _ if is_ambiguous && !all => Err("`old` is in it more than once; give more around it, or set `all`".to_owned()),
         count => Ok((text.replace(&old, &new), count)),
@@ -128,6 +138,8 @@ impl Tool for Write {
         if path.exists() && !path.is_file() {
             return Err(format!("{} is no plain file", self.path));
         }
+        let before = String::from_utf8_lossy(&content(&path).unwrap_or_default()).into_owned();
+        ensure_no_new_mask(&before, &self.content).map_err(|why| format!("{}: {why}", self.path))?;
         let written = fs::create_dir_all(path.parent().unwrap_or(&path)).and_then(|()| fs::write(&path, &self.content));
         written.map_err(|error| format!("{}: {error}", self.path))?;
         Ok(ToolResult::new(Standing::Done, format!("Wrote {} bytes to {}", self.content.len(), self.path)))

@@ -54,7 +54,17 @@ impl Server {
         };
         let refused = |error: ClientInitializeError| match error.is_authorization_required() {
             true => unusable("it refuses the token, or wants one; see token_env".to_owned()),
-            false => unreachable(with_causes(&error)),
+            false if config.url.is_none() => unusable("its command has exited, or speaks no MCP".to_owned()),
+            false => {
+                let causes = with_causes(&error);
+                // What comes before is the name of a Rust type.
+                let why = causes.rsplit_once("] error: ").map_or(&*causes, |(_, why)| why).to_owned();
+                if why.contains("error sending request") || why.contains("HTTP 5") {
+                    unreachable(why)
+                } else {
+                    unusable(why)
+                }
+            }
         };
 
         let connecting = async {
@@ -93,7 +103,7 @@ impl Server {
         let sending = self.service.send_cancellable_request(request, PeerRequestOptions::no_options());
         let mut call = match session.runtime.block_on(sending) {
             Ok(call) => call,
-            Err(error) => return ToolResult::new(Standing::Failed, format!("its server is gone: {error}")),
+            Err(_) => return ToolResult::new(Standing::Failed, "its server is gone"),
         };
         let why = match session.until_stopped(async { timeout(self.timeout, &mut call.rx).await }) {
             Ok(Ok(Ok(Ok(ServerResult::CallToolResult(result))))) => return result_of(&json!(result)),

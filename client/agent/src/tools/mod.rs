@@ -67,7 +67,9 @@ impl<'a> Toolbox<'a> {
         }
         let attempt = session.call(&RunAttempt {})?.ok_or_else(|| Ending::denied("no run has started this agent"))?;
         for entry in in_a_run(&attempt) {
-            toolbox.add(spec_of(entry.tool.name.to_string(), &entry.tool), Handler::Devrag(Box::new(entry)));
+            let mut spec = spec_of(entry.tool.name.to_string(), &entry.tool);
+            spec.schema["additionalProperties"] = false.into();
+            toolbox.add(spec, Handler::Devrag(Box::new(entry)));
         }
         for server in settings.servers.iter().filter(|server| has_servers && !server.allowed.is_empty()) {
             let server = Server::connect(session, server, &toolbox.checkout.env)?;
@@ -95,7 +97,9 @@ impl<'a> Toolbox<'a> {
             // Strict modes refuse the formats of numbers.
             property.as_object_mut().map(|property| property.remove("format"));
         }
-        let run = |checkout: &Checkout, input| T::deserialize(input).map_err(|error| format!("{error}"))?.run(checkout);
+        let run = |checkout: &Checkout, input| {
+            serde_path_to_error::deserialize::<Value, T>(input).map_err(|error| error.to_string())?.run(checkout)
+        };
         self.add(ToolSpec { name: T::NAME.to_owned(), description, schema, is_strict: true }, Handler::Own(run));
     }
 
@@ -148,6 +152,7 @@ impl<'a> Toolbox<'a> {
             Handler::Own(run) => run(&self.checkout, input.into()),
             Handler::Mcp(server, tool) => Ok(self.servers[*server].call(session, tool, input)),
             Handler::Devrag(entry) => match entry.call(&mut session.link.clone(), input) {
+                Ok(_) if call.name == REPORT => Ok(ToolResult::new(Standing::Done, "Your report is taken.")),
                 Ok(reply) => Ok(ToolResult::new(Standing::Done, reply.to_string())),
                 Err(error) if error.kind == ErrorKind::DaemonUnavailableError => {
                     Ok(ToolResult::new(Standing::Uncertain, error.message))

@@ -9,7 +9,6 @@ use serde::Deserialize;
 use super::checkout::{Checkout, Tool};
 use super::files::content;
 use crate::conversation::{Standing, ToolResult};
-use crate::text::headline;
 
 const LINE_CHARS: usize = 300;
 
@@ -52,7 +51,7 @@ impl Tool for Search {
             } else if let Ok(bytes) = content(entry.path()) {
                 for (number, line) in (1..).zip(String::from_utf8_lossy(&bytes).lines()) {
                     if output.len() < checkout.output_bytes && pattern.is_match(line) {
-                        output += &format!("{}:{number}: {}\n", name.display(), headline(line, LINE_CHARS));
+                        output += &format!("{}:{number}:{line:.LINE_CHARS$}\n", name.display());
                     }
                 }
             }

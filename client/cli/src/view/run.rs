@@ -25,6 +25,7 @@ pub fn summary(page: &mut Page, summary: &Summary) {
         ("Cost", run.and_then(|run| run.usage.in_words())),
         ("Limited until", run.and_then(|run| run.limited_until).map(date_and_time)),
         ("Waits because", run.and_then(|run| run.outage.clone())),
+        ("No runner yet", summary.executor_wait.clone()),
         ("Tasks", tally(&summary.counts)),
     ];
     page.table(facts.into_iter().filter_map(|(name, value)| Some(fact(name, value?))));
@@ -95,10 +96,14 @@ pub(super) fn tally(counts: &Counts) -> Option<String> {
     listed(counts.iter().filter(|(_, count)| **count > 0).map(|(status, count)| format!("{count} {status}")))
 }
 
-pub fn activity(Activity { task, title, attempt, doing, usage }: &Activity) -> Vec<Span> {
+pub fn activity(Activity { task, title, attempt, fallback, doing, usage }: &Activity) -> Vec<Span> {
     let elapsed = duration(Time::from(SystemTime::now()).since(attempt.started_at));
     let cost = usage.cost_usd.map(|dollars| format!(", ${dollars:.2}")).unwrap_or_default();
-    let facts = dim(format_args!("attempt {}, {elapsed}{cost}", attempt.number));
+    let facts = dim(format_args!(
+        "attempt {}{}, {elapsed}{cost}",
+        attempt.number,
+        if *fallback { " by the fallback" } else { "" }
+    ));
     vec![strong(task), accent(attempt.phase), facts, plain(format_args!("{title}\n{doing}"))]
 }
 

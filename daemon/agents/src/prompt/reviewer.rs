@@ -35,12 +35,18 @@ pub fn for_spec_review(briefing: &Briefing, specification: &Document) -> String 
 }
 
 /// `changes_product` is false for a change to prose or tests alone.
-pub fn for_manager(briefing: &Briefing, evidence: &Evidence, change: &Diff, changes_product: bool) -> String {
+pub fn for_manager(
+    briefing: &Briefing,
+    evidence: &Evidence,
+    (change, files): (&Diff, &[String]),
+    changes_product: bool,
+) -> String {
     let mut diff = quoted(&change.text, sizes::DIFF);
     if change.truncated {
         diff += &format!(
-            "\n\nThat is only its start: the rest is in the files, or `git diff {} HEAD`.",
-            change.base.short()
+            "\n\nThat is only its start: the rest is in the files, or `git diff {} HEAD`. All that it changes:\n{}",
+            change.base.short(),
+            quoted(&files.join("\n"), sizes::LIST)
         );
     }
     let standard = match evidence.stage {

@@ -223,6 +223,8 @@ pub struct Trouble {
 pub enum Owner {
     /// A checkout, a killed `git` or a failed write. Trying again may help.
     Machine,
+    /// A runner on another machine has gone. That is everyday life in a cluster, so it is tried again more often.
+    Executor,
     /// Something about this task that needs a human, such as its branch being checked out. Others can go on.
     Task,
     /// The signer, the identity, a hook or the branch prefix. No commit can be made for any task.
@@ -231,6 +233,17 @@ pub enum Owner {
     Remote,
     /// The config or the set-up. No task can go on.
     Repository,
+}
+
+impl Owner {
+    /// How often a job is tried again, for each task.
+    pub(super) fn retries(self) -> u32 {
+        match self {
+            Self::Machine => 2,
+            Self::Executor => 10,
+            _ => 0,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -6,7 +6,7 @@ use std::time::Duration;
 use devrag_proto::methods::{QueueState, RunStart};
 use devrag_proto::{CommitId, RunEnd, TaskId, Time};
 
-use super::job::{Candidate, Departure, Effect, Job, JobId, Sponsor};
+use super::job::{Candidate, Departure, Effect, Job, JobId, Owner, Sponsor};
 
 #[derive(Clone, Debug, Default)]
 pub struct Agenda {
@@ -44,9 +44,6 @@ impl Agenda {
         self.effects.values().map(|effect| &effect.job)
     }
 }
-
-/// How often a job is tried again after trouble with the machine, for each task.
-pub(super) const MAX_RETRIES: u32 = 2;
 
 #[derive(Clone, Debug)]
 pub(super) struct ActiveRun {
@@ -115,10 +112,10 @@ impl ActiveRun {
         self.retries.remove(&task);
     }
 
-    pub fn may_retry(&mut self, task: Option<TaskId>) -> bool {
+    pub fn may_retry(&mut self, task: Option<TaskId>, owner: Owner) -> bool {
         let retries = self.retries.entry(task).or_default();
         *retries += 1;
-        *retries <= MAX_RETRIES
+        *retries <= owner.retries()
     }
 }
 

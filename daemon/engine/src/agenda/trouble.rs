@@ -3,7 +3,7 @@
 use devrag_proto::{AttemptEnd, RunEnd, Status, TaskId, Usage};
 
 use super::job::{Job, Owner, Settlement, Sponsor, Trouble};
-use super::memory::{MAX_RETRIES, TestResult};
+use super::memory::TestResult;
 use super::planner::Planner;
 use super::{landing, moves, remote};
 
@@ -41,7 +41,7 @@ fn run_troubled(planner: &mut Planner, job: Job, is_wanted: bool, usage: Usage, 
     let Some(run) = planner.agenda.run.as_mut().filter(|_| is_wanted) else {
         return moves::release_if_held(planner, task, "the run was stopped");
     };
-    if owner == Owner::Machine && run.may_retry(task) {
+    if run.may_retry(task, owner) {
         return match job {
             // The rules find these by themselves, or the task once it is free again.
             Job::CheckBase { .. } | Job::CheckFoundations { .. } | Job::Agent { .. } => {
@@ -69,7 +69,7 @@ fn run_troubled(planner: &mut Planner, job: Job, is_wanted: bool, usage: Usage, 
 fn queue_troubled(planner: &mut Planner, task: TaskId, Trouble { owner, error }: Trouble) {
     let Some(entry) = planner.agenda.queue.entries.get_mut(&task) else { return };
     entry.retries += 1;
-    if owner == Owner::Machine && entry.retries <= MAX_RETRIES {
+    if entry.retries <= owner.retries() {
         return;
     }
     if owner == Owner::Committer && entry.sponsor == Sponsor::Run {

@@ -20,7 +20,8 @@ pub fn perform(world: &mut World, fake: &FakeJob, is_wanted: bool) -> Outcome {
         return trouble(Owner::Machine);
     }
     if world.mishap(2) && !matches!(fake.job, Job::Settle { .. }) {
-        let owners = [Owner::Machine, Owner::Machine, Owner::Machine, Owner::Task, Owner::Committer, Owner::Repository];
+        let owners =
+            [Owner::Machine, Owner::Machine, Owner::Executor, Owner::Task, Owner::Committer, Owner::Repository];
         return trouble(world.rng.choice(owners).unwrap());
     }
     match &fake.job {

@@ -6,9 +6,11 @@ use devrag_jobs::Workspace;
 use devrag_process::{Ending, Excerpt, Program, Stream, Watcher};
 
 use super::instrument::instrument;
-use super::{Run, Variant, junit_files};
-use crate::report::{Case, REPORT_BYTES, read_go, read_libtest};
-use crate::{Format, Result, Settings, Suite};
+use super::job::TestJob;
+use super::junit_files;
+use super::run::Run;
+use crate::report::{REPORT_BYTES, read_go, read_libtest};
+use crate::{Format, Result};
 
 #[derive(Default)]
 struct Capture {
@@ -24,9 +26,10 @@ impl Watcher for Capture {
     }
 }
 
-pub(super) fn execute(settings: &Settings, suite: &Suite, workspace: &Workspace, variant: &Variant) -> Result<Run> {
+pub(super) fn execute(job: &TestJob, workspace: &Workspace) -> Result<Run> {
+    let TestJob { suite, variant, .. } = job;
     let scratch = devrag_jobs::scratch()?;
-    let instrumented = instrument(settings, suite, workspace, variant, scratch.path())?;
+    let instrumented = instrument(job, workspace, scratch.path())?;
     junit_files::remove_stale(suite, workspace)?;
 
     let in_output = matches!(suite.format, Format::Libtest | Format::GoJson);
@@ -34,7 +37,7 @@ pub(super) fn execute(settings: &Settings, suite: &Suite, workspace: &Workspace,
     // Cargo names a binary on stderr and its tests on stdout, and only one pipe keeps their order.
     let program =
         Program::shell(&format!("exec 2>&1\n{}", instrumented.command), workspace.path(), instrumented.env.clone());
-    let (mut jobs, start) = (settings.jobs.clone(), Instant::now());
+    let (mut jobs, start) = (workspace.settings().clone(), Instant::now());
     jobs.timeout = variant.time_limit.unwrap_or(jobs.timeout);
     let (ending, denial) = jobs.run(program, scratch.path(), &mut capture)?;
     let time = start.elapsed();
@@ -54,18 +57,14 @@ pub(super) fn execute(settings: &Settings, suite: &Suite, workspace: &Workspace,
         .unwrap_or_default();
     let account = format!("`{}` {ending}{lack}:\n{}", suite.command, capture.excerpt);
     let exit = if let Ending::Exited(code) = ending { Some(code) } else { None };
-    let mask = |text: &str| settings.jobs.secrets.mask(text).into_owned();
-    let masked = |(name, case): (String, Case)| {
-        (mask(&name), Case { leaf: mask(&case.leaf), detail: mask(&case.detail), ..case })
-    };
-    let cases = report.and_then(Result::<_, String>::ok).map(|cases| cases.into_iter().map(masked).collect());
-    Ok(Run {
+    let run = Run {
         exit,
-        account: mask(account.trim_end_matches([':', '\n'])),
-        cases,
+        account: account.trim_end_matches([':', '\n']).to_owned(),
+        cases: report.and_then(Result::<_, String>::ok),
         is_flaky: false,
         time,
         exit_is_of_others: instrumented.has_excused_failures(),
-        denial: denial.map(|denial| mask(&denial.to_string())),
-    })
+        denial: denial.map(|denial| denial.to_string()),
+    };
+    Ok(run.masked(&jobs.secrets))
 }

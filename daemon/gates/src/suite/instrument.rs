@@ -7,8 +7,8 @@ use devrag_jobs::Workspace;
 use devrag_proto::Env;
 use serde_json::json;
 
-use super::Variant;
-use crate::{Format, Project, Result, Settings, Suite};
+use super::job::TestJob;
+use crate::{Format, Project, Result, Suite};
 
 const REPORTERS: [(&str, &str); 6] = [
     ("junit.cjs", include_str!("reporters/junit.cjs")),
@@ -33,13 +33,8 @@ pub(super) struct Instrumented {
 }
 
 /// Its files go into `scratch`, whose path needs no quotes.
-pub(super) fn instrument(
-    settings: &Settings,
-    suite: &Suite,
-    workspace: &Workspace,
-    variant: &Variant,
-    scratch: &Path,
-) -> Result<Instrumented> {
+pub(super) fn instrument(job: &TestJob, workspace: &Workspace, scratch: &Path) -> Result<Instrumented> {
+    let TestJob { suite, variant, overlay, excuses_failures, .. } = job;
     let (junit, kit) = (scratch.join("junit.xml"), scratch.join("devrag"));
     let env = workspace.env().with("DEVRAG_JUNIT", junit.display());
     let env = env.with("CARGO_TERM_COLOR", "never").with("CARGO_TERM_QUIET", false);
@@ -58,10 +53,10 @@ pub(super) fn instrument(
         || ["DEVRAG_JUNIT", "DEVRAG_JEST_REPORTER"].iter().any(|name| suite.command.contains(name));
     let node_options = if reports_itself { String::new() } else { node_options(&kit, suite, workspace)? };
     let for_reporters = json!({
-        "excusesFailures": !settings.known_failures.is_empty(),
+        "excusesFailures": excuses_failures,
         "checkout": workspace.path().canonicalize()?.to_string_lossy(),
         "nodeOptions": node_options,
-        "isProbe": variant.time_limit.is_some() || variant.should_fail && !variant.overlay.is_empty(),
+        "isProbe": variant.time_limit.is_some() || variant.should_fail && !overlay.is_empty(),
         "only": variant.only,
     });
     fs::create_dir_all(&run.reports)?;

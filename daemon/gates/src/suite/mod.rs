@@ -2,21 +2,25 @@
 
 mod execution;
 mod instrument;
+mod job;
 mod junit_files;
+mod run;
 
 use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
 use devrag_git::{GitError, Head};
-use devrag_jobs::{JobError, Workspace};
+use devrag_jobs::JobError;
 use devrag_proto::methods::TestRun;
 use devrag_proto::{CommitId, Time};
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+pub use self::job::{Elsewhere, TestJob};
+pub(crate) use self::run::Variant;
+pub use self::run::{Overlay, Run};
 use crate::pool::Pool;
-use crate::report::{Case, Cases, Outcome};
+use crate::report::{Case, Outcome};
 use crate::{Result, Settings, Suite};
 
 /// Added to a checkout's number for `DEVRAG_SLOT`, so that a test run and a worker never pick the same port.
@@ -26,108 +30,11 @@ const RESULT_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 /// How often a test must fail for that to count; and once its suite has been seen to be flaky.
 const TRIES: u32 = 3;
 const TRIES_WHEN_FLAKY: u32 = 7;
-/// From this exit code on, a shell means that the command could not start, or that a signal ended it.
-const FIRST_ABNORMAL_EXIT: i32 = 126;
 
 /// One repository's test checkouts.
 #[derive(Debug, Default)]
 pub struct TestRunner {
     pool: Pool,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Run {
-    /// `None` where it timed out, or set-up failed.
-    pub exit: Option<i32>,
-    /// The command, how it ended, and what it printed.
-    pub account: String,
-    /// `None` where there is no report.
-    pub cases: Option<Cases>,
-    /// With only an exit code: it failed, and then passed.
-    #[serde(default)]
-    pub is_flaky: bool,
-    /// Of the command, without set-up.
-    #[serde(default)]
-    pub time: Duration,
-    /// Failed tests have no part in the exit code.
-    #[serde(default)]
-    pub exit_is_of_others: bool,
-    /// What confinement has refused it, which may be why it failed.
-    #[serde(skip)]
-    pub denial: Option<String>,
-}
-
-/// What is run, beside the commit and the command.
-#[derive(Clone, Default, Serialize)]
-pub(crate) struct Variant {
-    /// Files laid over the checkout.
-    #[serde(skip)]
-    pub overlay: Overlay,
-    /// If any are given, only tests with one of these in their name matter.
-    pub only: Vec<String>,
-    /// A failure is what we hope for, so it is not retried, and is remembered.
-    pub should_fail: bool,
-    /// It is an experiment, and is remembered however it ends.
-    pub time_limit: Option<Duration>,
-}
-
-/// Files by their path, each with its content or with `None` to remove it.
-pub type Overlay = Vec<(String, Option<Vec<u8>>)>;
-
-impl Run {
-    pub fn cases(&self) -> impl Iterator<Item = (&String, &Case)> {
-        self.cases.iter().flatten()
-    }
-
-    pub fn case(&self, name: &str) -> Option<&Case> {
-        self.cases.as_ref()?.get(name)
-    }
-
-    pub fn failures(&self) -> impl Iterator<Item = (&String, &Case)> {
-        self.cases().filter(|(_, case)| case.failed())
-    }
-
-    pub fn has_a_pass(&self) -> bool {
-        self.cases().any(|(_, case)| case.passed())
-    }
-
-    /// Whether the command ran to its own end. Mocha's exit code is its number of failures.
-    pub fn has_ended(&self) -> bool {
-        self.exit.is_some_and(|code| code < FIRST_ABNORMAL_EXIT || code as usize <= self.failures().count())
-    }
-
-    /// Whether it ended well, or as its failed tests explain.
-    pub fn is_complete(&self, suite: &Suite) -> bool {
-        let failures_explain_it = self.has_ended() && self.failures().count() > 0 && !self.exit_is_of_others;
-        let is_explained = self.exit == Some(0) || failures_explain_it;
-        is_explained && (self.cases.is_some() || !suite.reports_tests())
-    }
-
-    fn is_sound(&self, settings: &Settings, suite: &Suite) -> bool {
-        self.is_complete(suite) && self.failures().all(|(name, case)| settings.is_known_failure(name, &case.leaf))
-    }
-
-    /// A test that passed in only one of the two is flaky.
-    fn with_retry(self, mut second: Self) -> Self {
-        let Some(cases) = &mut second.cases else { return self };
-        for (name, first) in self.cases() {
-            match cases.get_mut(name) {
-                Some(case)
-                    if first.outcome == Outcome::Flaky
-                        || first.failed() && case.passed()
-                        || first.passed() && case.failed() =>
-                {
-                    case.outcome = Outcome::Flaky
-                }
-                Some(_) => {}
-                None if first.outcome == Outcome::Broken => {}
-                None => drop(cases.insert(name.clone(), first.clone())),
-            }
-        }
-        let failed_only_once =
-            second.failures().count() == 0 && second.cases().any(|(_, case)| !case.detail.is_empty());
-        Self { exit: second.exit.map(|code| if failed_only_once { 0 } else { code }), ..second }
-    }
 }
 
 impl TestRunner {
@@ -136,7 +43,7 @@ impl TestRunner {
     pub(crate) fn run(&self, settings: &Settings, suite: &Suite, commit: &CommitId, variant: &Variant) -> Result<Run> {
         let tree = settings.jobs.git.tree_of(commit)?;
         let mut inputs = Sha256::new_with_prefix(
-            serde_json::json!([tree.as_str(), suite, settings.jobs.environment_digest()?, variant]).to_string(),
+            serde_json::json!([tree.as_str(), suite, settings.environment_digest()?, variant]).to_string(),
         );
         for (path, content) in &variant.overlay {
             inputs.update(
@@ -234,19 +141,23 @@ fn has_expired(result: &Path) -> bool {
 }
 
 fn run_once(settings: &Settings, suite: &Suite, commit: &CommitId, variant: &Variant, number: usize) -> Result<Run> {
-    let mut workspace = Workspace::at(&settings.jobs, &settings.home.join(number.to_string()), FIRST_SLOT + number);
-    match workspace.prepare(commit) {
+    let job = TestJob {
+        suite: suite.clone(),
+        commit: commit.clone(),
+        variant: variant.clone(),
+        overlay: variant.overlay.clone(),
+        excuses_failures: !settings.known_failures.is_empty(),
+        slot: FIRST_SLOT + number,
+    };
+    let ran = match &settings.elsewhere {
+        Some(elsewhere) => elsewhere.run(&settings.jobs, &job).map(|run| run.masked(&settings.jobs.secrets)),
+        None => job.run(&settings.jobs, &settings.home.join(number.to_string()), &Head::detached(commit)),
+    };
+    match ran {
         // Either may be the commit's doing.
         Err(failure @ (JobError::Setup(_) | JobError::Git(GitError::SubmoduleCommitMissing { .. }))) => {
-            return Ok(Run { account: failure.to_string(), ..Run::default() });
+            Ok(Run { account: settings.jobs.secrets.mask(&failure.to_string()).into_owned(), ..Run::default() })
         }
-        other => other?,
+        ran => ran,
     }
-    workspace.lay_over(&variant.overlay)?;
-    let run = execution::execute(settings, suite, &workspace, variant);
-    if !variant.overlay.is_empty() {
-        // Held-out tests must not lie about.
-        workspace.reset(&settings.jobs.git.tree_of(commit)?, &Head::detached(commit))?;
-    }
-    run
 }

@@ -10,14 +10,14 @@ use std::time::Duration;
 use devrag_process::{Cancel, ProcessIdentity};
 use devrag_proto::{BranchName, CommitId, Env};
 
-pub use self::operations::{Branches, History, Merges, Worktrees};
+pub use self::operations::{Branches, History, Merges, Transfers, Worktrees};
 use crate::{Checkout, Hook, HookResult, Location, NewCommit, Result};
 
 pub type Repo = Arc<dyn RepoBackend>;
 
 /// One worktree of a repository, with one caller's environment. Hooks, signing and filters apply, and uncommitted work
 /// is never lost: an operation that it is in the way of fails, and changes nothing.
-pub trait RepoBackend: History + Branches + Merges + Worktrees + Hooks + Debug + Send + Sync {
+pub trait RepoBackend: History + Branches + Merges + Worktrees + Hooks + Transfers + Debug + Send + Sync {
     fn location(&self) -> &Location;
 
     fn version(&self) -> Result<String>;
@@ -52,6 +52,9 @@ pub trait RepoBackend: History + Branches + Merges + Worktrees + Hooks + Debug +
 
     /// The same caller at `dir`, in the repository of the private checkout at `path`.
     fn in_checkout(&self, path: &Path, dir: &Path) -> Result<Repo>;
+
+    /// The submodules of `commit` that the user has: each one's path, its commit there, and its repository.
+    fn submodules_at(&self, commit: &CommitId) -> Result<Vec<(PathBuf, CommitId, Repo)>>;
 
     /// The private checkout at `path`, which need not exist yet.
     fn private_checkout(&self, path: &Path) -> Checkout;

@@ -1,5 +1,6 @@
 //! The parts of the backend that need no private checkout.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use devrag_proto::methods::Merge;
@@ -174,4 +175,15 @@ pub trait Worktrees {
 
     /// The ignored files of this worktree that match the patterns in `file`, which has the form of a `.gitignore`.
     fn ignored_matching(&self, file: &Path) -> Result<Vec<PathBuf>>;
+}
+
+/// Objects on their way to a mirror on another machine.
+pub trait Transfers {
+    /// A pack of `objects` with their history, less that of `known`. It lasts as long as its folder.
+    fn pack(&self, objects: &[CommitId], known: &[CommitId]) -> Result<(tempfile::TempDir, PathBuf)>;
+
+    fn unpack(&self, pack: File) -> Result<()>;
+
+    /// The tags in the history of `commit`, each by its full name and with its own object.
+    fn tags_in(&self, commit: &CommitId) -> Result<Vec<(String, CommitId)>>;
 }

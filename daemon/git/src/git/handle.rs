@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use devrag_process::{Cancel, ProcessIdentity};
-use devrag_proto::Env;
+use devrag_proto::{CommitId, Env};
 
 use super::{Checkout, Git, Shared, neutral_env};
 use crate::{GitError, History, Location, Repo, RepoBackend, Result, Worktrees};
@@ -13,6 +13,29 @@ use crate::{GitError, History, Location, Repo, RepoBackend, Result, Worktrees};
 /// The repository at `location`, for a caller in `dir` with this environment.
 pub fn open(location: Location, dir: PathBuf, env: &Env, shared: Arc<Shared>) -> Repo {
     Arc::new(Git::new(location, dir, env, shared))
+}
+
+/// A bare repository that stands in for the user's on another machine. It is made if it is not there.
+pub fn open_mirror(path: &Path, is_sha256: bool, env: &Env, lock_file: PathBuf) -> Result<Repo> {
+    let location = Location { common_dir: path.to_owned(), git_dir: path.to_owned(), root: path.to_owned() };
+    let git = Git::new(location, path.to_owned(), env, Shared::new(lock_file));
+    let attributes = path.join("info/attributes");
+    if !attributes.exists() {
+        std::fs::create_dir_all(path.join("info"))?;
+        git.run([
+            "init",
+            "--quiet",
+            "--bare",
+            "--template=",
+            "--object-format",
+            if is_sha256 { "sha256" } else { "sha1" },
+        ])?;
+        // A filter, such as that of LFS, would want the user's remote or keys.
+        std::fs::write(attributes, "* -filter\n")?;
+    }
+    // This also sets libgit2 up.
+    Location::discover(path)?;
+    Ok(Arc::new(git))
 }
 
 impl RepoBackend for Git {
@@ -75,6 +98,25 @@ impl RepoBackend for Git {
             return Err(GitError::NotARepository { dir: dir.to_owned(), why: "its .git has been removed".into() });
         }
         Ok(Arc::new(Self { dir: dir.to_owned(), location, ..self.clone() }))
+    }
+
+    fn submodules_at(&self, commit: &CommitId) -> Result<Vec<(PathBuf, CommitId, Repo)>> {
+        let mut found = Vec::new();
+        if !self.tracks(&self.tree_of(commit)?, ".gitmodules")? {
+            return Ok(found);
+        }
+        for entry in self.attempt(["ls-tree", "-r", "-z", "--full-tree", commit.as_str()])?.checked()?.names() {
+            if let Some((id, path)) = entry.strip_prefix("160000 commit ").and_then(|rest| rest.split_once('\t'))
+                && let Some(own) = self.submodule_repository(path.as_ref())
+            {
+                let commit = super::reading::commit_id(id)?;
+                if !own.fetch_if_missing(&commit)? {
+                    return Err(GitError::SubmoduleCommitMissing { path: path.into(), commit });
+                }
+                found.push((path.into(), commit, Arc::new(own) as Repo));
+            }
+        }
+        Ok(found)
     }
 
     fn private_checkout(&self, path: &Path) -> Checkout {

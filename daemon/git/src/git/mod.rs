@@ -9,6 +9,7 @@ mod handle;
 mod merging;
 mod reading;
 mod settings;
+mod transfer;
 mod worktrees;
 
 use std::ffi::{OsStr, OsString};
@@ -24,7 +25,7 @@ use parking_lot::{Mutex, ReentrantMutex, ReentrantMutexGuard};
 pub use self::advance::helper as move_helper;
 pub use self::checkout::{Changes, Checkout, Head, Keep, Visit, declares_submodule, folders_of};
 use self::config::KnownConfig;
-pub use self::handle::open;
+pub use self::handle::{open, open_mirror};
 use crate::{GitError, Location, Result};
 
 /// A caller inside a hook has these set, and they would point our commands at its repository and index.

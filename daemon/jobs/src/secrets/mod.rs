@@ -12,6 +12,7 @@ use std::{fmt, fs, io};
 use aho_corasick::AhoCorasick;
 use devrag_proto::Env;
 use parking_lot::RwLock;
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 const MASK: &[u8] = b"[secret]";
@@ -89,6 +90,15 @@ impl Secrets {
         match self.mask_bytes(text.as_bytes()) {
             Cow::Borrowed(_) => Cow::Borrowed(text),
             Cow::Owned(masked) => Cow::Owned(String::from_utf8_lossy(&masked).into_owned()),
+        }
+    }
+
+    pub fn mask_json(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => self.mask_in_place(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_json(item)),
+            Value::Object(members) => members.values_mut().for_each(|member| self.mask_json(member)),
+            _ => {}
         }
     }
 

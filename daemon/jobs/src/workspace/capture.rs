@@ -10,6 +10,8 @@ use super::inventory::Inventory;
 use super::receipt::{self, Receipt};
 use crate::{JobSettings, Result};
 
+type AllWithheld = Vec<(PathBuf, Withheld)>;
+
 #[derive(Debug)]
 pub struct Captured {
     pub tree: TreeId,
@@ -27,6 +29,8 @@ pub enum Withheld {
     NestedRepository,
     #[error("work in a submodule cannot land until it is committed and pushed in the submodule's own repository")]
     EditedSubmodule,
+    #[error("an agent on another machine cannot move a submodule")]
+    MovedSubmodule,
 }
 
 impl Workspace {
@@ -83,6 +87,17 @@ impl Workspace {
         let mut changes = self.checkout.changes(&self.spared())?;
         let withheld = self.withhold(&mut changes, public)?;
         Ok(Captured { tree: self.checkout.preview(&changes)?, has_changes: !changes.is_empty(), withheld })
+    }
+
+    /// The files that differ from those given, and what is withheld. `None` if the checkout has been deleted.
+    pub fn changed_files(&self, public: &TreeId) -> Result<Option<(Vec<PathBuf>, AllWithheld)>> {
+        if !self.path().exists() {
+            return Ok(None);
+        }
+        let mut changes = self.checkout.changes(&self.spared())?;
+        let mut withheld = self.withhold(&mut changes, public)?;
+        withheld.extend(changes.moved_submodules.drain(..).map(|(path, _)| (path, Withheld::MovedSubmodule)));
+        Ok((!changes.is_wrecked).then_some((changes.files, withheld)))
     }
 
     /// For a linked worktree: stages its changes, unless something is withheld. Returns that.

@@ -79,6 +79,10 @@ impl Workspace {
         self.include()
     }
 
+    pub fn settings(&self) -> &JobSettings {
+        &self.settings
+    }
+
     pub fn path(&self) -> &Path {
         self.checkout.path()
     }

@@ -20,7 +20,7 @@ use crate::steps::forge::{self, publishing};
 use crate::steps::gating::Failure;
 use crate::steps::launch::Observers;
 use crate::steps::{
-    acquire, agent, branch, claim, gating, history, merging, recovery, remote, review, salvage, saving,
+    acquire, agent, branch, claim, executing, gating, history, merging, recovery, remote, review, salvage, saving,
 };
 
 pub struct Jobs {
@@ -90,6 +90,7 @@ fn perform(context: &RepoContext, state: &State, (id, job): (JobId, &Job), share
         Job::Prepare { workers } => {
             salvage::prepare_slots(context, *workers)?;
             claim::remove_stale_claims(context);
+            executing::clear_leftovers(context)?;
             branch::tidy_merged(context, state)?;
             context.repo.tests.prune_results(&gating::gates(context, TestPurpose::Base, None)?);
             Outcome::Done

@@ -102,6 +102,7 @@ impl Driver {
     /// How things stand, with what each agent is doing, the queue, and the test runs.
     pub fn summary(&self, repo: &Repository) -> Summary {
         let state = repo.journal.state();
+        let executor_wait = repo.runners.obstacle().map(|what| repo.secrets.mask(&what).into_owned());
         let (mut summary, view) = (summary::of(&state), self.0.view.lock());
         for activity in &mut summary.active {
             let (doing, usage) =
@@ -114,7 +115,7 @@ impl Driver {
             title: state[task].spec.title.clone(),
             state: view.agenda.queue_state(task),
         };
-        Summary { queue: state.queue().map(entry).collect(), tests: repo.tests.under_way(), ..summary }
+        Summary { queue: state.queue().map(entry).collect(), tests: repo.tests.under_way(), executor_wait, ..summary }
     }
 
     fn ask<T>(&self, repo: &Arc<Repository>, message: impl FnOnce(Reply<T>) -> Message) -> Result<T> {

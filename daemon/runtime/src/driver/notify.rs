@@ -24,12 +24,14 @@ impl Notifier {
     /// `started` is the `seq` of the run's start.
     pub fn start(shared: &Arc<Shared>, context: &RepoContext, started: u64, keep_alive: Box<dyn Send>) -> Self {
         shared.view.lock().runs.insert(started, RunHandle { env: context.env.clone(), cancel: context.cancel.clone() });
+        context.repo.runners.begin_run();
         let (shared, context, (ranges, received)) =
             (Arc::clone(shared), context.clone(), mpsc::channel::<(u64, u64, String)>());
         thread::spawn(move || {
             for (since, until, command) in received {
                 deliver_range(&context, since, until, &command);
             }
+            context.repo.runners.end_run();
             shared.view.lock().runs.remove(&started);
             shared.run_ended.notify_all();
             drop(keep_alive);
@@ -73,7 +75,10 @@ fn calls_for_a_human(event: &Event, is_stopped: bool) -> bool {
 
 fn deliver(context: &RepoContext, event: &Event, command: &str) {
     let input = format!("{}\n", serde_json::json!(event)).into();
-    let program = Program { input, ..Program::shell(command, &context.git.location().root, context.env.clone()) };
+    let program = Program {
+        input,
+        ..Program::shell(command, &context.git.location().root, context.settings.without_keys(&context.env))
+    };
     match program.output(TIMEOUT, &context.cancel, None) {
         Ok(output) if output.code == Some(0) => {}
         Ok(output) => {

@@ -1,6 +1,7 @@
 //! Giving an agent a slot's checkout, with the files that it is to start from.
 
 use devrag_engine::Record;
+use devrag_executor::AgentSeat;
 use devrag_gates::tests_of_the_change;
 use devrag_git::{Conflicts, Head, MergedTree, NewCommit};
 use devrag_jobs::{JobError, Workspace};
@@ -8,39 +9,53 @@ use devrag_proto::{BranchName, CommitId, Evidence};
 
 use super::forge::publishing;
 use super::reservation::{self, Reservation};
-use super::{branch, history, salvage};
+use super::{branch, executing, history, salvage};
 use crate::context::RepoContext;
 use crate::error::{Result, RuntimeError};
 
-/// A checkout with a task's work in it.
+/// A slot's checkout, ready for an agent.
 pub struct Acquired {
     pub workspace: Workspace,
-    pub reservation: Reservation,
-    /// How set-up failed on the task's own work, which the agent must then fix.
-    pub setup_failure: Option<String>,
+    /// Its twin on the executor, if the agent is to work there.
+    pub seat: Option<AgentSeat>,
+    pub setup_failure: Option<JobError>,
 }
 
-/// The slot's checkout at `commit`, on no branch, for a reviewer.
-pub fn acquire_for_review(context: &RepoContext, slot: u32, record: &Record, commit: &CommitId) -> Result<Workspace> {
-    let mut workspace = vacate(context, slot)?;
-    let (tree, base) =
-        (context.git.tree_of(commit)?, Some((context.base.clone(), history::start_of(context, record, commit)?)));
-    workspace.reset(&tree, &Head { base, ..Head::detached(commit) })?;
-    workspace.set_up(&tree)?;
-    Ok(workspace)
-}
+impl Acquired {
+    /// It is set up only where the agent works.
+    fn at(context: &RepoContext, slot: u32, mut workspace: Workspace, head: &Head) -> Result<Self> {
+        let tree = context.git.tree_of(&head.commit)?;
+        workspace.reset(&tree, head)?;
+        if let Some(executor) = executing::executor(context, |executor| executor.runs_agents)? {
+            let (seat, setup_failure) = executor.seat(workspace.settings(), head, slot as usize)?;
+            return Ok(Self { workspace, seat: Some(seat), setup_failure });
+        }
+        let setup_failure = match workspace.set_up(&tree) {
+            Err(failure @ JobError::Setup(_)) => Some(failure),
+            other => other.map(|()| None)?,
+        };
+        Ok(Self { workspace, seat: None, setup_failure })
+    }
 
-/// The slot's checkout at `commit`, for an agent that only reads it, and so can do without set-up.
-pub fn acquire_for_reading(context: &RepoContext, slot: u32, commit: &CommitId) -> Result<Workspace> {
-    let mut workspace = vacate(context, slot)?;
-    match workspace.prepare(commit) {
-        Ok(()) | Err(JobError::Setup(_)) => Ok(workspace),
-        Err(other) => Err(other.into()),
+    fn if_set_up(mut self) -> Result<Self> {
+        self.setup_failure.take().map_or(Ok(self), |failure| Err(failure.into()))
     }
 }
 
-/// The slot's checkout with the base and the worker's tests, and the commit that holds those.
-pub fn acquire_for_challenge(context: &RepoContext, slot: u32, evidence: &Evidence) -> Result<(Workspace, CommitId)> {
+/// At `commit`, on no branch, for a reviewer.
+pub fn acquire_for_review(context: &RepoContext, slot: u32, record: &Record, commit: &CommitId) -> Result<Acquired> {
+    let base = Some((context.base.clone(), history::start_of(context, record, commit)?));
+    Acquired::at(context, slot, vacate(context, slot)?, &Head { base, ..Head::detached(commit) })?.if_set_up()
+}
+
+/// At `commit`, for an agent that only reads it, and so can do without set-up.
+pub fn acquire_for_reading(context: &RepoContext, slot: u32, commit: &CommitId) -> Result<Acquired> {
+    Acquired::at(context, slot, vacate(context, slot)?, &Head::detached(commit))
+}
+
+/// With the base and the worker's tests. Also returns the commit that holds those. Set-up may fail, since it may build
+/// the tests, which need the work.
+pub fn acquire_for_challenge(context: &RepoContext, slot: u32, evidence: &Evidence) -> Result<(Acquired, CommitId)> {
     let (git, base, mut workspace) = (&context.git, &evidence.base, vacate(context, slot)?);
     let old = git.tree_of(base)?;
     workspace.reset(&old, &Head::detached(base))?;
@@ -48,12 +63,7 @@ pub fn acquire_for_challenge(context: &RepoContext, slot: u32, evidence: &Eviden
     let tree = workspace.capture(&old, &old)?.ok_or(RuntimeError::CheckoutDeleted)?.tree;
     let given =
         git.snapshot(&NewCommit { tree: &tree, parents: std::slice::from_ref(base), message: "The worker's tests" })?;
-    workspace.reset(&tree, &Head { shows_refs: false, ..Head::detached(&given) })?;
-    match workspace.set_up(&tree) {
-        // It may build the tests, which need the work.
-        Ok(()) | Err(JobError::Setup(_)) => Ok((workspace, given)),
-        Err(other) => Err(other.into()),
-    }
+    Ok((Acquired::at(context, slot, workspace, &Head { shows_refs: false, ..Head::detached(&given) })?, given))
 }
 
 /// Discards what a reviewer or a planner has edited.
@@ -64,10 +74,15 @@ pub fn free_after_review(context: &RepoContext, slot: u32, commit: &CommitId) ->
 }
 
 /// The slot's checkout, with the task's work as the last attempt left it, and brought onto `base` if it fits there.
-pub fn acquire_for_work(context: &RepoContext, slot: u32, record: &Record, base: &CommitId) -> Result<Acquired> {
+pub fn acquire_for_work(
+    context: &RepoContext,
+    slot: u32,
+    record: &Record,
+    base: &CommitId,
+) -> Result<(Acquired, Reservation)> {
     // After a failed save another slot may still hold its work, which would later replace this attempt's.
     salvage::salvage_task(context, record.id)?;
-    let mut workspace = vacate(context, slot)?;
+    let workspace = vacate(context, slot)?;
     // Salvaging may have added an attempt.
     let mut record = record.clone();
     record.work = context.record(record.id)?.work;
@@ -75,14 +90,13 @@ pub fn acquire_for_work(context: &RepoContext, slot: u32, record: &Record, base:
     let (branch, tip) = branch::take_branch(context, record, base)?;
     let tip = publishing::resume_from_request(context, record, &branch, tip)?;
     let (reservation, conflicts) = plan_start(context, record, branch, tip, base)?;
-    let given = context.git.tree_of(&reservation.start)?;
-    workspace.reset(&given, &Head { conflicts, ..reservation.head(&context.base) })?;
-    let setup_failure = match workspace.set_up(&given) {
-        Err(failure @ JobError::Setup(_)) if reservation.start != reservation.fork => Some(failure.to_string()),
-        other => other.map(|()| None)?,
-    };
-    reservation.save(&workspace.checkout)?;
-    Ok(Acquired { workspace, reservation, setup_failure })
+    let mut acquired = Acquired::at(context, slot, workspace, &Head { conflicts, ..reservation.head(&context.base) })?;
+    // Where set-up fails on the task's own work, the agent must fix that.
+    if reservation.start == reservation.fork {
+        acquired = acquired.if_set_up()?;
+    }
+    reservation.save(&acquired.workspace.checkout)?;
+    Ok((acquired, reservation))
 }
 
 fn vacate(context: &RepoContext, slot: u32) -> Result<Workspace> {

@@ -4,9 +4,9 @@ use devrag_agents::prompt::{self, Briefing, Situation, sizes};
 use devrag_engine::{AgentEnd, Record, Refusal, Running, State};
 use devrag_gates::changes_product;
 use devrag_git::NewCommit;
-use devrag_jobs::Workspace;
 use devrag_proto::{AttemptEnd, Document, Evidence, Phase, TaskId};
 
+use super::acquire::Acquired;
 use super::launch::{Observers, launch};
 use super::preflight::ensure_work_can_be_committed;
 use super::{acquire, briefing, documents, review, saving};
@@ -40,25 +40,26 @@ impl<'a> AgentCall<'a> {
     /// Its work stays in the checkout, for the job that saves it.
     fn run_worker(self) -> Result<AgentEnd> {
         let Self { context, state, record, running: Running { attempt, base, .. }, .. } = self;
-        let acquired = acquire::acquire_for_work(context, attempt.slot, record, base)?;
+        let (acquired, reservation) = acquire::acquire_for_work(context, attempt.slot, record, base)?;
+        let setup_failure = acquired.setup_failure.as_ref().map(ToString::to_string);
         let ask = || {
             ensure_work_can_be_committed(context, record.id, base)?;
             let situation = Situation {
                 base: &context.base,
-                conflicts: &acquired.reservation.conflicts,
-                collisions: briefing::collisions(context, state, record, base, &acquired.reservation.conflicts)?,
-                setup_failure: acquired.setup_failure.as_deref(),
+                conflicts: &reservation.conflicts,
+                collisions: briefing::collisions(context, state, record, base, &reservation.conflicts)?,
+                setup_failure: setup_failure.as_deref(),
                 commands: briefing::commands(context),
                 max_attempts: context.settings.run.max_attempts,
             };
-            self.launch(&acquired.workspace, &prompt::for_worker(&self.briefing("worker")?, &situation))
+            self.launch(acquired, &prompt::for_worker(&self.briefing("worker")?, &situation))
         };
         ask().inspect_err(|_| _ = saving::save_slot(context, attempt.slot, record.id, false))
     }
 
     fn run_planner(self) -> Result<AgentEnd> {
         let Self { context, state, record, running: Running { attempt, base, .. }, .. } = self;
-        let workspace = acquire::acquire_for_reading(context, attempt.slot, base)?;
+        let acquired = acquire::acquire_for_reading(context, attempt.slot, base)?;
         let (briefing, commands) = (self.briefing(&attempt.phase.to_string())?, briefing::commands(context));
         let prompt = match attempt.phase {
             Phase::Plan => prompt::for_plan(&briefing, &commands, &briefing::backlog(state, record.id)),
@@ -66,7 +67,7 @@ impl<'a> AgentCall<'a> {
             Phase::Spec => prompt::for_spec(&briefing),
             _ => prompt::for_synthesis(&briefing, &review::change(context, record, None, sizes::DIFF)?),
         };
-        let mut end = self.launch(&workspace, &prompt)?;
+        let mut end = self.launch(acquired, &prompt)?;
         // Notes need no form, so an agent's last words will do.
         if attempt.phase == Phase::Research && end.end == AttemptEnd::Done {
             end.document = end.document.or(end.message.clone());
@@ -78,25 +79,35 @@ impl<'a> AgentCall<'a> {
     }
 
     fn review_specification(self, specification: &Document) -> Result<AgentEnd> {
-        let workspace = acquire::acquire_for_reading(self.context, self.running.attempt.slot, &self.running.base)?;
-        self.launch(&workspace, &prompt::for_spec_review(&self.briefing("spec-review")?, specification))
+        let acquired = acquire::acquire_for_reading(self.context, self.running.attempt.slot, &self.running.base)?;
+        self.launch(acquired, &prompt::for_spec_review(&self.briefing("spec-review")?, specification))
     }
 
     /// The manager gets the submitted commit on no branch.
     fn review_change(self) -> Result<AgentEnd> {
         let (Self { context, record, running, .. }, evidence) = (self, self.evidence()?);
-        let workspace = acquire::acquire_for_review(context, running.attempt.slot, record, &evidence.commit)?;
+        let acquired = acquire::acquire_for_review(context, running.attempt.slot, record, &evidence.commit)?;
         let change = review::diff(context, evidence.base.clone(), evidence.commit.clone(), sizes::DIFF)?;
+        let changes =
+            context.git.changes(&context.git.tree_of(&evidence.base)?, &context.git.tree_of(&evidence.commit)?)?;
+        let files: Vec<_> = changes
+            .into_iter()
+            .map(|it| if it.new.is_none() { format!("{} (deleted)", it.path) } else { it.path })
+            .collect();
         let changes_product = changes_product(&*context.git, &evidence.base, &evidence.commit)?;
-        self.launch(&workspace, &prompt::for_manager(&self.briefing("manager")?, evidence, &change, changes_product))
+        self.launch(
+            acquired,
+            &prompt::for_manager(&self.briefing("manager")?, evidence, (&change, &files), changes_product),
+        )
     }
 
     /// It gets the base with the worker's tests, and no branch that leads to the work.
     fn run_challenger(self) -> Result<AgentEnd> {
         let (Self { context, record, running, .. }, git, evidence) = (self, &self.context.git, self.evidence()?);
-        let (workspace, given) = acquire::acquire_for_challenge(context, running.attempt.slot, evidence)?;
+        let (acquired, given) = acquire::acquire_for_challenge(context, running.attempt.slot, evidence)?;
+        let workspace = acquired.workspace.reopen();
         let tests = review::diff(context, evidence.base.clone(), given.clone(), sizes::DIFF)?;
-        let mut end = self.launch(&workspace, &prompt::for_challenger(&self.briefing("challenger")?, &tests))?;
+        let mut end = self.launch(acquired, &prompt::for_challenger(&self.briefing("challenger")?, &tests))?;
         if end.end == AttemptEnd::Done {
             let written = workspace
                 .capture(&git.tree_of(&given)?, &git.tree_of(&evidence.base)?)?
@@ -117,7 +128,7 @@ impl<'a> AgentCall<'a> {
         briefing::briefing(self.context, self.state, self.record.id, self.running, template)
     }
 
-    fn launch(self, workspace: &Workspace, prompt: &str) -> Result<AgentEnd> {
-        launch(self.context, self.record.id, self.running, workspace, prompt, self.observers)
+    fn launch(self, acquired: Acquired, prompt: &str) -> Result<AgentEnd> {
+        launch(self.context, self.record.id, self.running, acquired, prompt, self.observers)
     }
 }

@@ -40,6 +40,13 @@ pub(super) fn commit(context: &RepoContext, git: &Repo, workspace: &Workspace, w
         if !git.has_hooks(Hook::OF_A_COMMIT)? || !changed_hook_settings(&**git, public, commit.tree)?.is_empty() {
             return Ok(Hooked::Made(git.commit_tree(&commit)?));
         }
+        // Only the agent's checkout on the executor has been set up. The hooks may need nothing of it.
+        if context.settings.runs_agents_elsewhere() {
+            match workspace.reopen().set_up(commit.tree) {
+                Ok(()) | Err(JobError::Setup(_)) => {}
+                Err(other) => return Err(other.into()),
+            }
+        }
         let (in_workspace, mut tree, mut tries) = (git.with_env(&workspace.env()), commit.tree.clone(), 0);
         loop {
             tries += 1;

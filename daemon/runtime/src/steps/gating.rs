@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use devrag_gates::{Check, PathGlobs, Settings, Suite, test_names};
@@ -9,6 +10,7 @@ use devrag_process::files;
 use devrag_proto::methods::TestPurpose;
 use devrag_proto::{CommitId, Gate, TaskId};
 
+use super::executing;
 use crate::context::RepoContext;
 use crate::error::{Result, RuntimeError};
 
@@ -32,6 +34,8 @@ pub fn gates(context: &RepoContext, purpose: TestPurpose, task: Option<TaskId>) 
     let is_quick_enough = tests.suite.is_some() && matches!(purpose, TestPurpose::Base | TestPurpose::Gates);
     Ok(Settings {
         jobs: context.jobs(),
+        elsewhere: executing::executor(context, |executor| executor.runs_tests)?
+            .map(|executor| Arc::new(executor) as _),
         home: context.places.gates(),
         suite: tests.suite.clone(),
         quick_suite: tests.quick_suite.clone().filter(|_| is_quick_enough),
@@ -84,7 +88,9 @@ fn red_base(context: &RepoContext, why: &str) -> String {
 /// Says so where code that an agent wrote could write anywhere.
 pub fn confinement_warning(context: &RepoContext) -> Option<String> {
     let warning = "this kernel has no Landlock (Linux 5.19 or later), so tests and set-up run unconfined";
-    (context.settings.tests.writable.is_some() && !devrag_process::can_confine()).then(|| warning.to_owned())
+    let are_here = !context.settings.executor.as_ref().is_some_and(|it| it.runs_tests && it.runs_agents);
+    (are_here && context.settings.tests.writable.is_some() && !devrag_process::can_confine())
+        .then(|| warning.to_owned())
 }
 
 /// The files of `test.held_out`. A folder in it that is named for a task holds that task's alone.

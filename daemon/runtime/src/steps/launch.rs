@@ -1,17 +1,16 @@
-//! An agent's process: its environment, its link to devrag and its log.
+//! An agent's process: its job, where that runs, and its log.
 
-use std::fs;
-
-use devrag_agents::{Hookup, Launch, Live};
+use devrag_agents::{AgentJob, Launch, Live, Site};
 use devrag_engine::{AgentEnd, Running};
-use devrag_jobs::{Workspace, scratch};
-use devrag_process::{Limits, ProcessIdentity, Program, files};
-use devrag_proto::TaskId;
+use devrag_executor::Relay;
+use devrag_process::ProcessIdentity;
 use devrag_proto::agent::{Earlier, News};
+use devrag_proto::{AttemptEnd, Env, Phase, TaskId};
 
+use super::acquire::Acquired;
 use super::transcripts;
 use crate::context::RepoContext;
-use crate::error::{Result, RuntimeError};
+use crate::error::Result;
 
 /// Who is told of an agent's progress.
 pub(crate) struct Observers<'a> {
@@ -23,57 +22,54 @@ pub(super) fn launch(
     context: &RepoContext,
     id: TaskId,
     running: &Running,
-    workspace: &Workspace,
+    Acquired { workspace, seat, .. }: Acquired,
     prompt: &str,
     observers: &Observers,
 ) -> Result<AgentEnd> {
-    let (RepoContext { repo, places, cancel, .. }, settings) = (context, &context.settings.run);
-    let Running { attempt, actor, .. } = running;
-    let (role, spec) = settings.agent_of(running)?;
-    let (agent, jobs) = (spec.agent(), context.jobs());
-    let abilities = agent.abilities();
-    let mut env = (workspace.env().with("DEVRAG_TASK", id).with("DEVRAG_PHASE", attempt.phase))
+    let (RepoContext { repo, places, .. }, settings) = (context, &context.settings.run);
+    let (Running { attempt, actor, .. }, (role, spec)) = (running, settings.agent_of(running)?);
+    let mut variables = (Env::default().with("DEVRAG_TASK", id).with("DEVRAG_PHASE", attempt.phase))
         .with("DEVRAG_ATTEMPT", attempt.number)
         .with("DEVRAG_ROLE", role)
-        .with("DEVRAG_ACTOR", actor)
-        .with("DEVRAG_SOCKET", repo.socket.display());
-    env.0.extend(context.agents_env().0.into_iter().filter(|(name, _)| !jobs.env.0.contains_key(name)));
+        .with("DEVRAG_ACTOR", actor);
     if let Some(model) = &spec.model {
-        env = env.with("DEVRAG_MODEL", model);
+        variables = variables.with("DEVRAG_MODEL", model);
     }
-    agent.check_installed(&env).map_err(RuntimeError::Config)?;
-
-    let scratch = scratch().map_err(files::failure(&places.root))?;
-    let hookup = Hookup {
+    let (agent, live) = (spec.agent(), observers.live);
+    let job = AgentJob {
+        spec: spec.clone(),
         prompt: repo.secrets.mask(prompt).into_owned(),
-        checkout: workspace.path(),
-        mcp_args: vec![format!("--socket={}", repo.socket.display()), format!("-C={}", workspace.path().display())],
-        scratch: scratch.path(),
-        writable: if abilities.asks_each_turn { jobs.writable_paths(workspace.path(), scratch.path()) } else { vec![] },
-        earlier: if abilities.records {
-            transcripts::open(context, id, running, spec, observers.live)?
+        variables,
+        earlier: if agent.abilities().records {
+            transcripts::open(context, id, running, spec, live)?
         } else {
             Earlier::default()
         },
+        timeout: settings.timeout,
+        stall: settings.stall,
     };
-    let program = agent.program(hookup, env).map_err(files::failure(scratch.path()))?;
-    let litter = abilities.litter.iter().map(|name| workspace.path().join(name));
-    let litter: Vec<_> = litter.filter(|file| !file.exists()).collect();
 
-    let identity = Some(ProcessIdentity { actor: actor.clone(), role, task: Some((repo.dir.clone(), id)) });
-    let log = places.log(id, attempt.seq);
-    let launch = Launch {
-        program: Program { identity, ..program },
-        agent: &*agent,
-        limits: Limits { timeout: settings.timeout, stall: Some(settings.stall), cancel, lock: &repo.children_lock },
-        secrets: &repo.secrets,
-        log: &log,
-        live: observers.live,
-        on_news: observers.on_news,
-    };
-    let end = launch.run().map_err(files::failure(&log))?;
-    for file in litter.iter().filter(|file| file.metadata().is_ok_and(|entry| entry.len() == 0)) {
-        _ = fs::remove_file(file);
-    }
-    Ok(end)
+    let identity = ProcessIdentity { actor: actor.clone(), role, task: Some((repo.dir.clone(), id)) };
+    let (log, mut left_out) = (places.log(id, attempt.seq), None);
+    let launch = Launch { agent: &*agent, secrets: &repo.secrets, log: &log, live, on_news: observers.on_news };
+    let end = launch.run(|watcher| {
+        let Some(seat) = seat else {
+            return job.run(
+                &Site { workspace: &workspace, env: &context.agents_env(), socket: &repo.socket, identity },
+                watcher,
+            );
+        };
+        let relay = Relay::new(repo.socket.clone(), identity, workspace.path().to_owned());
+        let ending;
+        (ending, left_out) = seat.run(&job, &workspace, (&relay, || repo.lock_checkout(workspace.path())), watcher)?;
+        Ok(Ok(ending))
+    })?;
+    let keeps_files = attempt.phase.is_work() || attempt.phase == Phase::Challenge;
+    Ok(match left_out.filter(|_| keeps_files && !end.end.is_cut_short()) {
+        Some(why) => {
+            let message = format!("not all of its work could be brought back from the executor:\n{why}");
+            AgentEnd { usage: end.usage, ..AgentEnd::bare(AttemptEnd::Failed, message) }
+        }
+        None => end,
+    })
 }

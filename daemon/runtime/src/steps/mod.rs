@@ -7,6 +7,7 @@ mod briefing;
 pub mod claim;
 pub mod committing;
 pub mod documents;
+pub mod executing;
 pub mod forge;
 pub mod gating;
 pub mod history;

@@ -28,7 +28,9 @@ pub fn check_agents(context: &RepoContext, options: &RunStart) -> Result<()> {
     let agents = agents.into_iter().map(|(phase, spec)| (phase.agent(), spec));
     for (role, spec) in agents.chain(settings.fallback.as_ref().map(|fallback| ("fallback", &fallback.worker))) {
         let agent = spec.agent();
-        agent.check_installed(&context.env).map_err(|error| RuntimeError::AgentMissing(role, error))?;
+        if !context.settings.runs_agents_elsewhere() {
+            agent.check_installed(&context.env).map_err(|error| RuntimeError::AgentMissing(role, error))?;
+        }
         if options.budget_usd.is_some() && agent.abilities().lacks_dollars {
             return Err(match spec.peer() {
                 Some(Peer::Model(_, model)) => RuntimeError::NoPrices(model),

@@ -13,7 +13,7 @@ use crate::context::RepoContext;
 use crate::error::{Result, RuntimeError};
 use crate::repository::Repository;
 
-/// An attempt goes on from the last one if that had the same phase and agent, and was cut short or asked a question.
+/// An attempt goes on from its agent's last one, if that and all since had this phase and were cut short or asked a question.
 pub(super) fn open(
     context: &RepoContext,
     id: TaskId,
@@ -21,27 +21,26 @@ pub(super) fn open(
     spec: &AgentSpec,
     live: &Live,
 ) -> Result<Earlier> {
-    let (mut started, mut finished) = (0, Vec::new());
+    // Each with its transcript's path, and its usage.
+    let (mut started, mut unfinished) = (0, Vec::new());
     for event in changelog(context, id)? {
         match event.change {
             Change::AttemptStarted { .. } => started = event.seq,
-            Change::AttemptFinished { phase, outcome, usage, .. } => {
-                let is_open = outcome.is_cut_short() || outcome == AttemptEnd::NeedsHuman;
-                finished.push((
-                    context.places.transcript(id, started),
-                    is_open && phase == running.attempt.phase,
-                    usage,
-                ));
+            Change::AttemptFinished { phase, outcome, usage, .. }
+                if phase == running.attempt.phase && (outcome.is_cut_short() || outcome == AttemptEnd::NeedsHuman) =>
+            {
+                unfinished.push((context.places.transcript(id, started), usage));
             }
+            Change::AttemptFinished { .. } => unfinished.clear(),
             _ => {}
         }
     }
-    let last = finished.last().filter(|(_, is_open, _)| *is_open).map(|(path, ..)| path.as_path());
+    let earlier = unfinished.iter().rev().map(|(path, _)| path.as_path());
     let path = context.places.transcript(id, running.attempt.seq);
     let agent = context.repo.secrets.mask(&spec.identity()).into_owned();
-    let (file, transcript) = Transcript::open(&path, &agent, last).map_err(files::failure(&path))?;
+    let (file, transcript) = Transcript::open(&path, &agent, earlier).map_err(files::failure(&path))?;
     let mut logged = Usage::default();
-    for (.., usage) in finished.iter().rev().take_while(|(path, ..)| file.is_at(path)) {
+    for (_, usage) in unfinished.iter().filter(|(path, _)| file.is_at(path)) {
         logged += *usage;
     }
     *live.transcript.lock() = Some(file);

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use devrag_engine::Facet;
 use devrag_gates::{PathGlobs, Proposal};
-use devrag_git::NewCommit;
+use devrag_git::{Head, NewCommit};
 use devrag_jobs::Workspace;
 use devrag_process::ProcessIdentity;
 use devrag_proto::methods::TestPurpose;
@@ -13,7 +13,7 @@ use devrag_proto::{Basis, BranchName, CommitId, Evidence, Stage, Verdict};
 use super::committing::{self, Hooked, Work};
 use super::message::Headline;
 use super::refusals::HookProbe;
-use super::{branch, gating};
+use super::{branch, executing, gating};
 use crate::context::RepoContext;
 use crate::error::{Result, RuntimeError};
 
@@ -36,6 +36,7 @@ pub fn rehearse(context: &RepoContext) -> Vec<TrialStep> {
     if let Err(error) = trial.run() {
         trial.steps.push(TrialStep { name: trial.step, result: Err(error) });
     }
+    context.repo.runners.close_idle();
     trial.steps
 }
 
@@ -60,11 +61,18 @@ impl Trial<'_> {
         branch::ensure_prefix_is_free(context)?;
         self.pass(format!("branches can be made under {}", context.settings.branch_prefix));
 
+        self.step = "executor";
+        executing::rehearse(context)?.into_iter().for_each(|found| self.pass(found));
+
         self.step = "set-up";
         let stage = context.places.stage();
         let locked = context.repo.lock_checkout(&stage);
         let mut workspace = committing::stage_at(context, &stage);
-        workspace.prepare(&base)?;
+        if context.settings.runs_agents_elsewhere() {
+            workspace.reset(&git.tree_of(&base)?, &Head::detached(&base))?;
+        } else {
+            workspace.prepare(&base)?;
+        }
         self.pass(context.settings.tests.setup.clone().unwrap_or("a checkout needs none".to_owned()));
 
         self.step = "commit";

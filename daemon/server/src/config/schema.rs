@@ -12,7 +12,7 @@ use devrag_proto::agent::Effort;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::values::{DeliverBy, Dollars, List, Names, Prefix, Strategy, Text, Typed};
+use super::values::{DeliverBy, Dollars, ExecutorKind, List, Names, Prefix, Runs, Strategy, Text, Typed};
 
 #[derive(Clone)]
 pub struct Key {
@@ -219,6 +219,31 @@ settings! {
     "memory.keep_days" keep_days: NonZeroU32 = count(DEFAULT_LESSON_DAYS);
     /// A shell command that gets the event on stdin when a run needs a human or ends.
     "notify.command" notify_command: Option<Text> = None;
+
+    /// Where agents, set-up and tests run.
+    "executor.kind" executor_kind: ExecutorKind = ExecutorKind::Local;
+    /// Which of them go there.
+    "executor.runs" executor_runs: Runs = Runs::All;
+    /// For `command`: a prefix such as `ssh box`, `srun` or `docker run -i --rm IMAGE`, to which `devragd runner` is added.
+    "executor.command" executor_command: Option<Text> = None;
+    /// The names of variables that the prefix itself needs, beside the usual ones of those programs.
+    "executor.command_env" executor_command_env: Option<List> = None;
+    /// The names of the variables that are sent. No others are.
+    "executor.env" executor_env: Option<List> = None;
+    /// For `kubernetes`: the image, which has devrag, Git and the project's tools.
+    "executor.image" executor_image: Option<Text> = None;
+    /// Its namespace; by default the kubeconfig's.
+    "executor.namespace" executor_namespace: Option<Text> = None;
+    /// A YAML or JSON file with a pod's `spec`, for resources, secrets and node selectors. Its first container is the runner's.
+    "executor.pod_template" pod_template: Option<Text> = None;
+    /// How often an agent's files are saved back.
+    "executor.save_secs" save_secs: NonZeroU32 = count(30);
+    /// After so long with no sign of each other, the daemon gives a job up and the runner ends its processes.
+    "executor.silence_secs" silence_secs: NonZeroU32 = count(60);
+    /// How long a runner may take to start, and so the longest outage that a run sits out.
+    "executor.start_secs" start_secs: NonZeroU32 = count(1800);
+    /// How long a runner is kept for the next job.
+    "executor.idle_secs" idle_secs: NonZeroU32 = count(300);
 
     /// A shell command that makes a new worktree ready. It runs again when a file that it read changes. `init` detects it.
     "worktree.setup" worktree_setup: Option<Text> = None;

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use devrag_executor::{ExecutorSettings, Kubernetes, Launcher};
 use devrag_gates::Suite;
 use devrag_proto::{Env, Phase};
 use devrag_runtime::settings::{CheckSettings, ForgeSettings, MergeSettings, RunSettings, Settings, TestSettings};
@@ -9,7 +10,7 @@ use devrag_runtime::settings::{CheckSettings, ForgeSettings, MergeSettings, RunS
 use super::error::Result;
 use super::file::ConfigFile;
 use super::schema::{Check, Config};
-use super::values::{DeliverBy, Strategy, items, seconds, text};
+use super::values::{DeliverBy, ExecutorKind, Runs, Strategy, items, seconds, text};
 
 pub const FILE: &str = "config.toml";
 
@@ -64,9 +65,36 @@ impl Config {
                 notify_command: text(&self.notify_command),
             },
             tests: self.test_settings(),
+            executor: self.executor(),
             checkouts_dir: text(&self.worktree_dir),
             user_file: user_file(env),
         }
+    }
+
+    fn executor(&self) -> Option<ExecutorSettings> {
+        let launcher = match self.executor_kind {
+            ExecutorKind::Local => return None,
+            ExecutorKind::Command => Launcher::Command {
+                prefix: text(&self.executor_command).unwrap_or_default(),
+                env: items(&self.executor_command_env),
+            },
+            ExecutorKind::Kubernetes => Launcher::Kubernetes(Kubernetes {
+                image: text(&self.executor_image),
+                namespace: text(&self.executor_namespace),
+                pod_template: text(&self.pod_template).map(PathBuf::from),
+            }),
+        };
+        Some(ExecutorSettings {
+            launcher,
+            runs_agents: self.executor_runs != Runs::Tests,
+            runs_tests: self.executor_runs != Runs::Agents,
+            env: items(&self.executor_env),
+            silence: seconds(self.silence_secs),
+            save_interval: seconds(self.save_secs),
+            start_time: seconds(self.start_secs),
+            idle_time: seconds(self.idle_secs),
+            writable: self.test_confine.then(|| items(&self.test_writable)),
+        })
     }
 
     fn forge(&self) -> Option<ForgeSettings> {

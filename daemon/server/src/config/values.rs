@@ -42,6 +42,8 @@ expects! {
     ReviewBy => "agent, human or gates",
     Dollars => "a number from 0",
     Effort => "none, minimal, low, medium, high, xhigh or max",
+    ExecutorKind => "local, command or kubernetes",
+    Runs => "all, agents or tests",
     Format => "exit-code, junit, libtest or go-json",
 }
 
@@ -69,6 +71,22 @@ impl TryFrom<f64> for Dollars {
     fn try_from(dollars: f64) -> Result<Self, Self::Error> {
         if dollars >= 0.0 { Ok(Self(dollars)) } else { Err(Self::EXPECTS) }
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ExecutorKind {
+    Local,
+    Command,
+    Kubernetes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Runs {
+    All,
+    Agents,
+    Tests,
 }
 
 /// A blank test command would pass everything.

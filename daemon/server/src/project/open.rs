@@ -48,6 +48,7 @@ impl Project {
             load_settings: config::load_settings,
             secrets,
             tests: TestRunner::default(),
+            runners: Default::default(),
             git: Shared::new(lock.children.clone()),
             forge_memory: Default::default(),
             remote_locks: NamedLocks::new(),
@@ -61,6 +62,7 @@ impl Project {
         self.log.close();
         self.driver.wake();
         self.lock.release();
+        self.repo.runners.close_idle();
     }
 
     /// Whether the store and the lock on disk are still the ones that were opened.

@@ -184,7 +184,8 @@ impl<'a> Call<'a> {
 
     /// The caller's own worktree or private checkout, under the configured time limit.
     pub fn repo(&self, context: &RepoContext) -> Result<Repo> {
-        let git = self.git.with_timeout(context.settings.git_timeout);
+        let git =
+            self.git.with_timeout(context.settings.git_timeout).with_env(&context.settings.without_keys(&self.env));
         let Some(path) = &self.checkout else { return Ok(git) };
         // Git would run, unconfined, whatever the checkout's config names.
         if self.identity.as_ref().is_some_and(|identity| identity.task.is_none()) {

@@ -39,7 +39,15 @@ pub async fn serve(stream: UnixStream, number: usize, crowded: bool, daemon: Arc
     let mut reader = BufReader::new(reader);
     let listen = async {
         let peer = match admitted {
-            Ok(peer) => peer,
+            Ok(Some(peer)) => peer,
+            // The daemon itself, which relays a call from another machine, says first whose that is.
+            Ok(None) => match read_frame(&mut reader, limits::REQUEST_BYTES, &daemon.long_lines).await {
+                Ok(Frame::Line(line)) => match serde_json::from_slice(&line) {
+                    Ok(identity) => Peer::new(Some(identity)),
+                    Err(_) => return,
+                },
+                _ => return,
+            },
             Err(error) => return drop(outbox.send(refusal(error)).await),
         };
         let dispatcher = Dispatcher::new(methods, number, peer, outbox);
@@ -73,15 +81,17 @@ pub async fn serve(stream: UnixStream, number: usize, crowded: bool, daemon: Arc
     tokio::join!(listen, write_all(writer, queued));
 }
 
-fn admit(stream: &UnixStream, crowded: bool) -> devrag_proto::Result<Peer> {
+/// `None` for this process itself.
+fn admit(stream: &UnixStream, crowded: bool) -> devrag_proto::Result<Option<Peer>> {
     let credentials = stream.peer_cred().ok().filter(|peer| peer.uid() == rustix::process::geteuid().as_raw());
     let credentials =
         credentials.ok_or_else(|| ErrorKind::SocketDeniedError.because("this daemon serves another user"))?;
     if crowded {
         return Err(ErrorKind::LimitError.because(format!("the daemon has {} connections", limits::CONNECTIONS)));
     }
+    let pid = credentials.pid().unwrap_or(0).unsigned_abs();
     // At once: later the process may have left its tree, or its number have gone to another.
-    Ok(Peer::new(devrag_process::identity_of(credentials.pid().unwrap_or(0).unsigned_abs())))
+    Ok((pid != std::process::id()).then(|| Peer::new(devrag_process::identity_of(pid))))
 }
 
 /// Blank lines are skipped, and the last line needs no end.

@@ -20,16 +20,36 @@ pub(super) enum SubmoduleState {
     Edited,
 }
 
-impl Checkout {
-    /// `None` where the user has not initialised it.
-    fn submodule(&self, path: &Path) -> Option<Self> {
-        let Location { root, common_dir, .. } = &self.origin.location;
+impl Git {
+    /// The user's copy of the submodule at `path`; `None` where they have not initialised it.
+    pub(in crate::git) fn submodule_repository(&self, path: &Path) -> Option<Self> {
+        let Location { root, common_dir, .. } = &self.location;
         let open = |dir: PathBuf| {
             let (location, dir) = (Location::discover(&dir).ok()?, dir.canonicalize().ok()?);
             (location.root == dir || location.git_dir == dir).then_some(location)
         };
         let location = open(root.join(path)).or_else(|| open(common_dir.join("modules").join(path)))?;
-        let origin = Git { dir: location.git_dir.clone(), location, ..self.origin.clone() };
+        Some(Self { dir: location.git_dir.clone(), location, ..self.clone() })
+    }
+
+    /// Whether it has `commit`, or gets it from its remote. No ref moves.
+    pub(in crate::git) fn fetch_if_missing(&self, commit: &CommitId) -> Result<bool> {
+        if self.has_commit(commit)? {
+            return Ok(true);
+        }
+        let mut git = self.without_hooks();
+        git.env = git
+            .env
+            .with("GIT_DIR", self.location.git_dir.display())
+            .with("GIT_WORK_TREE", self.location.root.display());
+        let fetch = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "origin"];
+        Ok(git.attempt([&fetch[..], &[commit.as_str()]].concat())?.succeeded())
+    }
+}
+
+impl Checkout {
+    fn submodule(&self, path: &Path) -> Option<Self> {
+        let origin = self.origin.submodule_repository(path)?;
         Some(Self::with_state(&origin, &self.path().join(path), self.state.join("modules").join(path)))
     }
 
@@ -40,21 +60,12 @@ impl Checkout {
             fs::create_dir_all(self.path().join(path))?;
             return Ok(Vec::new());
         };
-        if !submodule.fetch_if_missing(commit)? {
+        if !submodule.origin.fetch_if_missing(commit)? {
             return Err(GitError::SubmoduleCommitMissing { path: path.to_owned(), commit: commit.clone() });
         }
         let keep = Keep { paths: below(path, &keep.paths), cache_names: keep.cache_names.clone() };
         let kept = submodule.fill(&submodule.origin.tree_of(commit)?, &Head::detached(commit), &keep)?;
         Ok(kept.into_iter().map(|kept| path.join(kept)).collect())
-    }
-
-    /// Whether the user's copy has `commit`, or gets it from its remote. No ref of theirs moves.
-    fn fetch_if_missing(&self, commit: &CommitId) -> Result<bool> {
-        if self.origin.has_commit(commit)? {
-            return Ok(true);
-        }
-        let fetch = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "origin"];
-        Ok(self.folder.git.attempt([&fetch[..], &[commit.as_str()]].concat())?.succeeded())
     }
 
     pub(super) fn submodule_state(
@@ -87,7 +98,7 @@ impl Checkout {
             let is_unchanged = submodule.changes(&spared)?.is_empty();
             return Ok(if is_unchanged { SubmoduleState::Unchanged } else { SubmoduleState::Edited });
         }
-        if !is_published(&own, own.refname_to_id("HEAD")?) || !submodule.fetch_if_missing(&head)? {
+        if !is_published(&own, own.refname_to_id("HEAD")?) || !submodule.origin.fetch_if_missing(&head)? {
             return Ok(SubmoduleState::Edited);
         }
         let at_head = Self::with_state(&submodule.origin, &folder, scratch.path().to_owned());

@@ -14,10 +14,11 @@ use crate::git::reading::commit_id;
 
 /// In the state folder: the refs that the checkout was given, as in `packed-refs`.
 pub(super) const LENT_REFS: &str = "refs";
+const NOTED_VISIT: &str = ".git/devrag-visit";
 /// The reflog's words for the commands that put other commits' files in place.
 const MOVES: [&str; 5] = ["checkout:", "reset:", "rebase", "pull", "merge"];
 
-#[derive(Debug)]
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
 pub struct Visit {
     /// The newest commits below HEAD that the agent did not make. There are several after a merge.
     pub commits: Vec<CommitId>,
@@ -26,8 +27,17 @@ pub struct Visit {
 }
 
 impl Checkout {
+    /// For files that have come from a checkout on another machine. It holds until the repository is renewed.
+    pub fn note_visit(&self, visit: Option<&Visit>) -> std::io::Result<()> {
+        let file = self.path().join(NOTED_VISIT);
+        visit.map_or_else(|| crate::disk::remove(&file), |visit| fs::write(&file, serde_json::json!(visit).to_string()))
+    }
+
     /// `None` if HEAD was only ever moved by commits, or its history has nothing to do with the user's.
     pub fn last_visit(&self, start: &CommitId) -> Option<Visit> {
+        if let Ok(noted) = fs::read(self.path().join(NOTED_VISIT)) {
+            return serde_json::from_slice(&noted).ok().filter(|visit: &Visit| !visit.commits.is_empty());
+        }
         let own = Repository::open(self.path().join(".git")).ok()?;
         // The user's repository may have been moved since its path was written there.
         own.odb().ok()?.add_disk_alternate(self.origin.location.common_dir.join("objects").to_str()?).ok()?;

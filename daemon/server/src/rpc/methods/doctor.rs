@@ -41,6 +41,8 @@ pub fn doctor(daemon: &Arc<Daemon>, peer: &Peer, caller: Caller, Doctor { trial 
                 checks.push(check("gates", gates.map(|gates| format!("{} further checks", gates.checks.len()))));
                 checks.extend(gating::confinement_warning(&context).map(|message| warning("confinement", message)));
                 checks.extend(readiness(&context.settings, &context.env, Some(&context.repo.children_lock)));
+                let lacks = steps::executing::warnings(&context).unwrap_or_default();
+                checks.extend(lacks.into_iter().map(|message| warning("executor", message)));
                 if trial {
                     checks.extend(rehearse(&context).into_iter().map(|step| trial_check(&context, step)));
                 }
@@ -132,7 +134,7 @@ pub fn readiness(settings: &Settings, env: &Env, lock: Option<&Path>) -> Vec<Che
             |name| warning(key, format!("{name} is not on the PATH"), format!("install {name}, or change {key}"));
         checks.extend(missing.map(lack));
     }
-    let Ok(agents) = settings.run.agents() else {
+    let Ok(agents) = settings.run.by_role() else {
         let installed: Vec<_> =
             PRESETS.iter().map(|preset| preset.name).filter(|name| find_program(env, name).is_some()).collect();
         let mut hint = format!("devrag config set agent.worker {}", installed.first().unwrap_or(&"COMMAND"));
@@ -145,11 +147,13 @@ pub fn readiness(settings: &Settings, env: &Env, lock: Option<&Path>) -> Vec<Che
         checks.push(warning("agent", "a run needs an agent".into(), hint));
         return checks;
     };
-    let fallback = settings.run.fallback.as_ref().map(|fallback| ("fallback", &fallback.worker));
     let mut examined = HashMap::new();
-    for (role, spec) in agents.into_iter().map(|(phase, spec)| (phase.agent(), spec)).chain(fallback) {
+    for (role, spec) in agents {
         let agent = spec.agent();
         let examine = || {
+            if settings.runs_agents_elsewhere() {
+                return Ok(format!("{}, on the executor, where `doctor --trial` tries it", agent.describe()));
+            }
             agent.check_installed(env)?;
             let found = match lock {
                 Some(lock) => agent.examine(env, lock)?,
@@ -157,7 +161,8 @@ pub fn readiness(settings: &Settings, env: &Env, lock: Option<&Path>) -> Vec<Che
             };
             Ok(found.map_or_else(|| agent.describe(), |found| format!("{}: {found}", agent.describe())))
         };
-        checks.push(check(role, examined.entry(agent.describe()).or_insert_with(examine).clone()));
+        let servers: Vec<_> = spec.builtin.servers.iter().map(|server| &server.allowed).collect();
+        checks.push(check(role, examined.entry((agent.describe(), servers)).or_insert_with(examine).clone()));
     }
     checks
 }

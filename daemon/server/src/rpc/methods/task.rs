@@ -115,7 +115,9 @@ fn notice(id: TaskId, Decision { events, state }: &Decision) -> Option<String> {
             format!("It goes back with this, and the next run takes it up.{frozen}")
         }
         Change::TaskSteered { .. } if is_running => {
-            format!("Its agent starts again with this now. Its work is kept, and no attempt is spent.{frozen}")
+            format!(
+                "Its agent starts again with this now; the built-in one gets it before its next turn. Its work is kept, and no attempt is spent.{frozen}"
+            )
         }
         Change::TaskSteered { .. } if state.open_subtask(record).is_some() => {
             "Its open subtasks get this too, and any of their agents start again with it now.".into()

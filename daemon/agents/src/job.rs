@@ -1,0 +1,64 @@
+//! An agent's process, as data. It is run by the same code here and on another machine.
+
+use std::path::Path;
+use std::time::Duration;
+use std::{fs, io};
+
+use devrag_jobs::{JobError, Result, Workspace, scratch};
+use devrag_process::{Ending, Limits, ProcessIdentity, Program, Watcher};
+use devrag_proto::Env;
+use devrag_proto::agent::Earlier;
+use serde::{Deserialize, Serialize};
+
+use crate::agent::{AgentSpec, Hookup};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct AgentJob {
+    pub spec: AgentSpec,
+    pub prompt: String,
+    /// Those that tell it of its attempt.
+    pub variables: Env,
+    pub earlier: Earlier,
+    pub timeout: Duration,
+    pub stall: Duration,
+}
+
+/// Where it runs.
+pub struct Site<'a> {
+    pub workspace: &'a Workspace,
+    /// The agent gets those of these that the workspace lacks, such as its key.
+    pub env: &'a Env,
+    pub socket: &'a Path,
+    pub identity: ProcessIdentity,
+}
+
+impl AgentJob {
+    /// The inner error is that of a process that could not be run.
+    pub fn run(&self, site: &Site, watcher: &mut dyn Watcher) -> Result<io::Result<Ending>> {
+        let (agent, jobs, checkout) = (self.spec.agent(), site.workspace.settings(), site.workspace.path());
+        let mut env = site.workspace.env().with("DEVRAG_SOCKET", site.socket.display());
+        env.0.extend(site.env.0.clone().into_iter().filter(|(name, _)| !jobs.env.0.contains_key(name)));
+        env.0.extend(self.variables.0.clone());
+        agent.check_installed(&env).map_err(JobError::Unusable)?;
+
+        let (scratch, abilities) = (scratch()?, agent.abilities());
+        let hookup = Hookup {
+            prompt: self.prompt.clone(),
+            checkout,
+            mcp_args: vec![format!("--socket={}", site.socket.display()), format!("-C={}", checkout.display())],
+            scratch: scratch.path(),
+            writable: if abilities.asks_each_turn { jobs.writable_paths(checkout, scratch.path()) } else { Vec::new() },
+            earlier: self.earlier.clone(),
+        };
+        let program = Program { identity: Some(site.identity.clone()), ..agent.program(hookup, env)? };
+        let litter: Vec<_> =
+            abilities.litter.iter().map(|name| checkout.join(name)).filter(|it| !it.exists()).collect();
+        let stall = (!abilities.bounds_its_waits).then_some(self.stall);
+        let ending = program
+            .supervise(&Limits { timeout: self.timeout, stall, cancel: &jobs.cancel, lock: &jobs.lock }, watcher);
+        for file in litter.iter().filter(|file| file.metadata().is_ok_and(|entry| entry.len() == 0)) {
+            _ = fs::remove_file(file);
+        }
+        Ok(ending)
+    }
+}

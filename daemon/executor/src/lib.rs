@@ -1,0 +1,12 @@
+//! Agents and tests on another machine. `near` is the daemon's side, and `far` is `devragd runner`, which carries out
+//! the same jobs with the same code. Only a pair of streams connects the two: a commit goes in, and files come out.
+
+mod channel;
+pub mod far;
+mod kubernetes;
+mod near;
+mod protocol;
+mod settings;
+
+pub use near::{AgentSeat, Executor, Relay, Runners};
+pub use settings::{ExecutorSettings, Kubernetes, Launcher};

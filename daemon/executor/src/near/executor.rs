@@ -1,0 +1,120 @@
+//! The executor, as one caller sees it.
+
+use std::time::Duration;
+
+use devrag_agents::AgentSpec;
+use devrag_gates::{Elsewhere, Run, TestJob};
+use devrag_git::Head;
+use devrag_jobs::{JobError, JobSettings, Result};
+use devrag_proto::{BranchName, CommitId, Env};
+
+use super::agent::AgentSeat;
+use super::objects;
+use super::pool::{Lease, Runners};
+use super::start::Recipe;
+use crate::protocol::{Order, Purpose, Reply, Terms};
+use crate::settings::ExecutorSettings;
+
+pub struct Executor {
+    recipe: Recipe,
+    runners: Runners,
+    /// What agents may have of the caller's environment.
+    agents_env: Env,
+    keys: Vec<String>,
+    /// The one branch that the far side is shown.
+    base: (BranchName, CommitId),
+}
+
+impl Executor {
+    /// `project` is a name for this clone that is fit for a folder and a label. `envs` are the caller's, and the agents'.
+    pub fn new(
+        settings: ExecutorSettings,
+        runners: Runners,
+        (project, dir): (String, std::path::PathBuf),
+        [env, agents_env]: [Env; 2],
+        keys: Vec<String>,
+        base: (BranchName, CommitId),
+    ) -> Self {
+        Self { recipe: Recipe { settings, env, dir, project }, runners, agents_env, keys, base }
+    }
+
+    /// Removes what an earlier daemon has left in the cluster.
+    pub fn clear_leftovers(&self) -> Result<()> {
+        self.recipe.cluster().map_or(Ok(()), |cluster| cluster.delete_leftovers())
+    }
+
+    fn sent(&self, env: &Env) -> Env {
+        let named = env.0.iter().filter(|(name, _)| self.recipe.settings.env.contains(name));
+        Env(named.map(|(name, value)| (name.clone(), value.clone())).collect())
+    }
+
+    /// A runner that has all the objects for `head`, and the terms for a job there.
+    fn lease(&self, purpose: Purpose, jobs: &JobSettings, head: &Head, slot: usize) -> Result<(Lease, Terms)> {
+        let base = head.base.clone().or(head.shows_refs.then(|| self.base.clone()));
+        let commits: Vec<_> = [&head.commit].into_iter().chain(base.iter().map(|(_, tip)| tip)).cloned().collect();
+        let mut runner = self.runners.take(&self.recipe, purpose, &jobs.cancel)?;
+        objects::send(&mut runner, &jobs.git, &commits, &jobs.cancel)?;
+        let terms = Terms {
+            env: self.sent(if purpose == Purpose::Agents { &self.agents_env } else { &jobs.env }),
+            keys: self.keys.clone(),
+            writable: self.recipe.settings.writable.clone(),
+            timeout: jobs.timeout,
+            setup: jobs.setup.clone(),
+            keep: jobs.keep.clone(),
+            slot,
+            commit: head.commit.clone(),
+            branch: head.branch.clone(),
+            base,
+        };
+        Ok((runner, terms))
+    }
+
+    /// A checkout of `head` for an agent. Also returns how its set-up failed, if it did.
+    pub fn seat(&self, jobs: &JobSettings, head: &Head, slot: usize) -> Result<(AgentSeat, Option<JobError>)> {
+        let (mut runner, terms) = self.lease(Purpose::Agents, jobs, head, slot)?;
+        runner.begin(&Order::Prepare(terms), jobs.timeout)?;
+        let failure = match runner.finish(&jobs.cancel, |reply| matches!(reply, Reply::Done).then_some(())) {
+            Err(JobError::Setup(why)) => Some(JobError::Setup(jobs.secrets.mask(&why).into_owned())),
+            prepared => prepared.map(|()| None)?,
+        };
+        Ok((AgentSeat { runner, save_interval: self.recipe.settings.save_interval }, failure))
+    }
+
+    /// What a runner says of itself.
+    pub fn describe(&self, jobs: &JobSettings) -> Result<String> {
+        let purpose = if self.recipe.settings.runs_agents { Purpose::Agents } else { Purpose::Tests };
+        Ok(self.runners.take(&self.recipe, purpose, &jobs.cancel)?.description.clone())
+    }
+
+    /// As `doctor` does here.
+    pub fn examine(&self, jobs: &JobSettings, spec: &AgentSpec) -> Result<Option<String>> {
+        let (mut runner, terms) = self.lease(Purpose::Agents, jobs, &Head::detached(&self.base.1), 0)?;
+        runner.begin(&Order::Examine(terms, Box::new(spec.clone())), Duration::ZERO)?;
+        runner.finish(&jobs.cancel, |reply| if let Reply::Examined(found) = reply { Some(found) } else { None })
+    }
+}
+
+impl Elsewhere for Executor {
+    fn identity(&self) -> String {
+        format!("{:?}", (&self.recipe.settings.launcher, &self.recipe.settings.env))
+    }
+
+    fn run(&self, jobs: &JobSettings, job: &TestJob) -> Result<Run> {
+        let (mut runner, terms) = self.lease(Purpose::Tests, jobs, &Head::detached(&job.commit), job.slot)?;
+        // Set-up has as long as the tests.
+        runner.begin(&Order::Test(terms, Box::new(job.clone())), jobs.timeout * 2)?;
+        runner.finish(&jobs.cancel, |reply| match reply {
+            Reply::Tested { mut run, denial } => {
+                run.denial = denial;
+                Some(run)
+            }
+            _ => None,
+        })
+    }
+}
+
+impl std::fmt::Debug for Executor {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.recipe.settings.fmt(f)
+    }
+}

@@ -1,0 +1,15 @@
+//! The daemon's side: it starts runners, keeps them for the next job, and trusts nothing that they send.
+
+mod agent;
+mod executor;
+mod objects;
+mod pool;
+mod relay;
+mod returned;
+mod runner;
+mod start;
+
+pub use agent::AgentSeat;
+pub use executor::Executor;
+pub use pool::Runners;
+pub use relay::Relay;

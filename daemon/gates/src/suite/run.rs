@@ -1,0 +1,123 @@
+//! What a test command is run on, and what came of it.
+
+use std::time::Duration;
+
+use devrag_jobs::Secrets;
+use devrag_process::Excerpt;
+use serde::{Deserialize, Serialize};
+
+use crate::report::{Case, Cases, Outcome};
+use crate::{Settings, Suite};
+
+const TEXT_BYTES: usize = 64 << 10;
+/// From this exit code on, a shell means that the command could not start, or that a signal ended it.
+const FIRST_ABNORMAL_EXIT: i32 = 126;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Run {
+    /// `None` where it timed out, or set-up failed.
+    pub exit: Option<i32>,
+    /// The command, how it ended, and what it printed.
+    pub account: String,
+    /// `None` where there is no report.
+    pub(crate) cases: Option<Cases>,
+    /// With only an exit code: it failed, and then passed.
+    #[serde(default)]
+    pub is_flaky: bool,
+    /// Of the command, without set-up.
+    #[serde(default)]
+    pub time: Duration,
+    /// Failed tests have no part in the exit code.
+    #[serde(default)]
+    pub exit_is_of_others: bool,
+    /// What confinement has refused it, which may be why it failed.
+    #[serde(skip)]
+    pub denial: Option<String>,
+}
+
+/// What is run, beside the commit and the command.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Variant {
+    /// Files laid over the checkout.
+    #[serde(skip)]
+    pub overlay: Overlay,
+    /// If any are given, only tests with one of these in their name matter.
+    pub only: Vec<String>,
+    /// A failure is what we hope for, so it is not retried, and is remembered.
+    pub should_fail: bool,
+    /// It is an experiment, and is remembered however it ends.
+    pub time_limit: Option<Duration>,
+}
+
+/// Files by their path, each with its content or with `None` to remove it.
+pub type Overlay = Vec<(String, Option<Vec<u8>>)>;
+
+impl Run {
+    /// It is also cut to size, since it may have come from another machine.
+    pub(super) fn masked(self, secrets: &Secrets) -> Self {
+        let mask = |text: &str| {
+            let mut excerpt = Excerpt::new(TEXT_BYTES / 2, TEXT_BYTES / 2);
+            excerpt.push(secrets.mask(text).as_bytes());
+            String::from_utf8_lossy(&excerpt.bytes()).into_owned()
+        };
+        let masked = |(name, case): (String, Case)| {
+            (mask(&name), Case { leaf: mask(&case.leaf), detail: mask(&case.detail), ..case })
+        };
+        let cases = self.cases.map(|cases| cases.into_iter().map(masked).collect());
+        Self { account: mask(&self.account), denial: self.denial.as_deref().map(mask), cases, ..self }
+    }
+
+    pub(crate) fn cases(&self) -> impl Iterator<Item = (&String, &Case)> {
+        self.cases.iter().flatten()
+    }
+
+    pub(crate) fn case(&self, name: &str) -> Option<&Case> {
+        self.cases.as_ref()?.get(name)
+    }
+
+    pub(crate) fn failures(&self) -> impl Iterator<Item = (&String, &Case)> {
+        self.cases().filter(|(_, case)| case.failed())
+    }
+
+    pub(crate) fn has_a_pass(&self) -> bool {
+        self.cases().any(|(_, case)| case.passed())
+    }
+
+    /// Whether the command ran to its own end. Mocha's exit code is its number of failures.
+    pub(crate) fn has_ended(&self) -> bool {
+        self.exit.is_some_and(|code| code < FIRST_ABNORMAL_EXIT || code as usize <= self.failures().count())
+    }
+
+    /// Whether it ended well, or as its failed tests explain.
+    pub(crate) fn is_complete(&self, suite: &Suite) -> bool {
+        let failures_explain_it = self.has_ended() && self.failures().count() > 0 && !self.exit_is_of_others;
+        let is_explained = self.exit == Some(0) || failures_explain_it;
+        is_explained && (self.cases.is_some() || !suite.reports_tests())
+    }
+
+    pub(super) fn is_sound(&self, settings: &Settings, suite: &Suite) -> bool {
+        self.is_complete(suite) && self.failures().all(|(name, case)| settings.is_known_failure(name, &case.leaf))
+    }
+
+    /// A test that passed in only one of the two is flaky.
+    pub(super) fn with_retry(self, mut second: Self) -> Self {
+        let Some(cases) = &mut second.cases else { return self };
+        for (name, first) in self.cases() {
+            match cases.get_mut(name) {
+                Some(case)
+                    if first.outcome == Outcome::Flaky
+                        || first.failed() && case.passed()
+                        || first.passed() && case.failed() =>
+                {
+                    case.outcome = Outcome::Flaky
+                }
+                Some(_) => {}
+                None if first.outcome == Outcome::Broken => {}
+                None => drop(cases.insert(name.clone(), first.clone())),
+            }
+        }
+        let failed_only_once =
+            second.failures().count() == 0 && second.cases().any(|(_, case)| !case.detail.is_empty());
+        Self { exit: second.exit.map(|code| if failed_only_once { 0 } else { code }), ..second }
+    }
+}
