@@ -137,8 +137,9 @@ def start_kubernetes():
     )
     start_containerd()
     until(lambda: succeeds(f"kubectl --kubeconfig {admin} get --raw /readyz"), 120)
-    for name in ("kube-controller-manager", "kube-scheduler"):
-        spawn(name, f"{name} --kubeconfig {admin} --leader-elect=false --secure-port 0")
+    options = f"--kubeconfig {admin} --leader-elect=false --secure-port 0"
+    spawn("kube-controller-manager", f"kube-controller-manager {options} --flex-volume-plugin-dir {STATE}/volumes")
+    spawn("kube-scheduler", f"kube-scheduler {options}")
     for name, value in SYSCTLS.items():
         cover(f"/proc/sys/{name}", f"{value}\n")
     config = {
