@@ -37,15 +37,36 @@ fn it_needs_the_secret_our_host_and_our_origin() {
     assert_has(ask(&format!("POST /{token}/rpc/config.list"), &ours), "the dashboard has no method");
 }
 
-#[test]
-#[ignore = "needs Chromium, and playwright-core on the NODE_PATH"]
-fn a_person_follows_a_run_answers_and_approves() {
-    let worker = r#"echo '<b>thinking</b>'; await go
-        grep -q 'Use SQLite' $prompt && echo '<i>sqlite</i>' > choice || report needs_human '"message":"Which database?"'"#;
-    let repo = Shell::crew(worker, "true", 0);
-    repo.set("review.by", "human").ok(r#"task create '<img src=x onerror="document.title=1">'"#);
-    let (_server, url) = serve(&repo);
-    let repo = repo.with("NODE_PATH", std::env::var("NODE_PATH").unwrap_or_default());
-    repo.sh(&format!("node {}/tests/dashboard/browser.cjs '{url}'", env!("CARGO_MANIFEST_DIR")));
-    assert_eq!((repo.read("choice"), repo.task("1")["verified"].take()), ("<i>sqlite</i>\n".into(), json!(true)));
+fn node(repo: &Shell, script: &str, argument: &str) {
+    let inherited = |name| std::env::var(name).unwrap_or_default();
+    let repo = repo.with("NODE_PATH", inherited("NODE_PATH")).with("SCREENSHOTS", inherited("SCREENSHOTS"));
+    repo.sh(&format!("node {}/tests/dashboard/{script}.cjs '{argument}'", env!("CARGO_MANIFEST_DIR")));
 }
+
+/// Each task's worker is the script `$NOTES/T-N`, which the scenario writes.
+fn in_a_browser(scenario: &str) {
+    let repo = Shell::crew(". $NOTES/$task", "while [ -e $NOTES/hold ]; do sleep 0.02; done; test ! -e broken", 0);
+    repo.agent("planner", ". $NOTES/$DEVRAG_PHASE").set("review.by", "human");
+    let (_server, url) = serve(&repo);
+    node(&repo, scenario, &url);
+}
+
+#[test]
+#[ignore = "needs typescript and json-schema-to-typescript on the NODE_PATH"]
+fn the_scripts_have_the_types_of_the_protocol() {
+    let repo = Shell::repo();
+    repo.write("../openrpc.json", &Wire::open(&repo).call("rpc.discover", json!({}))["result"].to_string());
+    node(&repo, "types", &repo.outside("openrpc.json").to_string_lossy());
+}
+
+macro_rules! scenarios {
+    ($($name:ident),*) => {$(
+        #[test]
+        #[ignore = "needs Chromium, and playwright-core on the NODE_PATH"]
+        fn $name() {
+            in_a_browser(stringify!($name));
+        }
+    )*};
+}
+
+scenarios!(running, reviewing, planning, finding);

@@ -20,6 +20,7 @@ pub struct Run {
     pub active_millis: u64,
     /// The launches of a worker, less those that met a usage limit or were steered.
     pub attempts: u32,
+    /// The merges since it began, whoever approved them.
     pub merged: u32,
     pub usage: Usage,
     /// When the agent's usage limit resets.

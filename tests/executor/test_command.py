@@ -112,10 +112,12 @@ def test_agents_or_tests_can_stay_here(project, runs, there):
     assert ["/far/" in (project.notes / name).read_text() for name in ("agent", "test")] == there
 
 
-def test_hooks_run_here_in_a_checkout_that_is_set_up(project):
+def test_hooks_run_here_and_set_up_only_if_that_is_allowed(project):
     (project.path / ".git/hooks/pre-commit").write_text("#!/bin/sh\ntest -e tool && pwd > $NOTES/hook\n")
     (project.path / ".git/hooks/pre-commit").chmod(0o755)
     project.set({"worktree.setup": "touch tool"})
+    assert "executor.setup_here" in json.dumps(project.call("doctor", "--trial", code=None))
+    project.set({"executor.setup_here": "true"})
     project.call("run")
     assert "/far/" not in (project.notes / "hook").read_text() and not (project.path / "tool").exists()
 
@@ -124,6 +126,61 @@ def test_a_secret_of_the_far_side_is_masked_and_not_committed(project):
     project.set({"agent.worker": "echo it is $FAR_TOKEN; echo $FAR_TOKEN > leak"})
     project.call("run", code=5)
     assert "leak: it holds a secret" in project.task()["reason"] and "it is [secret]" in project.logs()
+
+
+def test_work_that_is_withheld_is_kept_and_no_older_save_of_it_lands(project):
+    project.set({"agent.worker": "echo v1 > a; echo fine > b; devrag task check $DEVRAG_TASK; echo $FAR_TOKEN > a"})
+    project.call("run", code=5)
+    shelf = project.task()["reason"].split("kept in ")[1].split(" on the executor")[0]
+    assert "secret" in (Path(shelf) / "a").read_text()
+    assert {"a", "b"} & set(git(project.path, "ls-tree", "--name-only", project.task()["branch"]).split()) == {"b"}
+
+
+def test_a_large_file_that_is_gone_by_the_end_does_no_harm(project):
+    project.set({"agent.worker": f"{WORK}; truncate -s 300M big; devrag task check $DEVRAG_TASK; rm big"})
+    project.call("run")
+    assert project.task()["status"] == "done"
+
+
+def test_a_file_with_a_filter_is_not_filtered_twice(project):
+    git(project.path, "config", "filter.code.clean", "base64")
+    git(project.path, "config", "filter.code.smudge", "base64 -d")
+    (project.path / ".gitattributes").write_text("*.enc filter=code\n")
+    (project.path / "a.enc").write_text("plain\n")
+    git(project.path, "add", "-A")
+    git(project.path, "commit", "-qm", "Encode")
+    project.set({"agent.worker": "git mv a.enc b.enc && git commit -qm Move"})
+    project.call("run", code=3)
+    assert "b.enc: it has a Git filter" in project.task()["reason"]
+
+
+def test_an_agent_there_is_shown_both_sides_of_a_conflict(project):
+    resolve = "git checkout --theirs logo && cp logo $NOTES/theirs && echo both > logo"
+    first = "printf 'mine\\0' > logo; touch $NOTES/begun; until [ -e $NOTES/go ]; do sleep 0.05; done"
+    project.set({"agent.worker": f"if [ -e $NOTES/go ]; then {resolve}; else {first}; fi", "merge.resolve_conflicts": "true"})
+    project.call("run", "--detach")
+    until(lambda: (project.notes / "begun").exists())
+    (project.path / "logo").write_bytes(b"theirs\0")
+    git(project.path, "add", "-A")
+    git(project.path, "commit", "-qm", "Logo")
+    (project.notes / "go").touch()
+    until(lambda: project.task()["status"] == "done")
+    assert (project.notes / "theirs").read_bytes() == b"theirs\0"
+
+
+def test_a_runner_that_is_told_to_leave_saves_first(project):
+    leave = f"{WORK}; kill $(tail -1 {project.folder}/links | cut -d' ' -f2); sleep 60"
+    project.set({"agent.worker": f"[ -e $DEVRAG_TASK ] || {{ {leave}; }}; echo more > more"})
+    project.call("run")
+    assert len(project.events("attempt_started")) == 2 and (project.path / "T-1").exists()
+
+
+def test_a_task_that_keeps_losing_its_runner_goes_to_a_human_and_the_rest_go_on(project):
+    project.call("task", "create", "Healthy")
+    lose = f"kill -9 $(tail -1 {project.folder}/links | cut -d' ' -f2); sleep 60"
+    project.set({"agent.worker": f"[ $DEVRAG_TASK = T-2 ] || {{ {lose}; }}; {WORK}", "executor.runs": "agents"})
+    project.call("run", code=3)
+    assert project.task()["status"] == "devreview" and (project.path / "T-2").exists()
 
 
 def test_a_lost_runner_costs_no_attempt_and_little_work(project):

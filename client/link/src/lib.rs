@@ -32,6 +32,7 @@ pub struct Link {
     home: PathBuf,
     /// The socket of another daemon, which holds the repository's lock.
     owner: Option<PathBuf>,
+    may_start: bool,
 }
 
 /// What came of asking the daemon to stop.
@@ -52,7 +53,12 @@ impl Link {
             env = env.with("DEVRAG_SOCKET", home.display());
         }
         let caller = Caller { cwd, env: Some(env), version: Some(VERSION.to_owned()), ..Caller::default() };
-        Self { caller, home, owner: None }
+        Self { caller, home, owner: None, may_start: true }
+    }
+
+    /// For calls that no person has asked for, which must not undo a `daemon stop`.
+    pub fn never_starting(self) -> Self {
+        Self { may_start: false, ..self }
     }
 
     /// The actor, role and idempotency key of the calls from here on.
@@ -107,7 +113,7 @@ impl Link {
                     followed.push(owner.clone());
                     self.owner = Some(owner);
                 }
-                (ErrorKind::VersionMismatchError, _) => {
+                (ErrorKind::VersionMismatchError, _) if self.may_start => {
                     let socket = self.owner.as_ref().unwrap_or(&self.home);
                     if replaced.contains(socket) {
                         return Err(refusal.hint("the installed devragd is older than devrag; install both together"));
@@ -129,6 +135,10 @@ impl Link {
             return Ok(answer);
         }
         self.owner = None;
+        if !self.may_start {
+            let absent = || ErrorKind::DaemonUnavailableError.because("the daemon is not running");
+            return delivery::to_running(&self.home, request)?.ok_or_else(absent);
+        }
         delivery::starting(&self.home, self.caller.env.as_ref().unwrap_or(&Env::default()), request)
     }
 

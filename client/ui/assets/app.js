@@ -1,94 +1,115 @@
-// The frame: which page is shown, and when it looks again.
+// The frame: which screen is shown, and when it looks again.
 
-import { call, urlOf } from "./api.js";
-import { board } from "./board.js";
-import { counted, dollars, fill, h, problem } from "./dom.js";
-import { graph } from "./graph.js";
-import { inbox } from "./inbox.js";
-import { task } from "./task.js";
-import { timeline } from "./timeline.js";
+import { action, problem } from "./actions.js";
+import { Refusal, command, read } from "./api.js";
+import { element, fill, h, region } from "./dom.js";
+import { board } from "./screens/board.js";
+import { editor } from "./screens/editor.js";
+import { graph } from "./screens/graph.js";
+import { inbox } from "./screens/inbox.js";
+import { report } from "./screens/report.js";
+import { task } from "./screens/task.js";
+import { timeline } from "./screens/timeline.js";
+import { dollars, dotted, standingOf } from "./words.js";
 
-// Each takes `refresh` and its argument, and returns its node and a function that brings that up to date.
-const PAGES = { inbox, board, graph, timeline, task };
-const PAUSE_MILLIS = 200;
-const ACTIVITY_MILLIS = 1500;
+/** @type {Record<string, (id: string) => import("./dom.js").View>} */
+const SCREENS = { inbox, board, graph, timeline, report, task, new: editor, edit: editor };
+const LOOK_MILLIS = 1000;
 
-const [main, standing, waiting] = ["main", "#standing", "#waiting"].map((it) => document.querySelector(it));
-const trouble = h("div");
-let page, running, isStale, isBusy, isConnected = true;
+const [main, waiting, links] = [element("main"), element("#waiting"), [...document.querySelectorAll("nav a")]];
+const [trouble, standing] = [region(), region("span")];
+let screen = inbox(), isStale = false, isBusy = false;
+/** A person has opened a screen, so the daemon may be started for it. */
+let isAsked = false;
 
-/** However many events come, one update runs at a time. */
-async function refresh() {
+/** However often it is called, one update runs at a time. */
+async function look() {
   isStale = true;
   if (isBusy) return;
   isBusy = true;
   while (isStale) {
-    isStale = false;
+    const ask = isAsked ? command : read;
+    isStale = isAsked = false;
     try {
-      const summary = await call("status");
+      const summary = await ask("status", {});
       showStanding(summary);
-      await page.update(summary);
-      fill(trouble);
+      await screen.update(summary);
+      trouble.show(null, () => null);
     } catch (error) {
-      fill(trouble, problem(error));
+      showTrouble(error);
     }
-    if (isStale) await new Promise((resume) => setTimeout(resume, PAUSE_MILLIS));
   }
   isBusy = false;
 }
 
-function showStanding({ state, run, counts, attention }) {
-  running = state === "running";
+/** @param {Api.Summary} summary */
+function showStanding({ run, counts, attention }) {
   const needed = Math.max(attention.length, counts.devreview + counts.blocked);
   Object.assign(waiting, { textContent: needed, hidden: needed === 0 });
-  const words = run && [`Run ${run.number} ${running ? `with ${counted(run.workers, "worker")}` : run.end.cause}`, `${run.merged} merged`, dollars(run.usage)];
-  if (isConnected) fill(standing, h(running ? "span.dot.live" : "span.dot"), words ? words.filter(Boolean).join(" · ") : "No run yet");
+  const words = run
+    ? dotted(`Run ${run.number} ${standingOf(run)}`, `${run.merged} merged`, dollars(run.usage))
+    : dotted("No run yet", counts.done > 0 && `${counts.done.toLocaleString()} done`);
+  standing.show(words, () => [h(run && !run.end ? "span.dot.live" : "span.dot"), words]);
+}
+
+/** @param {unknown} error */
+function showTrouble(error) {
+  const isStopped = error instanceof Refusal && error.type === "DaemonUnavailableError";
+  if (isStopped || !(error instanceof Refusal)) standing.show(null, () => [h("span.dot.lost"), "Not connected"]);
+  const start = () => h("p", action("Start the daemon", {}, async () => void (await command("status", {}))));
+  trouble.show(String(error), () => h("div.narrow", { role: "alert" }, problem(error), isStopped && start()));
 }
 
 function route() {
-  const [, name, argument] = location.hash.split("/");
-  const known = Object.hasOwn(PAGES, name) ? name : "inbox";
-  page = PAGES[known](refresh, argument);
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#/${known}` ? "page" : null;
-  fill(main, trouble, page.node).focus();
+  const [, name, id] = location.hash.split("?")[0].split("/");
+  const known = Object.hasOwn(SCREENS, name) ? name : "inbox";
+  screen = SCREENS[known](id);
+  for (const link of links) link.ariaCurrent = link.getAttribute("href") === `#/${known}` ? "page" : null;
+  fill(main, trouble.node, screen.node).focus();
   scrollTo(0, 0);
-  refresh();
+  isAsked = true;
+  look();
 }
 
+function startSearch() {
+  if (!main.querySelector("[type=search]")) {
+    history.pushState(null, "", "#/board");
+    route();
+  }
+  element("[type=search]").focus();
+}
+
+/** @param {KeyboardEvent} event */
 function onKey(event) {
-  if (event.key === "Escape") return main.focus();
-  if (event.target.matches("input, textarea") || event.ctrlKey || event.metaKey || event.altKey) return;
-  const cards = [...main.querySelectorAll("[data-stop]")];
+  if (event.key === "Escape") return main.focus({ preventScroll: true });
+  const isTyping = event.target instanceof Element && event.target.matches("input, textarea, select");
+  if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
+  const cards = /** @type {HTMLElement[]} */ ([...main.querySelectorAll("[data-stop]")]);
   const step = { j: 1, k: -1 }[event.key];
   if (step) cards[Math.max(0, cards.findIndex((card) => card.contains(document.activeElement)) + step)]?.focus();
-  else if (event.key === "/") main.querySelector("[type=search]")?.focus();
-  else if (/^[1-4]$/.test(event.key)) document.querySelectorAll("nav a")[event.key - 1].click();
+  else if (event.key === "/") startSearch();
+  else if (event.key === "n") location.hash = "#/new";
+  else if (links[Number(event.key) - 1]) location.hash = links[Number(event.key) - 1].getAttribute("href") ?? "";
   else return;
   event.preventDefault();
 }
 
+/** @param {string} theme */
 function setTheme(theme) {
   document.documentElement.style.colorScheme = theme;
   localStorage.theme = theme;
 }
 
-document.querySelector("#theme").addEventListener("click", () => {
+element("#theme").addEventListener("click", () => {
   const isDark = localStorage.theme ? localStorage.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   setTheme(isDark ? "light" : "dark");
 });
 if (localStorage.theme) setTheme(localStorage.theme);
 
-const news = new EventSource(urlOf("events"));
-news.addEventListener("message", () => {
-  isConnected = true;
-  refresh();
-});
-news.addEventListener("error", () => {
-  isConnected = false;
-  fill(standing, h("span.dot.lost"), news.readyState === EventSource.CLOSED ? "Open the new URL of devrag ui" : "Reconnecting…");
-});
-// What an agent is doing is no event.
-setInterval(() => running && !document.hidden && refresh(), ACTIVITY_MILLIS);
+element("#standing").append(standing.node);
+setInterval(() => document.hidden || isBusy || look(), LOOK_MILLIS);
+document.addEventListener("visibilitychange", look);
+addEventListener("stale", look);
 addEventListener("hashchange", route);
 addEventListener("keydown", onKey);
 route();

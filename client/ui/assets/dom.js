@@ -1,11 +1,22 @@
 // Building the page. A string only ever becomes a text node or an attribute's value.
 
-const SVG = new Set(["svg", "g", "path", "rect", "text", "title"]);
+/** @typedef {Node | string | number | false | null | undefined | unknown[]} Child */
+/** @typedef {{node: HTMLElement, update: (summary: Api.Summary) => Promise<void> | void}} View */
+/**
+ * @template {string} S
+ * @typedef {S extends `${infer Tag}.${string}` ? Made<Tag> : S extends keyof HTMLElementTagNameMap ? HTMLElementTagNameMap[S] : HTMLElement} Made
+ */
 
-/** `h("a.card", {href}, "text", child)`. Children may be nested lists, and empty ones are left out. */
+const SVG = new Set(["svg", "path"]);
+
+/**
+ * `h("a.card", {href}, "text", child)`. Children may be nested lists, and empty ones are left out.
+ * @template {string} S
+ * @param {S} selector @param {(Child | Record<string, unknown>)[]} rest
+ */
 export function h(selector, ...rest) {
   const [tag, ...classes] = selector.split(".");
-  const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
+  const attributes = /** @type {Record<string, any>} */ (rest[0]?.constructor === Object ? rest.shift() : {});
   const node = SVG.has(tag) ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
   node.classList.add(...classes);
   for (const [name, value] of Object.entries(attributes)) {
@@ -13,53 +24,53 @@ export function h(selector, ...rest) {
     else if (name === "style") Object.assign(node.style, value);
     else if (value !== false && value != null) node.setAttribute(name, value);
   }
-  return fill(node, rest);
+  return /** @type {Made<S>} */ (fill(node, rest));
 }
 
+/** @template {Element} E @param {E} node @param {Child[]} children */
 export function fill(node, ...children) {
   const all = document.createDocumentFragment();
-  for (const child of children.flat(Infinity)) if (child || child === 0) all.append(child);
+  /** @param {any} child */
+  const add = (child) => (Array.isArray(child) ? child.forEach(add) : (child || child === 0) && all.append(child));
+  add(children);
   node.replaceChildren(all);
   return node;
 }
 
-/** Returns a function that fills `node` only when what it shows has changed, so that focus and typing survive. */
-export function region(node) {
-  let shown;
-  return (data, draw) => {
-    const key = JSON.stringify(data);
-    if (key === shown) return;
+/**
+ * A node that is drawn again only when what it shows has changed, so that focus, scrolling and typing survive.
+ * @param {string} [selector]
+ */
+export function region(selector = "div") {
+  const node = h(selector);
+  let shown = "";
+  /** @param {unknown} data @param {() => Child} draw @returns {boolean} whether it was drawn */
+  function show(data, draw) {
+    const key = JSON.stringify([data]);
+    if (key === shown) return false;
     shown = key;
-    const focused = node.contains(document.activeElement) && document.activeElement.getAttribute("href");
-    fill(node, draw(data));
-    if (focused) node.querySelector(`[href="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
-  };
+    const focused = node.contains(document.activeElement) ? document.activeElement : null;
+    const scrolled = node.querySelector(".scroll")?.scrollLeft ?? 0;
+    fill(node, draw());
+    node.querySelector(".scroll")?.scrollTo(scrolled, 0);
+    const href = focused?.getAttribute("href");
+    const successor = href ? node.querySelector(`[href="${CSS.escape(href)}"]`) : focused;
+    if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });
+    return true;
+  }
+  return { node, show };
 }
 
-export const STATUSES = {
-  todo: "To do", in_progress: "In progress", review: "In review", devreview: "Needs you",
-  blocked: "Blocked", done: "Done", cancelled: "Cancelled",
-};
+/** @param {string} selector */
+export const element = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
 
-export const badge = (status) => h(`span.badge.${status}`, STATUSES[status]);
-export const taskLink = (id) => h("a.id", { href: `#/task/${id}` }, id);
-export const short = (commit) => commit.slice(0, 10);
-export const dollars = (usage) => (usage.cost_usd == null ? "" : `$${usage.cost_usd.toFixed(2)}`);
-export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
-export const clock = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+/** @param {Child} title @param {Child[]} content */
 export const section = (title, ...content) => h("section", h("h2", title), content);
-export const problem = (error) => h("p.problem", { role: "alert" }, error.message, error.hint && h("span.dim", `\n${error.hint}`));
 
-export function duration(millis) {
-  const seconds = Math.max(0, Math.round(millis / 1000));
-  if (seconds < 60) return `${seconds}s`;
-  return seconds < 3600 ? `${Math.floor(seconds / 60)}m ${seconds % 60}s` : `${Math.floor(seconds / 3600)}h ${Math.floor(seconds / 60) % 60}m`;
-}
+/** @param {string} title @param {string} text */
+export const empty = (title, text) => h("div.empty", h("h2", title), h("p.dim", text));
 
-export function empty(title, text, command) {
-  return h("div.empty", h("h2", title), h("p.dim", text), command && h("code", command));
-}
-
-export function searchBox(onchange) {
-  return h("input", { type: "search", placeholder: "Search tasks  ( / )", "aria-label": "Search tasks", oninput: onchange });
+/** @param {Child[][]} rows @param {number} wide the column that takes the spare room */
+export function table(rows, wide) {
+  return h("table.rows", h("tbody", rows.map((cells) => h("tr", cells.map((cell, at) => h(at === wide ? "td.wide" : "td.dim", cell))))));
 }

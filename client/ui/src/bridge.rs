@@ -1,77 +1,109 @@
-//! The methods that the page may call, and the news that it should look again.
+//! The methods that the page may call.
+//!
+//! A browser has six connections to one host, for all its tabs. So no request is ever held: the page asks again for
+//! news, and a slow call gets a ticket.
 
-use std::convert::Infallible;
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::thread;
 use std::time::Duration;
 
 use axum::Json;
-use axum::extract::{Path, State};
-use axum::response::IntoResponse;
-use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::extract::{Path, RawQuery, State};
 use devrag_link::Link;
 use devrag_proto::methods::{
-    Events, Logs, RunStatus, TaskAnswer, TaskApprove, TaskDiff, TaskList, TaskShow, TaskTransition,
+    Events, Logs, PlanGoal, Report, RunStart, RunStatus, RunStop, TaskAnswer, TaskApprove, TaskClose, TaskComment,
+    TaskCreate, TaskDiff, TaskEdit, TaskFile, TaskGraph, TaskList, TaskRevert, TaskShow, TaskSteer, TaskTransition,
+    TaskUpdate,
 };
-use devrag_proto::{Error, ErrorKind, Method, Result};
+use devrag_proto::{ErrorKind, Method, Result};
 use serde_json::{Value, json};
-use tokio::sync::mpsc::{self, Sender};
-use tokio_stream::wrappers::ReceiverStream;
+use tokio::task::JoinHandle;
 
 use crate::Dashboard;
 
-const RECONNECT: Duration = Duration::from_secs(1);
+const HELD_FOR: Duration = Duration::from_millis(250);
+/// Past this, the oldest are forgotten: their pages were closed.
+const TICKETS: usize = 1024;
 
 type Forward = fn(&mut Link, Value) -> Result<Value>;
 
-const METHODS: [(&str, Forward); 9] = [
+const METHODS: [(&str, Forward); 22] = [
     allow::<RunStatus>(),
     allow::<TaskList>(),
+    allow::<TaskGraph>(),
     allow::<TaskShow>(),
     allow::<TaskDiff>(),
+    allow::<TaskFile>(),
     allow::<Logs>(),
     allow::<Events>(),
+    allow::<Report>(),
+    allow::<TaskCreate>(),
+    allow::<TaskUpdate>(),
+    allow::<TaskEdit>(),
+    allow::<TaskComment>(),
     allow::<TaskAnswer>(),
     allow::<TaskApprove>(),
     allow::<TaskTransition>(),
+    allow::<TaskClose>(),
+    allow::<TaskSteer>(),
+    allow::<TaskRevert>(),
+    allow::<PlanGoal>(),
+    allow::<RunStart>(),
+    allow::<RunStop>(),
 ];
 
 const fn allow<M: Method>() -> (&'static str, Forward) {
     (M::NAME, Link::relay::<M>)
 }
 
+#[derive(Default)]
+pub(crate) struct Tickets {
+    last: u64,
+    calls: BTreeMap<u64, JoinHandle<Result<Value>>>,
+}
+
+/// Only a call with `?start`, which a person has asked for, starts the daemon.
 pub(crate) async fn call(
     State(dashboard): State<Arc<Dashboard>>,
     Path((_, method)): Path<(String, String)>,
+    RawQuery(query): RawQuery,
     Json(params): Json<Value>,
 ) -> Json<Value> {
-    let forward = move || {
+    let link = dashboard.link.clone();
+    let mut link = if query.as_deref() == Some("start") { link } else { link.never_starting() };
+    let mut call = tokio::task::spawn_blocking(move || {
         let unknown = || ErrorKind::UsageError.because(format!("the dashboard has no method {method:?}"));
-        METHODS.iter().find(|(name, _)| *name == method).ok_or_else(unknown)?.1(&mut dashboard.link.clone(), params)
-    };
-    let panicked =
-        |panic: tokio::task::JoinError| Err::<_, Error>(ErrorKind::UnexpectedError.because(panic.to_string()));
-    Json(match tokio::task::spawn_blocking(forward).await.unwrap_or_else(panicked) {
-        Ok(data) => json!({"status": "ok", "data": data}),
-        Err(error) => json!({"status": "error", "error": error}),
+        METHODS.iter().find(|(name, _)| *name == method).ok_or_else(unknown)?.1(&mut link, params)
+    });
+    if let Ok(ended) = tokio::time::timeout(HELD_FOR, &mut call).await {
+        return reply(ended);
+    }
+    let Tickets { last, calls } = &mut *dashboard.tickets.lock().await;
+    *last += 1;
+    calls.insert(*last, call);
+    if calls.len() > TICKETS {
+        calls.pop_first();
+    }
+    Json(json!({"status": "pending", "ticket": last}))
+}
+
+pub(crate) async fn redeem(
+    State(dashboard): State<Arc<Dashboard>>,
+    Path((_, ticket)): Path<(String, u64)>,
+) -> Json<Value> {
+    let calls = &mut dashboard.tickets.lock().await.calls;
+    if calls.get(&ticket).is_some_and(|call| !call.is_finished()) {
+        return Json(json!({"status": "pending", "ticket": ticket}));
+    }
+    reply(match calls.remove(&ticket) {
+        Some(call) => call.await,
+        None => Ok(Err(ErrorKind::UsageError.because("the result of that call is no longer known"))),
     })
 }
 
-/// Sends the newest `seq` at once and after each event. When the daemon goes it ends, and the browser reconnects.
-pub(crate) async fn events(State(dashboard): State<Arc<Dashboard>>) -> impl IntoResponse {
-    let (sender, news) = mpsc::channel(16);
-    thread::spawn(move || follow(dashboard.link.clone(), &sender));
-    let opening = tokio_stream::once(Ok(Event::default().retry(RECONNECT)));
-    Sse::new(tokio_stream::StreamExt::chain(opening, ReceiverStream::new(news))).keep_alive(KeepAlive::default())
-}
-
-fn follow(mut link: Link, browser: &Sender<Result<Event, Infallible>>) -> Result<()> {
-    let tell = |seq: u64| _ = browser.blocking_send(Ok(Event::default().data(seq.to_string())));
-    let seq = link.call(&RunStatus {})?.seq;
-    let mut events = link.subscribe(seq)?;
-    tell(seq);
-    while !browser.is_closed() {
-        events.next_within(RECONNECT)?.and_then(|event| event.json["seq"].as_u64()).map(tell);
-    }
-    Ok(())
+fn reply(ended: std::result::Result<Result<Value>, tokio::task::JoinError>) -> Json<Value> {
+    Json(match ended.unwrap_or_else(|panic| Err(ErrorKind::UnexpectedError.because(panic.to_string()))) {
+        Ok(data) => json!({"status": "ok", "data": data}),
+        Err(error) => json!({"status": "error", "error": error}),
+    })
 }

@@ -36,6 +36,7 @@ struct Dashboard {
     token: String,
     /// The repository's folder, for the title.
     name: String,
+    tickets: tokio::sync::Mutex<bridge::Tickets>,
 }
 
 pub fn main() -> ExitCode {
@@ -57,15 +58,16 @@ fn serve(options: Options) -> Result<()> {
 
     let mut secret = [0; 16];
     getrandom::fill(&mut secret).map_err(|error| ErrorKind::UnexpectedError.because(error.to_string()))?;
-    let dashboard = Arc::new(Dashboard { link, token: format!("{:032x}", u128::from_le_bytes(secret)), name });
+    let token = format!("{:032x}", u128::from_le_bytes(secret));
+    let dashboard = Arc::new(Dashboard { link, token, name, tickets: Default::default() });
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, options.port)).map_err(failed)?;
     println!("http://{}/?token={}", listener.local_addr().map_err(failed)?, dashboard.token);
 
     let app = Router::new()
         .route("/", get(pages::index))
-        .route("/{token}/assets/{name}", get(pages::asset))
+        .route("/{token}/assets/{*name}", get(pages::asset))
         .route("/{token}/rpc/{method}", post(bridge::call))
-        .route("/{token}/events", get(bridge::events))
+        .route("/{token}/tickets/{ticket}", post(bridge::redeem))
         .layer(axum::middleware::from_fn_with_state(Arc::clone(&dashboard), guard::admit))
         .with_state(dashboard);
     let served = async {

@@ -84,7 +84,9 @@ impl Agent for OwnAgent<'_> {
         if let Peer::Model(provider, _) = &self.peer
             && let Some(variable) = provider.missing_variable(env)
         {
-            return Err(lacks(format!("needs {variable}")).hint(format!("export {variable} where you run devrag")));
+            return Err(lacks(format!("needs {variable}")).hint(format!(
+                "export {variable} where you run devrag; for an executor, also name it in executor.env"
+            )));
         }
         if self.is_builtin() && self.spec.is_confined && !can_confine() {
             let hint =

@@ -34,6 +34,8 @@ pub struct Item {
     pub comments: Vec<Remark>,
     pub created_at: Option<Time>,
     pub updated_at: Option<Time>,
+    /// What could not be mapped. It is said once the task is made, with the id and the status that it got.
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -54,7 +56,7 @@ pub struct Tally {
 
 impl Item {
     pub fn new(origin: Origin, place: String, spec: Spec) -> Self {
-        let (needs, comments) = (Vec::new(), Vec::new());
+        let (needs, comments, warnings) = Default::default();
         let (digest, own_id, reason, assignee, parent, created_at, updated_at) = Default::default();
         Self {
             origin,
@@ -70,6 +72,7 @@ impl Item {
             comments,
             created_at,
             updated_at,
+            warnings,
         }
     }
 

@@ -58,6 +58,8 @@ pub enum Refusal {
     SpecificationFirst(TaskId),
     #[error("{0} has no plan or specification that waits for approval")]
     NoProposal(TaskId),
+    #[error("{0} was imported without its work, so there is nothing here to approve")]
+    ImportedWithoutWork(TaskId),
     #[error("{0} is not in the base as a commit that devrag made, so it cannot be reverted here")]
     NotLanded(TaskId),
     #[error("{0} was reopened or reverted after it landed, so it cannot be reverted here")]
@@ -119,6 +121,9 @@ impl From<Refusal> for Error {
                 .hint(format!("`devrag run` has it written; `devrag task update {id} --spec false` does without")),
             Refusal::NoProposal(id) => error(InvalidTransitionError)
                 .hint(format!("once it is todo, `devrag run --only {id}` has the planner write one")),
+            Refusal::ImportedWithoutWork(id) => error(InvalidTransitionError).hint(format!(
+                "`devrag task branch {id} NAME` says where it is, `devrag task transition {id} todo --reason TEXT` has it done here, and `devrag task close {id} --reason TEXT` ends it"
+            )),
             Refusal::NotLanded(_) | Refusal::TakenUpAgain(_) => {
                 error(InvalidTransitionError).hint("`git revert` takes any commit")
             }

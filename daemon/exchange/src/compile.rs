@@ -72,6 +72,12 @@ impl Intake {
         self.faults.push(fault);
     }
 
+    /// It has records, but they are not of tasks.
+    pub fn has_only_untitled(&self) -> bool {
+        let is_untitled = |entry: &Entry| entry.item.spec.title.as_str() == NO_TITLE;
+        self.faults.is_empty() && !self.entries.is_empty() && self.entries.iter().all(is_untitled)
+    }
+
     pub fn compile(mut self) -> Result<Compiled> {
         if self.entries.len() > limits::IMPORT_TASKS {
             return Err(ExchangeError::TooManyTasks);
@@ -84,13 +90,12 @@ impl Intake {
         let mut shelved: Vec<_> = self.entries.iter().map(|entry| entry.is_shelved).collect();
         let mut items = Vec::with_capacity(self.entries.len());
         for Entry { mut item, parent, needs, .. } in std::mem::take(&mut self.entries) {
-            item.parent = parent.and_then(|link| self.resolve(&item, "its parent", &link, &positions));
+            item.parent = parent.and_then(|link| self.resolve(&mut item, "its parent", &link, &positions));
             for link in needs {
-                match self.resolve(&item, "its need", &link, &positions) {
+                match self.resolve(&mut item, "its need", &link, &positions) {
                     // Elsewhere a deleted task holds nothing up; here it would for ever.
                     Some(at) if self.is_foreign && statuses[at] == Status::Cancelled => {
-                        self.warnings
-                            .push(item.says(format_args!("its need {} is dropped: that is cancelled", link.name)));
+                        item.warnings.push(format!("its need {} is dropped: that is cancelled", link.name));
                     }
                     need => item.needs.extend(need),
                 }
@@ -128,32 +133,41 @@ impl Intake {
                 kept.push(entry);
                 continue;
             };
-            let clash = entry.item.says(format_args!("this key is also at {}", first.item.place));
+            let clash = format!("this key is also at {}", first.item.place);
             if !self.is_foreign {
-                self.faults.push(ExchangeError::Malformed(clash));
+                self.faults.push(ExchangeError::Malformed(entry.item.says(clash)));
             } else if first.item.spec.title != entry.item.spec.title {
                 entry.item.origin.key += &format!("~{:.6x}", Sha256::digest(entry.item.spec.title.as_str()));
-                self.warnings.push(format!("{clash}, so it becomes {}", entry.item.origin.key));
+                entry.item.warnings.push(format!("{clash}, so it gets one of its own"));
                 kept.push(entry);
             } else {
-                self.warnings.push(format!("{clash}; the one changed last is taken"));
+                let places = format!("{} and {}", first.item.place, entry.item.place);
                 if entry.item.updated_at >= first.item.updated_at {
                     *first = entry;
                 }
+                first.item.warnings.push(format!("this key is at both {places}; the one changed last is taken"));
             }
         }
         self.entries = kept;
         positions
     }
 
-    fn resolve(&mut self, item: &Item, role: &str, link: &Link, positions: &HashMap<String, usize>) -> Option<usize> {
+    fn resolve(
+        &mut self,
+        item: &mut Item,
+        role: &str,
+        link: &Link,
+        positions: &HashMap<String, usize>,
+    ) -> Option<usize> {
         let found =
             [&link.name].into_iter().chain(&link.or_else).find_map(|name| positions.get(&name.to_lowercase())).copied();
         let place = link.place.as_ref().unwrap_or(&item.place);
-        let lost = || format!("{place}: {}: {role} {:?} is not among these tasks", item.origin.key, link.name);
+        let lost = format!("{role} {:?} is not among these tasks", link.name);
         match found {
-            None if self.whole_of.is_some() => self.faults.push(ExchangeError::Malformed(lost())),
-            None => self.warnings.push(lost() + ", so the link is dropped"),
+            None if self.whole_of.is_some() => {
+                self.faults.push(ExchangeError::Malformed(format!("{place}: {}: {lost}", item.origin.key)))
+            }
+            None => item.warnings.push(lost + ", so the link is dropped"),
             Some(_) => {}
         }
         found

@@ -24,6 +24,8 @@ pub enum ExchangeError {
     /// With the first warnings, which may say why.
     #[error("there is no task in it{}", .0.iter().map(|warning| format!("; {warning}")).collect::<String>())]
     NoTasks(Vec<String>),
+    #[error("{0} is in a format that devrag does not know")]
+    UnknownFormat(String),
     /// The text begins with the place.
     #[error("{0}")]
     Malformed(String),
@@ -66,7 +68,9 @@ impl From<ExchangeError> for Error {
             Refused(inner) => inner.into(),
             NotAFile(_) => ErrorKind::FileError.because(message),
             TooLarge | TooManyTasks => ErrorKind::LimitError.because(message),
-            NoTasks(_) => ErrorKind::ImportError.because(message).hint("`devrag import --help` lists the formats"),
+            NoTasks(_) | UnknownFormat(_) => {
+                ErrorKind::ImportError.because(message).hint("`devrag import --help` lists the formats")
+            }
             Malformed(_) => ErrorKind::ImportError.because(message),
             Cycle(_) => ErrorKind::DependencyCycleError.because(message),
             BadValue { refusal, .. } => Self { message, ..refusal },

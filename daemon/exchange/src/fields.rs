@@ -72,7 +72,21 @@ impl Fields {
     }
 
     pub fn texts(&mut self, name: &str) -> Vec<String> {
-        self.list(name).into_iter().filter_map(as_text).collect()
+        Self::texts_of(self.take(name))
+    }
+
+    pub fn texts_of(value: Value) -> Vec<String> {
+        match value {
+            Value::Array(items) => items.into_iter().filter_map(as_text).collect(),
+            one => as_text(one).into_iter().collect(),
+        }
+    }
+
+    /// Also one that is written as text. Anything else stays.
+    pub fn number(&mut self, name: &str) -> Option<f64> {
+        let number = as_text(self.0.get(name)?.1.clone())?.trim().parse().ok()?;
+        self.0.remove(name);
+        Some(number)
     }
 
     /// One that cannot be read stays among the rest.

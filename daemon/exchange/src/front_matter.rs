@@ -31,7 +31,7 @@ pub fn split(text: &str) -> Result<Option<(Value, &str)>, (usize, String)> {
     }
 }
 
-fn parse(yaml: &str) -> Result<Value, serde_saphyr::Error> {
+pub fn parse(yaml: &str) -> Result<Value, serde_saphyr::Error> {
     let options = || serde_saphyr::options! { strict_booleans: true, with_snippet: false };
     let shape: Value = serde_saphyr::from_str_with_options(yaml, options())?;
     if !shape.is_object() {

@@ -8,7 +8,15 @@ use crate::fuzz::fuzz;
 
 const BACKUP: &str = include_str!("../../../tests/stores/1.ndjson");
 
-const SAMPLES: [(&str, &str); 6] = [
+const SAMPLES: [(&str, &str); 8] = [
+    (
+        "prd.json",
+        r#"{"userStories":[{"id":"a","title":"A","priority":2,"passes":true},{"id":"b","description":"B","acceptanceCriteria":["x"]}]}"#,
+    ),
+    (
+        "tasks.md",
+        "## Phase 1: A\n- [x] T001 [P] One\n- [ ] T002 Two (depends on T001)\n  - More\n- [ ] 3. Group\n  - [ ]* 3.1 Part\n",
+    ),
     (
         "plan.toml",
         "name = 'shop'\n[[task]]\nkey = 'a'\ntitle = 'A'\nkind = 'epic'\npriority = 1\n[[task]]\nkey = 'b'\ntitle = 'B'\n\

@@ -38,6 +38,8 @@ pub use self::plan_file::plan_schema;
 pub use self::preview::preview;
 pub use self::task_file::{edits, render};
 pub use self::toml::toml_to_json;
+use self::trackers::backlog_config::Columns;
+use self::trackers::task_list;
 
 pub enum Source {
     Plan(Compiled),
@@ -50,9 +52,15 @@ pub fn read(path: &Path, name: &str, input: &Input) -> Result<Source> {
     if path.is_dir() {
         let found = markdown_files(path)?;
         input.expect(found.iter().filter_map(|file| Some(file.metadata().ok()?.len())).sum())?;
+        let columns = Columns::near(path)?;
         for file in found {
             let shown = file.strip_prefix(path).unwrap_or(&file).display().to_string();
-            read_markdown(&input.text(&file)?, &file, &shown, name, &mut intake);
+            let text = input.text(&file)?;
+            if shown.rsplit('/').next().is_some_and(is_named_as_a_list) && task_list::is_one(&text) {
+                task_list::read(&text, &shown, &Path::new(name).join(&shown).to_string_lossy(), &mut intake);
+            } else {
+                read_markdown(&text, (&file, &shown), name, &columns, &mut intake);
+            }
         }
         return intake.compile().map(Source::Plan);
     }
@@ -66,7 +74,12 @@ pub fn read(path: &Path, name: &str, input: &Input) -> Result<Source> {
     if has("devragbackup") || has("seq") && has("schemaversion") {
         return Backup::read(path, input).map(Source::Backup);
     } else if first == "---" {
-        read_markdown(&input.text(path)?, path, &shown, name, &mut intake);
+        let text = input.text(path)?;
+        if is_named_as_a_list(&shown) && task_list::is_one(&text) {
+            task_list::read(&text, &shown, name, &mut intake);
+        } else {
+            read_markdown(&text, (path, &shown), name, &Columns::near(path)?, &mut intake);
+        }
     } else if first == "[" || first.starts_with("[{") {
         trackers::read_json(&input.text(path)?, &shown, name, &mut intake)?;
     } else if extension == "jsonl" || extension == "ndjson" || has("id") || has("type") {
@@ -74,12 +87,26 @@ pub fn read(path: &Path, name: &str, input: &Input) -> Result<Source> {
     } else if extension == "json" || first.starts_with('{') {
         trackers::read_json(&input.text(path)?, &shown, name, &mut intake)?;
     } else {
-        plan_file::read(&input.text(path)?, &shown, name, &mut intake);
+        match input.text(path)? {
+            text if extension == "toml" || plan_file::has_a_task(&text) || first.is_empty() => {
+                plan_file::read(&text, &shown, name, &mut intake)
+            }
+            text if task_list::is_one(&text) => task_list::read(&text, &shown, name, &mut intake),
+            _ => return Err(ExchangeError::UnknownFormat(shown.into_owned())),
+        }
+    }
+    if intake.has_only_untitled() {
+        return Err(ExchangeError::UnknownFormat(shown.into_owned()));
     }
     intake.compile().map(Source::Plan)
 }
 
-fn read_markdown(text: &str, path: &Path, file: &str, source: &str, intake: &mut Intake) {
+/// spec-kit's may have front matter too.
+fn is_named_as_a_list(file: &str) -> bool {
+    file.eq_ignore_ascii_case("tasks.md")
+}
+
+fn read_markdown(text: &str, (path, file): (&Path, &str), source: &str, columns: &Columns, intake: &mut Intake) {
     match front_matter::split(text) {
         Ok(Some((front, body))) if task_file::is_ours(&front) => match task_file::read(front, body, file, source) {
             Ok(mut entry) => {
@@ -91,7 +118,7 @@ fn read_markdown(text: &str, path: &Path, file: &str, source: &str, intake: &mut
             }
             Err(error) => intake.fault(error),
         },
-        Ok(Some((front, body))) => trackers::backlog_md::read(front, body, path, file, source, intake),
+        Ok(Some((front, body))) => trackers::backlog_md::read(front, body, (path, file), source, columns, intake),
         Ok(None) => intake.warnings.push(format!("{file}: it has no front matter, so it is no task and is left out")),
         Err((line, why)) => intake.fault(ExchangeError::Malformed(format!("{file}:{line}: {why}"))),
     }

@@ -65,6 +65,12 @@ struct Reader<'a> {
     intake: &'a mut Intake,
 }
 
+/// Whether it is meant as a plan, however broken.
+pub fn has_a_task(text: &str) -> bool {
+    let squeezed = |line: &str| line.split_whitespace().collect::<String>().to_lowercase();
+    text.lines().map(squeezed).any(|line| line.starts_with("[[task") || line.starts_with("task=["))
+}
+
 pub fn read(text: &str, file: &str, path: &str, intake: &mut Intake) {
     let mut reader = Reader { file, line_ends: text.match_indices('\n').map(|(at, _)| at).collect(), intake };
     let document = match Document::parse(text) {

@@ -176,6 +176,108 @@ fn rauf_and_task_master_ids_may_be_numbers_or_strings() {
 }
 
 #[test]
+fn a_task_master_parent_gives_its_priority_and_ends_with_its_subtasks() {
+    let tasks = r#"{"tasks":[{"id":1,"title":"A","priority":"high","subtasks":[{"id":1,"title":"x"}]},
+        {"id":2,"title":"B","subtasks":[{"id":1,"title":"y","status":"done"},{"id":2,"title":"z","status":"cancelled"}]}]}"#;
+    let mut store = Store::default();
+    store.take_in(&[("tasks.json", tasks)]).unwrap();
+    assert_eq!(store.state[TaskId(2)].spec.priority.get(), 1);
+    store.try_to(Command::On(TaskId(2), Action::Take { edge: Edge::Close, reason: Some("Done".into()), lease: None }));
+    assert_eq!(store.outline(), ["1 done", "1.1 done in 1", "2 done", "2.1 done in 2", "2.2 cancelled in 2"]);
+}
+
+#[test]
+fn a_boards_own_columns_say_what_is_new_and_what_is_done() {
+    let task = |id: u32, status: &str| format!("---\nid: task-{id}\ntitle: Work\nstatus: {status}\n---\n");
+    let tasks = [task(1, "Inbox"), task(2, "QA"), task(3, "🚀"), task(4, "Doing")];
+    let config = "statuses: [Inbox, Doing, QA, 🚀]\n";
+    let mut store = Store::default();
+    let files = [
+        ("tasks/1.md", &*tasks[0]),
+        ("tasks/2.md", &tasks[1]),
+        ("tasks/3.md", &tasks[2]),
+        ("archive/tasks/4.md", &tasks[3]),
+        ("config.yml", config),
+    ];
+    let warnings = store.take_in(&files).unwrap().warnings;
+    assert_eq!(store.outline(), ["task-1 todo", "task-2 blocked", "task-3 done", "task-4 cancelled"]);
+    assert_eq!(
+        warnings[1],
+        "archive/tasks/4.md: task-4: it was Doing, and nobody holds it here (it is T-4, cancelled)"
+    );
+}
+
+#[test]
+fn ralphs_stories_go_by_priority_unless_they_name_their_needs() {
+    let story = |id: &str, more: &str| format!(r#"{{"id":"{id}","title":"Story {id}",{more}}}"#);
+    let ranked =
+        [story("c", r#""priority":12"#), story("a", r#""priority":1"#), story("b", r#""priority":2,"passes":true"#)];
+    let linked = [story("x", r#""passes":false"#), story("y", r#""passes":false"#), story("z", r#""dependsOn":["x"]"#)];
+    let mut store = Store::default();
+    for stories in [ranked, linked] {
+        let tally = store.take_in(&[("prd.json", &format!(r#"{{"userStories":[{}]}}"#, stories.join(",")))]).unwrap();
+        assert_eq!(tally.warnings, [""; 0]);
+    }
+    assert_eq!(store.outline(), ["a todo", "b done", "c todo after a", "x todo", "y todo", "z todo after x"]);
+}
+
+#[test]
+fn a_spec_kit_list_keeps_its_phases_and_order() {
+    let list = "---\ndescription: Tasks\n---\n# Tasks\n```\n- [ ] T000 An example\n```\n## Phase 1: Set-up\n- [X] T001 Folders\n\
+        ## Phase 2: Search\n**Goal**: find notes\n### Tests\n- [ ] T002 [P] [US1] A test\n- [ ] T003 [P] Another (depends on T002)\n\
+        ### Code\n- [ ] **T004** [P] The index\n  - in one file\n- [ ] T004 The query\n## Checklist\n- [ ] All is well\n";
+    let mut store = Store::default();
+    let warnings = store.take_in(&[("specs/1/tasks.md", list)]).unwrap().warnings;
+    let expected = [
+        "Phase 1 done",
+        "T001 done in Phase 1",
+        "Phase 2 todo",
+        "T002 todo in Phase 2",
+        "T003 todo in Phase 2 after T002",
+        "T004 todo in Phase 2 after T002 after T003",
+        "T004~2 todo in Phase 2 after T004",
+    ];
+    assert_eq!((store.outline(), warnings.len()), (expected.map(String::from).to_vec(), 2));
+    let spec = |id| &store.state[TaskId(id)].spec;
+    assert_eq!((spec(4).title.as_str(), &*spec(4).labels[0]), ("A test", "US1"));
+    assert!(spec(3).body.starts_with("**Goal**: find notes") && spec(6).body.starts_with("- in one file"));
+}
+
+#[test]
+fn a_kiro_list_has_groups_steps_and_optional_tasks() {
+    let list = "# Implementation Plan\n- [-] 1. The cache\n\n  - Keep 100 entries\n- [ ]\\* 1.1 A property test\n\
+        - [ ] 2. The hook\n  - _Requirements: 1.1_\n  - [x] 2.1 Types\n  - [ ] 2.2 Code\n    - Debounce\n- [ ] 3. Docs\n";
+    let mut store = Store::default();
+    store.take_in(&[("tasks.md", list)]).unwrap();
+    let expected =
+        ["1 todo", "1.1 blocked after 1", "2 todo", "2.1 done in 2", "2.2 todo in 2 after 1", "3 todo after 2.2"];
+    assert_eq!(store.outline(), expected);
+}
+
+#[test]
+fn a_file_in_another_format_is_called_that() {
+    let files = [
+        ("a.json", r#"{"cards":[]}"#),
+        ("a.json", r#"[{"number":1,"title":"A"}]"#),
+        ("a.csv", "id,title\n1,A"),
+        ("a.txt", "# To do\n- [ ] A"),
+    ];
+    for (name, text) in files {
+        let message = Store::default().take_in(&[(name, text)]).unwrap_err().message;
+        assert_eq!(message, format!("{name} is in a format that devrag does not know"));
+    }
+}
+
+#[test]
+fn what_was_in_review_elsewhere_cannot_be_approved_without_its_work() {
+    let mut store = Store::default();
+    store.take_in(&[("T-1.md", "---\ndevrag: 1\nid: T-1\ntitle: A\nstatus: review\n---\n")]).unwrap();
+    let approve = Command::On(TaskId(1), Action::Take { edge: Edge::Approve, reason: None, lease: None });
+    let refusal = decide(&store.state, &human(), approve, Time::from_millis(9)).err().unwrap();
+    assert!(refusal.to_string().contains("imported without its work"), "{refusal}");
+}
+
+#[test]
 fn a_malformed_id_and_a_malformed_title_are_different_errors() {
     let refusal = |front: &str| {
         Store::default().take_in(&[("a.md", &format!("---\ndevrag: 1\n{front}\n---\n"))]).unwrap_err().kind

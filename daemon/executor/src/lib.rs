@@ -9,4 +9,5 @@ mod protocol;
 mod settings;
 
 pub use near::{AgentSeat, Executor, Relay, Runners};
+pub use protocol::LeftOut;
 pub use settings::{ExecutorSettings, Kubernetes, Launcher};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use devrag_agents::{AgentJob, AgentSpec};
 use devrag_gates::{Run, TestJob};
-use devrag_git::{Head, Visit};
+use devrag_git::{Conflicts, Head, Visit};
 use devrag_jobs::JobError;
 use devrag_process::{Ending, Stream};
 use devrag_proto::{BranchName, CommitId, Env, Error, VERSION};
@@ -15,6 +15,9 @@ use serde::{Deserialize, Serialize};
 pub const GREETING: &str = "devrag-runner ";
 /// To be raised with each change to this file, or to a type in it.
 const PROTOCOL: u32 = 1;
+/// For all that one agent has changed.
+pub const MAX_BYTES: usize = 256 << 20;
+pub const MAX_FILES: usize = 100_000;
 pub const CHUNK_BYTES: usize = 256 << 10;
 
 pub fn version() -> String {
@@ -116,12 +119,19 @@ pub struct Terms {
     pub commit: CommitId,
     pub branch: Option<BranchName>,
     pub base: Option<(BranchName, CommitId)>,
+    pub conflicts: Option<Conflicts>,
 }
 
 impl Terms {
     pub fn head(&self) -> Head {
         let (branch, base) = (self.branch.clone(), self.base.clone());
-        Head { shows_refs: base.is_some(), branch, base, ..Head::detached(&self.commit) }
+        Head {
+            shows_refs: base.is_some(),
+            branch,
+            base,
+            conflicts: self.conflicts.clone(),
+            ..Head::detached(&self.commit)
+        }
     }
 }
 
@@ -137,8 +147,21 @@ pub enum FileState {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Save {
     pub visit: Option<Visit>,
-    /// Why some of the work cannot be brought back.
-    pub left_out: Option<String>,
+    pub left_out: Option<LeftOut>,
+}
+
+/// Why some of the work cannot be brought back, and where it is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LeftOut {
+    pub message: String,
+    /// No agent can put it right.
+    pub needs_human: bool,
+}
+
+impl From<String> for LeftOut {
+    fn from(message: String) -> Self {
+        Self { message, needs_human: false }
+    }
 }
 
 #[derive(Serialize, Deserialize)]

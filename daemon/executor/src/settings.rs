@@ -7,6 +7,8 @@ pub struct ExecutorSettings {
     pub launcher: Launcher,
     pub runs_agents: bool,
     pub runs_tests: bool,
+    /// Set-up may run here too, for Git's hooks.
+    pub sets_up_here: bool,
     /// The names of the variables that are sent.
     pub env: Vec<String>,
     /// After this long with no sign of the other, each side gives up.

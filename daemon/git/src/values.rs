@@ -19,7 +19,7 @@ pub struct Worktree {
     pub branch: Option<BranchName>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct TreeId(pub(crate) String);
 
 impl TreeId {
@@ -34,7 +34,7 @@ pub enum MergedTree {
     Conflicts(Conflicts),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Conflicts {
     /// Sorted.
     pub files: Vec<String>,
@@ -52,6 +52,12 @@ impl Conflicts {
         files.sort();
         files.dedup();
         Self { files, tree, sides }
+    }
+
+    /// The blobs of the sides.
+    pub fn objects(&self) -> impl Iterator<Item = CommitId> {
+        let sides = self.sides.iter().filter(|side| !side.starts_with(b"160000"));
+        sides.filter_map(|side| String::from_utf8_lossy(side).split(' ').nth(1)?.parse().ok())
     }
 
     /// What makes `git update-index -z --index-info` show them as unmerged. Mode 0 removes the merged entry.

@@ -1,11 +1,13 @@
 //! The report: what has merged since some time, what that cost, and what needs a human.
 
 use devrag_engine::{accepted_findings, latest_work, summary_of};
-use devrag_proto::methods::{MergedTask, Report, Reported};
-use devrag_proto::{Change, Error, Event, Phase, Title, Usage};
+use devrag_proto::methods::{MergedTask, Report, Reported, Spent};
+use devrag_proto::{Change, Error, Event, Phase, Time, Title, Usage};
 
 use crate::repository::{Journal, now};
 use crate::summary;
+
+const SPENDING_STEPS: usize = 200;
 
 pub fn report(journal: &dyn Journal, Report { since }: Report) -> Result<Reported, Error> {
     let state = journal.state();
@@ -14,18 +16,31 @@ pub fn report(journal: &dyn Journal, Report { since }: Report) -> Result<Reporte
         (since.map(|age| age.before(now())).or(run.map(|run| run.started_at)), run.map_or(0, |run| run.seq));
     let is_covered = |event: &Event| Some(event.time) >= since && event.seq >= first_seq;
 
-    let (mut merged, mut usage) = (Vec::new(), Usage::default());
+    let (mut merged, mut usage, mut bills) = (Vec::new(), Usage::default(), Vec::new());
     // Only a task that was begun on some base has had an agent, or has merged.
     for record in state.records().filter(|record| Some(record.updated_at) >= since && !record.work.bases.is_empty()) {
         let changelog = journal.changelog(record.id, &state)?;
         usage += usage_of(changelog.iter().filter(|event| is_covered(event)));
+        let covered = changelog.iter().filter(|event| is_covered(event));
+        bills.extend(covered.filter_map(|event| Some((event.time, usage_of([event].into_iter()).cost_usd?))));
         let landings = changelog.iter().enumerate().filter(|(_, event)| is_covered(event));
         merged.extend(landings.filter_map(|(at, event)| Some((event.seq, row(&record.spec.title, &changelog, at)?))));
     }
     merged.sort_by_key(|(seq, _)| *seq);
     let summary = summary::of(&state);
     let merged = merged.into_iter().map(|(_, row)| row).collect();
-    Ok(Reported { since, merged, attention: summary.attention, usage, counts: summary.counts, run: summary.run })
+    let (attention, spending) = (summary.attention, spending(bills));
+    Ok(Reported { since, merged, attention, usage, spending, counts: summary.counts, run: summary.run })
+}
+
+fn spending(mut bills: Vec<(Time, f64)>) -> Vec<Spent> {
+    bills.sort_by_key(|(time, _)| *time);
+    let (mut steps, mut cost_usd) = (Vec::new(), 0.0);
+    for step in bills.chunks(bills.len().div_ceil(SPENDING_STEPS).max(1)) {
+        cost_usd += step.iter().map(|(_, dollars)| dollars).sum::<f64>();
+        steps.push(Spent { time: step[step.len() - 1].0, cost_usd });
+    }
+    steps
 }
 
 /// If the event at `at` is a merge.

@@ -74,6 +74,11 @@ impl Settings {
         self.executor.as_ref().is_some_and(|executor| executor.runs_agents)
     }
 
+    /// Set-up can run an agent's code, which an executor is to keep off this machine.
+    pub fn may_set_up_here(&self) -> bool {
+        self.executor.as_ref().is_none_or(|executor| executor.sets_up_here)
+    }
+
     /// Whether the remote's branch is the base, and not the local one.
     pub fn follows_remote(&self) -> bool {
         self.merge.pushes || self.opens_requests()

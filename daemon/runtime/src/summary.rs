@@ -20,6 +20,7 @@ pub fn of(state: &State) -> Summary {
         record.delivery.approved().is_some() && !record.was_claimed_by_run() && state.active_run().is_none()
     };
     let waiting = with(Status::Review).filter(|record| record.delivery.is_waiting() || is_left_behind(record));
+    let waiting = waiting.chain(with(Status::Review).filter(|record| record.is_imported_without_work()));
     let mut attention: Vec<_> = of_the_run(state, work_is_left)
         .chain(with(Status::Devreview).chain(waiting).map(asking))
         .take(ATTENTION_ITEMS)
@@ -99,9 +100,17 @@ fn asking(record: &Record) -> Attention {
         let verbs = ["show", "approve", "edit"].map(|verb| format!("devrag task {verb} {id}"));
         return about(record, verbs.into_iter().chain([format!("devrag task answer {id} TEXT")]).collect());
     }
+    if record.status == Status::Review && record.is_imported_without_work() {
+        let commands = ["branch {} NAME", "transition {} todo --reason TEXT", "close {} --reason TEXT"];
+        let commands = commands.map(|words| format!("devrag task {}", words.replace("{}", &id.to_string())));
+        return Attention {
+            reason: "it was imported in review, without its work".into(),
+            ..about(record, commands.into())
+        };
+    }
     let flags = record.open_flags().map(|flag| flag.name.clone()).reduce(|names, name| names + "," + &name);
     let accept = flags.map(|names| format!(" --accept {names} --reason TEXT")).unwrap_or_default();
-    let approve = (record.delivery.submitted().is_some()).then(|| format!("devrag task approve {id}{accept}"));
+    let approve = record.awaits_approval().then(|| format!("devrag task approve {id}{accept}"));
     let answer = (record.status == Status::Devreview && !record.delivery.is_waiting())
         .then(|| format!("devrag task answer {id} TEXT"));
     let is_needless = record.reason.as_ref().is_some_and(|reason| reason.starts_with(NOTHING_TO_CHANGE));

@@ -13,7 +13,7 @@ use crate::TaskId;
 #[serde(deny_unknown_fields)]
 pub struct Import {
     /// A TOML plan, a folder of Markdown tasks (devrag's or Backlog.md's), beads JSONL, rauf's backlog.json,
-    /// Task Master's tasks.json, or what `export` wrote
+    /// Task Master's tasks.json, ralph's prd.json, spec-kit's or Kiro's tasks.md, or what `export` wrote
     pub path: PathBuf,
     /// Change nothing, and also show which tasks could run in parallel
     #[arg(long)]

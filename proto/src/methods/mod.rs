@@ -66,6 +66,7 @@ methods! {
     write "task.create"        TaskCreate       -> TaskReply;
     read  "task.show"          TaskShow         -> TaskDetail;
     read  "task.list"          TaskList         -> TaskPage;
+    read  "task.graph"         TaskGraph        -> Neighbourhood;
     write "task.update"        TaskUpdate       -> TaskReply;
     write "task.assign"        TaskAssign       -> TaskReply;
     write "task.comment"       TaskComment      -> TaskReply;

@@ -26,9 +26,19 @@ pub struct Reported {
     pub attention: Vec<Attention>,
     /// Of all agents in that time, whether or not their work landed.
     pub usage: Usage,
+    /// How the dollars in `usage` grew, in at most 200 steps.
+    #[serde(default)]
+    pub spending: Vec<Spent>,
     pub counts: Counts,
     /// The active run, or else the last one.
     pub run: Option<Run>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Spent {
+    pub time: Time,
+    /// The sum up to then.
+    pub cost_usd: f64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

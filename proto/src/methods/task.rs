@@ -77,6 +77,45 @@ pub struct TaskDetail {
     pub task: Task,
     /// The task's events, oldest first.
     pub changelog: Vec<Event>,
+    /// The tasks that need it.
+    #[serde(default)]
+    pub needed_by: Vec<TaskId>,
+    /// It waits with work or a document that `task.approve` would take as it is.
+    #[serde(default)]
+    pub awaits_approval: bool,
+}
+
+/// Show the tasks around one, or around those that a search finds, or else around the work in hand
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct TaskGraph {
+    pub id: Option<TaskId>,
+    /// As for `task.list`.
+    pub search: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Neighbourhood {
+    /// At most 150, the nearest first.
+    pub tasks: Vec<Neighbour>,
+    /// How many tasks the search finds, or else how many there are.
+    pub total: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Neighbour {
+    pub id: TaskId,
+    pub title: Title,
+    pub status: Status,
+    /// It was asked for, by id or by the search.
+    pub is_match: bool,
+    /// Those that are shown, as for `subtasks`.
+    pub needs: Vec<TaskId>,
+    pub subtasks: Vec<TaskId>,
+    /// How many of its needs and subtasks are not shown.
+    pub hidden_before: usize,
+    /// How many are not shown of the tasks that need it, and its parent.
+    pub hidden_after: usize,
 }
 
 /// List tasks, by priority and then id
@@ -101,7 +140,7 @@ pub struct TaskList {
     /// Only those that can be claimed now
     #[arg(long)]
     pub ready: bool,
-    /// Only those with this id, or this text in title, body or criteria, in any letter case
+    /// Only those with this id, or with all these words in title, body, criteria, labels or imported id
     #[arg(long, value_name = "TEXT")]
     pub search: Option<String>,
     /// At most this many; 0 is all [default: 50]

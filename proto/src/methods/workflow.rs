@@ -100,6 +100,10 @@ pub struct TaskDiff {
     /// Show it as it was after an attempt, counting those that changed something from 1
     #[arg(long, value_name = "N")]
     pub attempt: Option<NonZeroU32>,
+    /// A commit whose text the caller has; if that is still the one, the text is left empty
+    #[arg(skip)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub known: Option<CommitId>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -139,7 +143,7 @@ pub struct TaskApprove {
     #[arg(long, value_name = "FINDING", value_delimiter = ',')]
     #[serde(default)]
     pub accept: Vec<String>,
-    /// Why you accept them
+    /// Why you accept them; with none, a comment on the task
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub reason: Option<String>,
 }

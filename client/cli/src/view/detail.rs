@@ -1,13 +1,13 @@
 //! One task in full: `task show`.
 
 use devrag_proto::methods::{Diff, TaskDetail};
-use devrag_proto::{CommitId, DocumentStanding, Evidence, Kind, Severity, Stage, Task, Verdict};
+use devrag_proto::{CommitId, DocumentStanding, Evidence, Kind, Severity, Stage, Task, TaskId, Verdict};
 
 use super::task::{lease, remark};
 use super::{date_and_time, document, event, fact, listed, status};
 use crate::page::{Page, Span, accent, bad, dim, good, plain, strong, warn};
 
-pub fn show(page: &mut Page, TaskDetail { task, changelog }: &TaskDetail) {
+pub fn show(page: &mut Page, TaskDetail { task, changelog, needed_by, .. }: &TaskDetail) {
     page.line([strong(format_args!("{}  {}", task.id, task.title))]);
     let remark = Some(remark(task)).filter(|remark| !remark.is_empty() && *remark != task.kind.to_string());
     let traits = [
@@ -20,7 +20,7 @@ pub fn show(page: &mut Page, TaskDetail { task, changelog }: &TaskDetail) {
     let traits = traits.into_iter().flatten().map(|word| dim(format_args!(" · {word}")));
     page.line([status(task.status)].into_iter().chain(traits));
     page.gap();
-    page.table(facts(task));
+    page.table(facts(task, needed_by));
 
     let paragraph =
         |text: &Option<String>| text.as_ref().filter(|text| !text.trim().is_empty()).map(|t| vec![plain(t)]);
@@ -36,12 +36,10 @@ pub fn show(page: &mut Page, TaskDetail { task, changelog }: &TaskDetail) {
         "Lessons to keep if it lands",
         task.lessons.iter().filter(|_| task.status.is_open()).map(|text| vec![plain(text)]),
     );
-    // A failed attempt's reason quotes the findings that follow.
-    let findings = task.evidence.iter().flat_map(|evidence| &evidence.findings);
-    let reason = task
-        .reason
-        .clone()
-        .map(|text| findings.fold(text, |text, it| text.replace(&it.to_string(), &format!("[{}]", it.name))));
+    // A failed attempt's reason quotes the findings that follow, and one of those can hold a whole test run.
+    let findings = task.evidence.iter().flat_map(|evidence| &evidence.findings).map(ToString::to_string);
+    let shorten = |text: String, finding: String| text.replace(&finding, finding.lines().next().unwrap_or_default());
+    let reason = task.reason.clone().map(|text| findings.fold(text, shorten));
     page.section("Reason", paragraph(&reason).filter(|_| task.merged.is_none()));
     page.section("Evidence", task.evidence.iter().flat_map(evidence));
     page.section(
@@ -51,7 +49,7 @@ pub fn show(page: &mut Page, TaskDetail { task, changelog }: &TaskDetail) {
 }
 
 /// Those that have a value.
-fn facts(task: &Task) -> impl Iterator<Item = Vec<Span>> {
+fn facts(task: &Task, needed_by: &[TaskId]) -> impl Iterator<Item = Vec<Span>> {
     let need = |id| if task.waits_for.contains(id) { format!("{id} (not done)") } else { format!("{id}") };
     let attempt = task.attempt.as_ref().map(|it| format!("{}, {}, on worker {}", it.number, it.phase, it.slot));
     let proof = match task.evidence.as_ref().and_then(|evidence| evidence.batch_head.as_ref()) {
@@ -69,6 +67,7 @@ fn facts(task: &Task) -> impl Iterator<Item = Vec<Span>> {
         ("Parent", listed(task.parent)),
         ("Subtasks", listed(&task.subtasks)),
         ("Needs", listed(task.needs.iter().map(need))),
+        ("Needed by", listed(needed_by)),
         ("Assignee", task.assignee.clone()),
         ("Lease", task.lease.as_ref().map(lease)),
         ("Attempt", attempt),

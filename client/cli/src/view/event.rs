@@ -155,7 +155,7 @@ fn moved(transition: &Transition) -> Wording<'static> {
         Edge::Revert => say!(bad, "Blocked"),
         Edge::Validate => say!(plain, "Its tests are approved, and frozen"),
         Edge::Escalate => say!(warn, "Needs a human"),
-        Edge::Answer => say!(plain, "Answered"),
+        Edge::Answer => say!(plain, "Back to a worker"),
         Edge::Block => say!(bad, "Blocked"),
         Edge::Unblock => say!(plain, "Unblocked"),
         Edge::Cancel => say!(plain, "Cancelled"),

@@ -128,18 +128,20 @@ pub(super) fn test_run(TestRun { purpose, task, commit, command, started_at }: &
 }
 
 pub(super) fn attention(item: &Attention) -> Vec<Vec<Span>> {
-    /// A reason can hold a whole test run; `task show` has the rest.
-    const REASON_LINES: usize = 6;
+    /// A reason can hold a whole test run, whose end says the most; `task show` has the rest.
+    const FIRST_LINES: usize = 2;
+    const LAST_LINES: usize = 5;
 
     let Attention { task, title, status, reason, commands } = item;
     let mut texts = Vec::new();
     if let (Some(title), Some(status)) = (title, status) {
         texts.push(strong(format_args!("{title} ({status})")));
     }
-    let shown = if task.is_some() { REASON_LINES } else { usize::MAX };
-    let mut lines = reason.trim().lines();
-    texts.extend(lines.by_ref().take(shown).map(plain));
-    texts.extend(lines.next().map(|_| dim("…")));
+    let mut lines: Vec<_> = reason.trim().lines().map(plain).collect();
+    if task.is_some() && lines.len() > FIRST_LINES + LAST_LINES + 1 {
+        lines.splice(FIRST_LINES..lines.len() - LAST_LINES, [dim("…")]);
+    }
+    texts.extend(lines);
     texts.extend(commands.iter().map(|command| accent(format_args!("$ {command}"))));
 
     let mut label = Some(warn(listed(task).unwrap_or_else(|| "Run".into())));

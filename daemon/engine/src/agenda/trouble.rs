@@ -51,8 +51,8 @@ fn run_troubled(planner: &mut Planner, job: Job, is_wanted: bool, usage: Usage, 
         };
     }
     match (owner, task.map(|task| (task, planner.state()[task].status))) {
-        (Owner::Task, Some((task, Status::Review))) => moves::escalate(planner, task, error.message),
-        (Owner::Task, Some((task, Status::InProgress))) if planner.state()[task].is_held_by_run() => {
+        (Owner::Task | Owner::Executor, Some((task, Status::Review))) => moves::escalate(planner, task, error.message),
+        (Owner::Task | Owner::Executor, Some((task, Status::InProgress))) if planner.state()[task].is_held_by_run() => {
             moves::escalate(planner, task, error.message);
         }
         (Owner::Task | Owner::Committer, Some((task, _))) => {

@@ -96,7 +96,12 @@ impl Import<'_> {
         }
         (draft.now, draft.actor.name) = (imported_at, importer);
         self.tally.created += 1;
+        item.warnings.iter().for_each(|what| self.warn(item, id, what));
         Ok(id)
+    }
+
+    fn warn(&mut self, item: &Item, id: TaskId, what: &str) {
+        self.tally.warnings.push(item.says(format_args!("{what} (it is {id}, {})", self.draft.state[id].status)));
     }
 
     /// Brings a known task in line, but for the links that it lacks. Returns whether it was changed.
@@ -192,7 +197,7 @@ impl Import<'_> {
             linked => return linked,
         };
         let items = &self.plan.items;
-        self.tally.warnings.push(items[at].says(format_args!("{link} {} is dropped: {why}", items[other].origin.key)));
+        self.warn(&items[at], self.ids[at], &format!("{link} {} is dropped: {why}", items[other].origin.key));
         Ok(())
     }
 

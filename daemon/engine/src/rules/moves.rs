@@ -174,6 +174,9 @@ impl Draft {
         if edge == Edge::Approve && self.state[id].lacks_a_document() {
             return Err(Refusal::NoProposal(id));
         }
+        if edge == Edge::Approve && self.state[id].is_imported_without_work() {
+            return Err(Refusal::ImportedWithoutWork(id));
+        }
         if edge == Edge::Approve && self.state[id].spec.tdd {
             return Err(Refusal::TestsFirst(id));
         }

@@ -196,6 +196,12 @@ impl State {
             }
             _ => {}
         }
+        // Also after its end, when a human approves what it has left for them.
+        if let (Change::MergeFinished { .. }, Some(run)) = (&event.change, &mut self.run) {
+            Arc::make_mut(run).merged += 1;
+            self.merged.extend(event.task);
+            self.merged = self.merged.skip(self.merged.len().saturating_sub(MERGES_NAMED));
+        }
         let elapsed = event.time.since(self.time);
         let is_steered = event.task.and_then(|id| self.get(id).ok()?.agent.running()).is_some_and(|it| it.is_steered);
         let unfinished = self.run.as_mut().filter(|run| run.end.as_ref().is_none_or(RunEnd::is_unfinished));
@@ -209,11 +215,6 @@ impl State {
             Change::RemoteLost { reason } => run.outage = Some(reason.clone()),
             Change::RemoteBack => run.outage = None,
             Change::RunFinished { end, .. } => (run.end, run.outage) = (Some(end.clone()), None),
-            Change::MergeFinished { .. } => {
-                run.merged += 1;
-                self.merged.extend(event.task);
-                self.merged = self.merged.skip(self.merged.len().saturating_sub(MERGES_NAMED));
-            }
             Change::AttemptFinished { phase, outcome, usage, .. } => {
                 run.usage += *usage;
                 let is_free = is_steered || matches!(outcome, AttemptEnd::Limit | AttemptEnd::Denied);

@@ -9,6 +9,7 @@ mod graph;
 mod index;
 mod lessons;
 mod links;
+mod neighbourhood;
 mod pipeline;
 mod query;
 mod record;

@@ -113,6 +113,22 @@ impl Record {
         }
     }
 
+    /// Nobody has claimed it here, so whatever was to be reviewed has stayed where it came from.
+    pub fn is_imported_without_work(&self) -> bool {
+        self.origin.is_some() && self.holder.is_none() && self.work.branch.is_none()
+    }
+
+    /// It waits with something that an approval would accept as it is.
+    pub fn awaits_approval(&self) -> bool {
+        let has_work = match self.work.branch {
+            Some(_) => self.delivery.submitted().is_some(),
+            None => self.status == Status::Review && !self.is_imported_without_work() && !self.lacks_a_document(),
+        };
+        matches!(self.status, Status::Review | Status::Devreview)
+            && self.delivery.queued().is_none()
+            && (self.proposed().is_some() || has_work)
+    }
+
     /// The flagged findings that nobody has accepted yet.
     pub fn open_flags(&self) -> impl Iterator<Item = &Finding> {
         let flags = self.work.evidence.iter().flat_map(|evidence| evidence.flags());

@@ -6,13 +6,21 @@ use devrag_engine::Remark;
 use devrag_proto::Status;
 use serde_json::Value;
 
+use super::backlog_config::Columns;
 use super::{Record, criteria_in};
 use crate::compile::{Intake, Link};
 use crate::fields::{Fields, as_time};
 
 const FOLDERS: [&str; 6] = ["tasks", "completed", "drafts", "docs", "decisions", "milestones"];
 
-pub fn read(front: Value, text: &str, path: &Path, file: &str, source: &str, intake: &mut Intake) {
+pub fn read(
+    front: Value,
+    text: &str,
+    (path, file): (&Path, &str),
+    source: &str,
+    columns: &Columns,
+    intake: &mut Intake,
+) {
     // The nearest of its own folders decides, wherever the import began.
     let folders =
         path.iter().rev().skip(1).take(file.split('/').count()).map(|part| part.to_string_lossy().to_lowercase());
@@ -28,6 +36,7 @@ pub fn read(front: Value, text: &str, path: &Path, file: &str, source: &str, int
     let status = record
         .fields
         .word("status")
+        .map(|status| columns.translate(status))
         .filter(|_| !is_in(&["completed"]))
         .or(is_in(&["completed"]).then(|| "done".into()));
     record.status(status, None);

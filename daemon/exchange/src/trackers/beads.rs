@@ -91,8 +91,15 @@ fn link(record: &mut Record) {
         let target = bare.or_else(|| fields.word("dependsonid")).or_else(|| fields.word("id")).unwrap_or_default();
         let kind = fields.word("type").or_else(|| fields.word("dependencytype")).unwrap_or_else(|| "blocks".into());
         match folded(&kind).as_str() {
-            "blocks" | "blockedby" | "dependson" | "needs" | "requires" | "waitsfor" | "conditionalblocks" => {
+            "blocks" | "blockedby" | "dependson" | "needs" | "requires" | "waitsfor" => {
                 record.entry.needs.push(target.into())
+            }
+            // A need is met by a success, which is just when this must not run.
+            "conditionalblocks" => {
+                record.warn(format_args!("it is to run only if {target} fails, which a human must judge"));
+                record.set_aside(format!("it is to run only if {target} fails"));
+                record.entry.is_shelved |= record.entry.item.status.is_open();
+                others += &format!("- {kind}: {target}\n");
             }
             "parentchild" | "parent" | "childof" if record.entry.parent.as_ref().is_none_or(|it| it.name == target) => {
                 record.entry.parent = Some(target.into());

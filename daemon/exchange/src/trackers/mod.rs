@@ -1,13 +1,17 @@
 //! Other trackers' files. Each reader names its fields, and what they mean is decided here, once.
 
+pub mod backlog_config;
 pub mod backlog_md;
 pub mod beads;
+mod ralph;
 mod rauf;
+mod sequence;
+pub mod task_list;
 mod task_master;
 
 use devrag_engine::Item;
 use devrag_proto::{Kind, Origin, Priority, Spec, Status, limits};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::compile::{Entry, Intake, NO_TITLE};
 use super::fields::{Fields, as_text, folded};
@@ -21,14 +25,23 @@ pub fn read_json(text: &str, file: &str, source: &str, intake: &mut Intake) -> R
         |error: serde_json::Error| ExchangeError::Malformed(format!("{file}:{}: {}", error.line(), json_fault(&error)));
     match text.parse().map_err(broken)? {
         Value::Array(tasks) if tasks.iter().any(|task| task["subtasks"].is_array()) => {
-            task_master::read(serde_json::json!({"tasks": tasks}), file, source, intake)
+            task_master::read(json!({"tasks": tasks}), file, source, intake)
+        }
+        Value::Array(stories) if stories.iter().any(|story| story["passes"].is_boolean()) => {
+            ralph::read(Fields::of(json!({"stories": stories})), file, source, intake)
         }
         // As `bd list --json` prints them.
-        Value::Array(records) => {
+        Value::Array(records)
+            if records.iter().any(|record| Fields::of(record.clone()).has("id")) || records.is_empty() =>
+        {
             (1..).zip(records).for_each(|(at, it)| beads::read(it, format!("{file} #{at}"), intake))
         }
         whole if has_list(&whole, "items") => rauf::read(Fields::of(whole), file, source, intake),
-        whole => task_master::read(whole, file, source, intake),
+        whole if ralph::LISTS.iter().any(|name| has_list(&whole, name)) => {
+            ralph::read(Fields::of(whole), file, source, intake)
+        }
+        whole if task_master::is_one(&whole) => task_master::read(whole, file, source, intake),
+        _ => return Err(ExchangeError::UnknownFormat(file.to_owned())),
     }
     Ok(())
 }
@@ -65,7 +78,7 @@ impl<'a> Record<'a> {
     }
 
     fn warn(&mut self, what: impl std::fmt::Display) {
-        self.intake.warnings.push(self.entry.item.says(what));
+        self.entry.item.warnings.push(what.to_string());
     }
 
     fn section(&mut self, heading: &str, text: &str) {
@@ -97,27 +110,18 @@ impl<'a> Record<'a> {
     /// A status that we do not know may mean anything, so no agent is set to work on it.
     fn status(&mut self, word: Option<String>, reason: Option<String>) {
         let word = word.unwrap_or_default();
-        let (status, because) = match folded(&word).as_str() {
-            "" | "open" | "todo" | "pending" | "ready" | "new" => (Status::Todo, None),
-            "inprogress" | "doing" | "hooked" | "started" | "wip" => {
-                self.warn(format_args!("it was {word}, and arrives as todo because nobody holds it here"));
-                (Status::Todo, None)
+        let status = match meaning_of(&word) {
+            Some(Status::InProgress) => {
+                self.warn(format_args!("it was {word}, and nobody holds it here"));
+                Status::Todo
             }
-            "done" | "closed" | "complete" | "completed" | "finished" | "resolved" | "fixed" | "merged" | "shipped" => {
-                (Status::Done, None)
-            }
-            "cancelled" | "canceled" | "tombstone" | "deleted" | "wontdo" | "wontfix" | "duplicate" => {
-                (Status::Cancelled, Some(&word))
-            }
-            "review" | "inreview" => (Status::Devreview, Some(&word)),
-            "blocked" | "deferred" | "pinned" | "draft" | "onhold" | "icebox" | "backlog" => {
-                (Status::Blocked, Some(&word))
-            }
-            _ => {
-                self.warn(format_args!("its status {word:?} is unknown, so it arrives blocked"));
-                (Status::Blocked, Some(&word))
+            Some(status) => status,
+            None => {
+                self.warn(format_args!("its status {word:?} is unknown"));
+                Status::Blocked
             }
         };
+        let because = Some(word).filter(|_| !matches!(status, Status::Todo | Status::Done));
         self.entry.item.status = status;
         self.entry.is_shelved = matches!(status, Status::Blocked | Status::Cancelled);
         self.entry.item.reason = reason.or(because.map(|word| format!("its status was {word:?} where it came from")));
@@ -167,6 +171,21 @@ impl<'a> Record<'a> {
     }
 }
 
+fn meaning_of(status: &str) -> Option<Status> {
+    Some(match folded(status).as_str() {
+        "" if !status.trim().is_empty() => return None,
+        "" | "open" | "todo" | "pending" | "ready" | "new" => Status::Todo,
+        "inprogress" | "doing" | "hooked" | "started" | "wip" => Status::InProgress,
+        "done" | "closed" | "complete" | "completed" | "finished" | "resolved" | "fixed" | "merged" | "shipped" => {
+            Status::Done
+        }
+        "cancelled" | "canceled" | "tombstone" | "deleted" | "wontdo" | "wontfix" | "duplicate" => Status::Cancelled,
+        "review" | "inreview" => Status::Devreview,
+        "blocked" | "deferred" | "pinned" | "draft" | "onhold" | "icebox" | "backlog" => Status::Blocked,
+        _ => return None,
+    })
+}
+
 /// The items of a Markdown list, without their checkboxes and numbers, and the text around it. With no list, each
 /// line is an item.
 fn criteria_in(text: &str) -> (Vec<String>, String) {
@@ -193,5 +212,5 @@ fn criteria_in(text: &str) -> (Vec<String>, String) {
 }
 
 fn has_list(object: &Value, name: &str) -> bool {
-    object.as_object().into_iter().flatten().any(|(key, value)| key.eq_ignore_ascii_case(name) && value.is_array())
+    object.as_object().into_iter().flatten().any(|(key, value)| folded(key) == name && value.is_array())
 }

@@ -32,8 +32,7 @@ impl Place<'_> {
         let socket = folder.path().join("devragd.sock");
         let saver = Mutex::new(Saver::new(workspace, terms, replies)?);
         let listener = UnixListener::bind(&socket)?;
-        // One that fails now is tried again, and only the last must succeed.
-        let save = || _ = saver.lock().save(false);
+        let save = || saver.lock().save();
         let switchboard = Switchboard::new(listener, calls, replies, secrets, &save);
         let mut output = Output { replies, streams: [0, 1].map(|_| MaskedStream::new(secrets.clone())) };
 
@@ -55,7 +54,7 @@ impl Place<'_> {
             let rest = output.streams[stream as usize].finish();
             output.send(stream, rest);
         }
-        saver.lock().save(true)?;
+        saver.lock().save_last()?;
         Ok(ending)
     }
 }

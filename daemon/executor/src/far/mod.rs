@@ -11,6 +11,7 @@ mod saves;
 
 use std::io::{self, BufReader, Write};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -31,12 +32,16 @@ const FAREWELL_TIME: Duration = Duration::from_secs(5);
 
 pub fn run(env: Env, silence: Duration) -> io::Result<()> {
     let pod = PodLock::take(&env)?;
+    // As from `docker stop`, or at Slurm's time limit.
+    let is_told_to_leave = Arc::new(AtomicBool::new(false));
+    signal_hook::flag::register(signal_hook::consts::SIGTERM, Arc::clone(&is_told_to_leave))?;
     // A banner may lack its last line break.
     io::stdout().write_all(format!("\n{GREETING}{}\n", version()).as_bytes())?;
     let channel = Channel::new(BufReader::with_capacity(64 << 10, io::stdin()), io::stdout(), silence);
     let mut runner = Runner { env, station: None, delivery: None, job: None, replies: channel.sender.clone() };
     while let Ok(order) = channel.receive(TICK)
         && !pod.as_ref().is_some_and(PodLock::must_leave)
+        && !is_told_to_leave.load(Ordering::Relaxed)
     {
         if let Some(Err(error)) = order.map(|order| runner.obey(order)) {
             _ = runner.replies.send(&Reply::Failed(error.into()));

@@ -1,6 +1,6 @@
 //! Sending an agent's files back: each time, only those that have changed since the last.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -9,11 +9,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use devrag_git::TreeId;
-use devrag_jobs::{JobError, Result, Workspace};
+use devrag_jobs::{JobError, Result, Withheld, Workspace};
 use devrag_proto::CommitId;
 
 use crate::channel::Sender;
-use crate::protocol::{Bytes, CHUNK_BYTES, FileState, Reply, Save, Terms};
+use crate::protocol::{Bytes, CHUNK_BYTES, FileState, LeftOut, MAX_BYTES, MAX_FILES, Reply, Save, Terms};
 
 /// A file that is younger may change again within the same tick of the file system's clock.
 const SETTLED: Duration = Duration::from_secs(2);
@@ -44,31 +44,84 @@ impl<'a> Saver<'a> {
         Ok(Self { workspace, replies, given: git.tree_of(&start)?, public, start, sent: HashMap::new() })
     }
 
-    pub fn save(&mut self, has_ended: bool) -> Result<()> {
+    /// While the agent works. What fails now is tried again.
+    pub fn save(&mut self) {
+        if let Err(error) = self.send_changes(false) {
+            _ = self.send(&Reply::Saved(Save { visit: None, left_out: Some(error.to_string().into()) }));
+        }
+    }
+
+    /// Once it has ended. What cannot go back is set aside here, since the checkout is soon used again.
+    pub fn save_last(&mut self) -> Result<()> {
         let checkout = &self.workspace.checkout;
-        let changed = match self.workspace.changed_files(&self.public) {
-            Err(_) if has_ended => {
-                checkout.repair(&self.given)?;
-                self.workspace.changed_files(&self.public)?
+        let sent = self.send_changes(true).or_else(|_| {
+            checkout.repair(&self.given)?;
+            self.send_changes(true)
+        });
+        match sent {
+            Err(error) if !matches!(error, JobError::Lost(_)) => {
+                let shelf = checkout.set_all_aside()?;
+                let message = format!("{error}\nThe attempt's files are kept in {} on the executor.", shelf.display());
+                self.send(&Reply::Saved(Save { visit: None, left_out: Some(message.into()) }))
             }
-            changed => changed?,
-        };
-        let Some((files, withheld)) = changed else {
-            let left_out = Some("its checkout was deleted during the attempt".to_owned());
+            sent => sent,
+        }
+    }
+
+    fn send_changes(&mut self, has_ended: bool) -> Result<()> {
+        let checkout = &self.workspace.checkout;
+        let Some((files, withheld)) = self.workspace.changed_files(&self.public)? else {
+            let left_out = Some("its checkout was deleted during the attempt".to_owned().into());
             return self.send(&Reply::Saved(Save { visit: None, left_out }));
         };
+        if files.len() > MAX_FILES {
+            return Err(
+                io::Error::other(format!("more than {MAX_FILES} files have changed; should Git ignore some?")).into()
+            );
+        }
+        let needs_human =
+            withheld.iter().any(|(_, why)| matches!(why, Withheld::EditedSubmodule | Withheld::MovedSubmodule));
+        let mut withheld: BTreeMap<_, _> = withheld.into_iter().map(|(path, why)| (path, why.to_string())).collect();
+        withheld.extend(self.unfit(&files));
+        let mut lines: Vec<_> =
+            withheld.iter().take(PATHS_NAMED).map(|(path, why)| format!("{}: {why}", path.display())).collect();
         // One that was sent and is no change now has been put back, or removed.
-        let mut paths: BTreeSet<PathBuf> = self.sent.keys().cloned().chain(files).collect();
-        for (path, _) in &withheld {
-            paths.remove(path);
+        let mut paths: BTreeSet<_> = files.into_iter().filter(|path| !withheld.contains_key(path)).collect();
+        paths.extend(self.sent.keys().filter(|path| has_ended || !withheld.contains_key(*path)).cloned());
+        if has_ended && !withheld.is_empty() {
+            let shelf = checkout.new_shelf()?;
+            checkout.set_aside(&withheld.into_keys().collect::<Vec<_>>(), &shelf)?;
+            lines.push(format!(
+                "That is left out of the task's change, and kept in {} on the executor.",
+                shelf.display()
+            ));
         }
         for path in paths {
             self.send_if_changed(path)?;
         }
-        let reasons: Vec<_> =
-            withheld.iter().take(PATHS_NAMED).map(|(path, why)| format!("{}: {why}", path.display())).collect();
-        let left_out = (!reasons.is_empty()).then(|| reasons.join("\n"));
+        let left_out = (!lines.is_empty()).then(|| LeftOut { message: lines.join("\n"), needs_human });
         self.send(&Reply::Saved(Save { visit: checkout.last_visit(&self.start), left_out }))
+    }
+
+    /// Those that cannot be read, and the largest, for as long as all together are too large.
+    fn unfit(&self, files: &[PathBuf]) -> Vec<(PathBuf, String)> {
+        let size_of =
+            |path: &PathBuf| self.workspace.path().join(path).symlink_metadata().ok().filter(|it| it.is_file());
+        let mut sized: Vec<_> = files.iter().filter_map(|path| Some((size_of(path)?.len(), path))).collect();
+        sized.sort();
+        let (mut unfit, mut bytes) = (Vec::new(), 0);
+        for (size, path) in sized {
+            bytes += size;
+            if bytes > MAX_BYTES as u64 {
+                unfit.push((
+                    path.clone(),
+                    format!("with it, the change has more than {MAX_BYTES} bytes; should Git ignore it?"),
+                ));
+            } else if let Err(error) = File::open(self.workspace.path().join(path)) {
+                unfit.push((path.clone(), error.to_string()));
+            }
+        }
+        unfit
     }
 
     fn send_if_changed(&mut self, path: PathBuf) -> Result<()> {

@@ -11,7 +11,7 @@ use super::pool::Lease;
 use super::relay::Relay;
 use super::returned::Returned;
 use crate::channel::Gone;
-use crate::protocol::{Bytes, Order, Reply};
+use crate::protocol::{Bytes, LeftOut, Order, Reply};
 
 /// A runner whose checkout is ready.
 pub struct AgentSeat {
@@ -20,14 +20,15 @@ pub struct AgentSeat {
 }
 
 impl AgentSeat {
-    /// `hold` is kept while files are written here. Also says why some of the work is left out, if any is.
+    /// `hold` is kept while files are written here, and while `note` is told what a save has left out.
     pub fn run<Guard>(
         mut self,
         job: &AgentJob,
         workspace: &Workspace,
         (relay, hold): (&Relay, impl Fn() -> Guard),
+        mut note: impl FnMut(Option<LeftOut>) -> Result<()>,
         watcher: &mut dyn Watcher,
-    ) -> Result<(Ending, Option<String>)> {
+    ) -> Result<Ending> {
         let (runner, cancel) = (&mut *self.runner, &workspace.settings().cancel);
         let (mut returned, mut left_out) = (Returned::default(), None);
         runner.begin(&Order::Agent { job: Box::new(job.clone()), save_interval: self.save_interval }, job.timeout)?;
@@ -45,7 +46,10 @@ impl AgentSeat {
                 Some(Reply::Chunk(Bytes(bytes))) => returned.add_chunk(&bytes),
                 Some(Reply::Saved(save)) => {
                     let _held = hold();
-                    left_out = returned.apply(workspace, save)?;
+                    let earlier = std::mem::replace(&mut left_out, returned.apply(workspace, save)?);
+                    if earlier.is_some() || left_out.is_some() {
+                        note(left_out.clone())?;
+                    }
                     Ok(())
                 }
                 Some(Reply::Call { call, line }) => {
@@ -57,7 +61,8 @@ impl AgentSeat {
             };
             // The runner is not sound, so it is closed, and that ends the agent.
             if let Err(why) = taken {
-                return Ok((Ending::Exited(1), Some(why)));
+                let _held = hold();
+                return note(Some(why.into())).map(|()| Ending::Exited(1));
             }
         };
         let ending = match ending {
@@ -70,6 +75,6 @@ impl AgentSeat {
             }
         };
         runner.is_sound = true;
-        Ok((ending, left_out))
+        Ok(ending)
     }
 }

@@ -53,7 +53,8 @@ impl Executor {
         let base = head.base.clone().or(head.shows_refs.then(|| self.base.clone()));
         let commits: Vec<_> = [&head.commit].into_iter().chain(base.iter().map(|(_, tip)| tip)).cloned().collect();
         let mut runner = self.runners.take(&self.recipe, purpose, &jobs.cancel)?;
-        objects::send(&mut runner, &jobs.git, &commits, &jobs.cancel)?;
+        let sides = head.conflicts.iter().flat_map(|conflicts| conflicts.objects());
+        objects::send(&mut runner, &jobs.git, &commits.into_iter().chain(sides).collect::<Vec<_>>(), &jobs.cancel)?;
         let terms = Terms {
             env: self.sent(if purpose == Purpose::Agents { &self.agents_env } else { &jobs.env }),
             keys: self.keys.clone(),
@@ -65,6 +66,7 @@ impl Executor {
             commit: head.commit.clone(),
             branch: head.branch.clone(),
             base,
+            conflicts: head.conflicts.clone(),
         };
         Ok((runner, terms))
     }
@@ -96,7 +98,7 @@ impl Executor {
 
 impl Elsewhere for Executor {
     fn identity(&self) -> String {
-        format!("{:?}", (&self.recipe.settings.launcher, &self.recipe.settings.env))
+        format!("{} {:?}", self.recipe.destination(), self.recipe.settings.env)
     }
 
     fn run(&self, jobs: &JobSettings, job: &TestJob) -> Result<Run> {

@@ -60,7 +60,7 @@ pub struct Lease {
 
 impl Runners {
     pub(super) fn take(&self, recipe: &Recipe, purpose: Purpose, cancel: &Cancel) -> Result<Lease> {
-        let kind = (purpose, format!("{:?}", (&recipe.settings.launcher, recipe.settings.silence)));
+        let kind = (purpose, format!("{} {:?}", recipe.destination(), recipe.settings.silence));
         let (mut pool, changed) = (self.0.0.lock(), &self.0.1);
         pool.groups.entry(kind.clone()).or_default().waiting += 1;
         let taken = loop {

@@ -11,11 +11,9 @@ use devrag_git::disk;
 use devrag_jobs::{Result, Workspace};
 use devrag_process::Excerpt;
 
-use crate::protocol::{FileState, Save};
+use crate::protocol::{FileState, LeftOut, MAX_BYTES, MAX_FILES, Save};
 
-/// For all that one agent has changed.
-const MAX_BYTES: usize = 256 << 20;
-const MAX_FILES: usize = 100_000;
+const PATHS_NAMED: usize = 20;
 const PATH_BYTES: usize = 2048;
 const NAME_BYTES: usize = 255;
 
@@ -27,6 +25,8 @@ pub struct Returned {
     /// Of the newest version of each file so far.
     sizes: HashMap<PathBuf, usize>,
     bytes: usize,
+    /// The files that could not be written, until they come again.
+    refused: BTreeMap<PathBuf, LeftOut>,
 }
 
 impl Returned {
@@ -60,19 +60,21 @@ impl Returned {
     }
 
     /// Returns why some of the work is left out, if any is.
-    pub fn apply(&mut self, workspace: &Workspace, Save { visit, left_out }: Save) -> Result<Option<String>> {
+    pub fn apply(&mut self, workspace: &Workspace, Save { visit, left_out }: Save) -> Result<Option<LeftOut>> {
         let git = &workspace.settings().git;
         let (files, root) = (std::mem::take(&mut self.pending), workspace.path());
         self.current = None;
-        let mut left_out = left_out.map(|why| Excerpt::of(why.as_bytes()).to_string());
+        let left_out = left_out.map(|why| LeftOut { message: Excerpt::of(why.message.as_bytes()).to_string(), ..why });
         // Such files would look like a revert, or bring in what nobody has asked for.
         if visit.iter().flat_map(|visit| &visit.commits).any(|commit| !git.has_commit(commit).unwrap_or(false)) {
             self.pending = files;
             return Ok(Some(
-                "the work was done on a commit from elsewhere; do not fetch or check out another".to_owned(),
+                "the work was done on a commit from elsewhere; do not fetch or check out another".to_owned().into(),
             ));
         }
         workspace.checkout.note_visit(visit.as_ref().filter(|visit| !visit.commits.is_empty()))?;
+        self.refused.retain(|path, _| !files.contains_key(path));
+        let filtered = workspace.checkout.filtered(files.keys())?;
         // First, since a file may have become a folder.
         for (path, _) in files.iter().filter(|(_, (state, _))| *state == FileState::Removed) {
             if !path.ancestors().skip(1).any(|folder| root.join(folder).is_symlink()) {
@@ -80,12 +82,30 @@ impl Returned {
             }
         }
         for (path, (state, content)) in files.iter().filter(|(_, (state, _))| *state != FileState::Removed) {
-            match write(workspace, path, *state, content) {
-                Err(error) if is_the_files_fault(&error) => left_out = Some(format!("{}: {error}", path.display())),
-                written => written?,
-            }
+            let refusal = if filtered.contains(path) {
+                // It is in the form that Git stores, and would be filtered a second time.
+                let kept = workspace.checkout.new_shelf()?.join(path.file_name().unwrap_or_default());
+                fs::write(&kept, content)?;
+                let message =
+                    format!("it has a Git filter, which the executor lacks, so it is kept as {}", kept.display());
+                LeftOut { message, needs_human: true }
+            } else {
+                match write(workspace, path, *state, content) {
+                    Ok(()) => continue,
+                    Err(error) if is_the_files_fault(&error) => error.to_string().into(),
+                    Err(error) => return Err(error),
+                }
+            };
+            self.refused.insert(
+                path.clone(),
+                LeftOut { message: format!("{}: {}", path.display(), refusal.message), ..refusal },
+            );
         }
-        Ok(left_out)
+        let all = self.refused.values().take(PATHS_NAMED).cloned().chain(left_out);
+        Ok(all.reduce(|all, one| LeftOut {
+            message: format!("{}\n{}", all.message, one.message),
+            needs_human: all.needs_human || one.needs_human,
+        }))
     }
 }
 

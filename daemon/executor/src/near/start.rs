@@ -21,6 +21,7 @@ use crate::settings::{ExecutorSettings, Launcher};
 /// All that `executor.command` gets unasked, because `srun` takes its whole environment along.
 const FOR_THE_COMMAND: &str = "PATH HOME USER LOGNAME XDG_RUNTIME_DIR SSH_AUTH_SOCK SLURM_CONF DOCKER_HOST \
     DOCKER_CONTEXT DOCKER_CONFIG CONTAINER_HOST KUBECONFIG";
+const CHOOSING_THE_MACHINE: [&str; 5] = ["KUBECONFIG", "SLURM_CONF", "DOCKER_HOST", "DOCKER_CONTEXT", "CONTAINER_HOST"];
 const BANNER_BYTES: u64 = 64 << 10;
 /// A command that has not greeted by then is taken to be in a queue.
 const QUEUED_AFTER: Duration = Duration::from_secs(10);
@@ -70,6 +71,11 @@ impl Recipe {
         Some(Cluster { settings: settings.clone(), env: self.env.clone(), project: self.project.clone() })
     }
 
+    /// It differs between recipes that may lead to different machines.
+    pub fn destination(&self) -> String {
+        format!("{:?}", (&self.settings.launcher, CHOOSING_THE_MACHINE.map(|name| self.env.get(name))))
+    }
+
     /// With `is_patient`, it sits out an outage of up to `executor.start_secs`.
     pub fn start(&self, purpose: Purpose, start: &Start, is_patient: bool) -> Result<Runner> {
         let (began, mut pause) = (Instant::now(), Duration::from_millis(250));
@@ -80,7 +86,12 @@ impl Recipe {
                 other => return other,
             };
             if began.elapsed() + pause > patience {
-                let hint = "it needs git, and a devragd of this version, on its PATH; `devrag doctor --trial` tries it";
+                let hint = match why.contains("`kubectl ") {
+                    true => "check the kubeconfig, the pod template, and the rights that kubernetes/rbac.yaml lists",
+                    false => {
+                        "check executor.command; the far side needs git, and a devragd of this version, on its PATH"
+                    }
+                };
                 return Err(JobError::Unusable(
                     ErrorKind::ExecutorError.because(format!("no runner has started: {why}")).hint(hint),
                 ));

@@ -162,6 +162,14 @@ impl Folder {
         Ok(())
     }
 
+    pub fn filtered(&self, paths: &[PathBuf]) -> Result<HashSet<PathBuf>> {
+        let ran =
+            self.git.attempt_with(["check-attr", "-z", "--stdin", "filter"], Some(nul_separated(paths)))?.checked()?;
+        let fields: Vec<_> = ran.output.stdout.split(|byte| *byte == 0).collect();
+        let filtered = fields.chunks_exact(3).filter(|entry| !matches!(entry[2], b"unspecified" | b"unset" | b"lfs"));
+        Ok(filtered.map(|entry| std::ffi::OsStr::from_bytes(entry[0]).into()).collect())
+    }
+
     pub fn write_tree(&self) -> Result<TreeId> {
         Ok(TreeId(self.git.text(["write-tree"])?))
     }

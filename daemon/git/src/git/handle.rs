@@ -30,6 +30,9 @@ pub fn open_mirror(path: &Path, is_sha256: bool, env: &Env, lock_file: PathBuf) 
             "--object-format",
             if is_sha256 { "sha256" } else { "sha1" },
         ])?;
+        // For an agent's own commits, which stay in its checkout.
+        git.run(["config", "user.name", "devrag agent"])?;
+        git.run(["config", "user.email", "agent@devrag.invalid"])?;
         // A filter, such as that of LFS, would want the user's remote or keys.
         std::fs::write(attributes, "* -filter\n")?;
     }

@@ -1,7 +1,7 @@
 //! Taking the files of a checkout as a tree, without what may not or cannot be committed.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use devrag_git::{Changes, TreeId};
 
@@ -139,7 +139,8 @@ impl Workspace {
         for path in std::mem::take(&mut changes.files) {
             let file = self.path().join(&path);
             let is_file = self.checkout.has_file(&path) && file.symlink_metadata()?.is_file();
-            if is_file && let Some(line) = self.settings.find_secret(&fs::read(file)?, public)? {
+            let unreadable = |error: io::Error| io::Error::new(error.kind(), format!("{}: {error}", path.display()));
+            if is_file && let Some(line) = self.settings.find_secret(&fs::read(file).map_err(unreadable)?, public)? {
                 withheld.push((path, Withheld::Secret { line }));
             } else {
                 changes.files.push(path);

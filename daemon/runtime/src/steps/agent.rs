@@ -65,7 +65,10 @@ impl<'a> AgentCall<'a> {
             Phase::Plan => prompt::for_plan(&briefing, &commands, &briefing::backlog(state, record.id)),
             Phase::Research => prompt::for_research(&briefing, &commands),
             Phase::Spec => prompt::for_spec(&briefing),
-            _ => prompt::for_synthesis(&briefing, &review::change(context, record, None, sizes::DIFF)?),
+            _ => {
+                let (base, commit) = review::range(context, record, None)?;
+                prompt::for_synthesis(&briefing, &review::diff(context, base, commit, sizes::DIFF)?)
+            }
         };
         let mut end = self.launch(acquired, &prompt)?;
         // Notes need no form, so an agent's last words will do.

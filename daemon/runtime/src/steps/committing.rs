@@ -41,7 +41,7 @@ pub(super) fn commit(context: &RepoContext, git: &Repo, workspace: &Workspace, w
             return Ok(Hooked::Made(git.commit_tree(&commit)?));
         }
         // Only the agent's checkout on the executor has been set up. The hooks may need nothing of it.
-        if context.settings.runs_agents_elsewhere() {
+        if context.settings.runs_agents_elsewhere() && context.settings.may_set_up_here() {
             match workspace.reopen().set_up(commit.tree) {
                 Ok(()) | Err(JobError::Setup(_)) => {}
                 Err(other) => return Err(other.into()),
@@ -131,9 +131,9 @@ pub(super) fn try_hooks(
     let mut workspace = stage_at(context, stage);
     workspace.reset(commit.tree, &Head::detached(&commit.parents[0]))?;
     // The hooks may need nothing of it, and the tests will say whose failure that is.
-    let setup_failure = match workspace.set_up(commit.tree) {
-        Err(failure @ JobError::Setup(_)) => format!("\nBefore that, {failure}"),
-        other => other.map(|()| String::new())?,
+    let setup_failure = match context.settings.may_set_up_here().then(|| workspace.set_up(commit.tree)) {
+        Some(Err(failure @ JobError::Setup(_))) => format!("\nBefore that, {failure}"),
+        other => other.transpose().map(|_| String::new())?,
     };
     let run =
         |git: &Repo| git.with_env(&workspace.env()).run_hooks(&workspace.checkout, hooks, commit, branch.as_ref());

@@ -1,7 +1,7 @@
 //! The executor for one caller, and what `doctor` says of it.
 
 use devrag_executor::{Executor, ExecutorSettings, Launcher};
-use devrag_git::Head;
+use devrag_git::{Head, Hook};
 
 use crate::context::RepoContext;
 use crate::error::{Result, RuntimeError};
@@ -63,10 +63,14 @@ pub fn warnings(context: &RepoContext) -> Result<Vec<String>> {
     let Some(executor) = &context.settings.executor else { return Ok(Vec::new()) };
     let attributes = context.git.read_file(&context.git.tree_of(&context.base_tip()?)?, ".gitattributes")?;
     let has_filters = String::from_utf8_lossy(&attributes.unwrap_or_default()).contains("filter=");
+    let has_hooks = executor.runs_agents && context.git.has_hooks(Hook::OF_A_COMMIT)?;
+    let lacks_setup = !executor.sets_up_here && context.settings.tests.setup.is_some();
     let unset: Vec<_> = executor.env.iter().filter(|name| context.env.get(name).is_none()).cloned().collect();
     let lacks = [
         (!context.jobs().learn_included_secrets()?.is_empty(), "the files of .worktreeinclude are not sent".to_owned()),
         (!context.settings.tests.siblings.is_empty(), "the folders of worktree.siblings are not sent".to_owned()),
+        (has_hooks, "Git's hooks run on this machine, on the agents' files".to_owned()),
+        (has_hooks && lacks_setup, "set-up does not run here for the hooks, unless executor.setup_here".to_owned()),
         (has_filters, "files with a filter, as of LFS or git-crypt, arrive as Git stores them".to_owned()),
         (!unset.is_empty(), format!("executor.env names {}, which is not set here", unset.join(", "))),
     ];

@@ -2,12 +2,14 @@
 
 use devrag_agents::{AgentJob, Launch, Live, Site};
 use devrag_engine::{AgentEnd, Running};
-use devrag_executor::Relay;
+use devrag_executor::{LeftOut, Relay};
+use devrag_jobs::Workspace;
 use devrag_process::ProcessIdentity;
 use devrag_proto::agent::{Earlier, News};
 use devrag_proto::{AttemptEnd, Env, Phase, TaskId};
 
 use super::acquire::Acquired;
+use super::reservation::{Reservation, SetAside};
 use super::transcripts;
 use crate::context::RepoContext;
 use crate::error::Result;
@@ -60,16 +62,21 @@ pub(super) fn launch(
             );
         };
         let relay = Relay::new(repo.socket.clone(), identity, workspace.path().to_owned());
-        let ending;
-        (ending, left_out) = seat.run(&job, &workspace, (&relay, || repo.lock_checkout(workspace.path())), watcher)?;
-        Ok(Ok(ending))
+        let note = |now: Option<LeftOut>| {
+            left_out = now.clone();
+            note_left_out(&workspace, now).map_err(|error| std::io::Error::other(error.to_string()).into())
+        };
+        seat.run(&job, &workspace, (&relay, || repo.lock_checkout(workspace.path())), note, watcher).map(Ok)
     })?;
-    let keeps_files = attempt.phase.is_work() || attempt.phase == Phase::Challenge;
-    Ok(match left_out.filter(|_| keeps_files && !end.end.is_cut_short()) {
-        Some(why) => {
-            let message = format!("not all of its work could be brought back from the executor:\n{why}");
-            AgentEnd { usage: end.usage, ..AgentEnd::bare(AttemptEnd::Failed, message) }
-        }
+    // A worker's is in its reservation, and counts when its files are saved.
+    Ok(match left_out.filter(|_| attempt.phase == Phase::Challenge && !end.end.is_cut_short()) {
+        Some(left_out) => AgentEnd { usage: end.usage, ..AgentEnd::bare(AttemptEnd::Failed, left_out.message) },
         None => end,
     })
+}
+
+fn note_left_out(workspace: &Workspace, left_out: Option<LeftOut>) -> Result<()> {
+    let Some(reservation) = Reservation::of(&workspace.checkout)? else { return Ok(()) };
+    let set_aside = left_out.map(|LeftOut { message, needs_human }| SetAside { message, needs_human });
+    Reservation { set_aside, ..reservation }.save(&workspace.checkout)
 }

@@ -131,12 +131,12 @@ fn brief(state: &State, record: &Record, head: &CommitId) -> Brief {
     }
 }
 
-/// The task's change, or that of one of its attempts, as a diff of about `max_bytes` at most.
-pub fn change(context: &RepoContext, record: &Record, attempt: Option<NonZeroU32>, max_bytes: usize) -> Result<Diff> {
+/// Where the task's change, or that of one of its attempts, starts and ends.
+pub fn range(context: &RepoContext, record: &Record, attempt: Option<NonZeroU32>) -> Result<(CommitId, CommitId)> {
     let id = record.id;
     let tip =
         record.work.branch.as_ref().map(|branch| context.git.find_ref(&branch.reference())).transpose()?.flatten();
-    let (base, commit) = if let Some(number) = attempt {
+    Ok(if let Some(number) = attempt {
         let none = RuntimeError::NoSuchAttempt { id, count: record.work.attempts.len() };
         let commit = record.work.attempts.get(number.get() as usize - 1).ok_or(none)?;
         (history::start_of(context, record, commit)?, commit.clone())
@@ -148,8 +148,7 @@ pub fn change(context: &RepoContext, record: &Record, attempt: Option<NonZeroU32
             Some((start, tip)) if !is_over && (start != tip || record.work.landed.is_none()) => (start, tip),
             _ => earlier_change(context, record)?.ok_or(RuntimeError::NothingToShow(id))?,
         }
-    };
-    Ok(Diff { attempts: record.work.attempts.clone(), ..diff(context, base, commit, max_bytes)? })
+    })
 }
 
 /// For a task with no work on a branch: what the gates last judged, what landed, or the commits that were recorded.
@@ -169,7 +168,8 @@ fn earlier_change(context: &RepoContext, record: &Record) -> Result<Option<(Comm
     Ok(git.parents(first)?.into_iter().next().map(|parent| (parent, last.clone())))
 }
 
-pub(super) fn diff(context: &RepoContext, base: CommitId, commit: CommitId, max_bytes: usize) -> Result<Diff> {
+/// Of about `max_bytes` at most.
+pub fn diff(context: &RepoContext, base: CommitId, commit: CommitId, max_bytes: usize) -> Result<Diff> {
     context.jobs().learn_included_secrets()?;
     let mut text = context.git.diff(&base, &commit)?;
     context.repo.secrets.mask_in_place(&mut text);

@@ -109,7 +109,7 @@ fn save(
             return Ok((Saved::Refused(message), true));
         }
     };
-    let worked = captured.tree != given || !captured.withheld.is_empty();
+    let worked = captured.tree != given || !captured.withheld.is_empty() || reservation.set_aside.is_some();
     set_aside(workspace, reservation, &captured)?;
     let saved = match wandering::own_change(context, workspace, reservation, captured.tree)? {
         // The next attempt brings the base in again, and so is told of any conflicts too.

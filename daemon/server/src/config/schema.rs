@@ -12,7 +12,7 @@ use devrag_proto::agent::Effort;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::values::{DeliverBy, Dollars, ExecutorKind, List, Names, Prefix, Runs, Strategy, Text, Typed};
+use super::values::{DeliverBy, Dollars, ExecutorKind, List, Names, Prefix, Runs, Strategy, Text, Typed, Variables};
 
 #[derive(Clone)]
 pub struct Key {
@@ -227,9 +227,11 @@ settings! {
     /// For `command`: a prefix such as `ssh box`, `srun` or `docker run -i --rm IMAGE`, to which `devragd runner` is added.
     "executor.command" executor_command: Option<Text> = None;
     /// The names of variables that the prefix itself needs, beside the usual ones of those programs.
-    "executor.command_env" executor_command_env: Option<List> = None;
+    "executor.command_env" executor_command_env: Option<Variables> = None;
     /// The names of the variables that are sent. No others are.
-    "executor.env" executor_env: Option<List> = None;
+    "executor.env" executor_env: Option<Variables> = None;
+    /// Whether set-up also runs on this machine, for Git's hooks. It can run what an agent wrote.
+    "executor.setup_here" executor_setup_here: bool = false;
     /// For `kubernetes`: the image, which has devrag, Git and the project's tools.
     "executor.image" executor_image: Option<Text> = None;
     /// Its namespace; by default the kubeconfig's.

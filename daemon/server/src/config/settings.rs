@@ -10,7 +10,7 @@ use devrag_runtime::settings::{CheckSettings, ForgeSettings, MergeSettings, RunS
 use super::error::Result;
 use super::file::ConfigFile;
 use super::schema::{Check, Config};
-use super::values::{DeliverBy, ExecutorKind, Runs, Strategy, items, seconds, text};
+use super::values::{DeliverBy, ExecutorKind, Runs, Strategy, items, seconds, text, variables};
 
 pub const FILE: &str = "config.toml";
 
@@ -76,7 +76,7 @@ impl Config {
             ExecutorKind::Local => return None,
             ExecutorKind::Command => Launcher::Command {
                 prefix: text(&self.executor_command).unwrap_or_default(),
-                env: items(&self.executor_command_env),
+                env: variables(&self.executor_command_env),
             },
             ExecutorKind::Kubernetes => Launcher::Kubernetes(Kubernetes {
                 image: text(&self.executor_image),
@@ -88,7 +88,8 @@ impl Config {
             launcher,
             runs_agents: self.executor_runs != Runs::Tests,
             runs_tests: self.executor_runs != Runs::Agents,
-            env: items(&self.executor_env),
+            sets_up_here: self.executor_setup_here || self.executor_runs != Runs::All,
+            env: variables(&self.executor_env),
             silence: seconds(self.silence_secs),
             save_interval: seconds(self.save_secs),
             start_time: seconds(self.start_secs),

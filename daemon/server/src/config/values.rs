@@ -34,6 +34,7 @@ expects! {
     Text => "text that is not blank",
     List => "items separated by commas",
     Names => "names of folders, without a slash, separated by commas",
+    Variables => "names of variables, without values, separated by commas",
     BranchName => "a branch name",
     Prefix => "the start of a branch name",
     Strategy => "merge or squash",
@@ -176,6 +177,23 @@ pub(super) fn seconds(count: NonZeroU32) -> Duration {
 
 pub(super) fn text(value: &Option<Text>) -> Option<String> {
     value.as_deref().map(str::to_owned)
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "List")]
+pub struct Variables(List);
+
+impl TryFrom<List> for Variables {
+    type Error = &'static str;
+
+    fn try_from(list: List) -> Result<Self, Self::Error> {
+        let is_name = |item: &String| item.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        if list.items().iter().all(is_name) { Ok(Self(list)) } else { Err(Self::EXPECTS) }
+    }
+}
+
+pub(super) fn variables(names: &Option<Variables>) -> Vec<String> {
+    names.as_ref().map(|names| names.0.items()).unwrap_or_default()
 }
 
 pub(super) fn items(list: &Option<List>) -> Vec<String> {

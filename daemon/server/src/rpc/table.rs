@@ -40,6 +40,7 @@ pub(super) fn list(table: &mut impl Table, describe: fn() -> Value) {
     table.add(Worker, task::create);
     table.read(Worker, task::is_short_history, task::show);
     table.read(Worker, task::is_short_list, task::list);
+    table.add(Worker, task::graph);
     table.add(Worker, task::diff);
     table.add(Worker, task::update);
     table.add(Manager, task::assign);

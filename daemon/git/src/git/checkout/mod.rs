@@ -194,6 +194,16 @@ impl Checkout {
         self.folder.restore(&tracked.filter(|path| paths.contains(path)).collect::<Vec<_>>())
     }
 
+    /// Those that a filter of the user's would change. That of LFS leaves its own pointers as they are.
+    pub fn filtered<'a>(&self, paths: impl Iterator<Item = &'a PathBuf>) -> Result<HashSet<PathBuf>> {
+        let config = self.origin.config()?;
+        let mut filters = config.values_ending(".clean").chain(config.values_ending(".process"));
+        if filters.all(|command| command.starts_with("git-lfs ")) {
+            return Ok(HashSet::new());
+        }
+        self.folder.filtered(&paths.cloned().collect::<Vec<_>>())
+    }
+
     /// Moves the whole checkout out of the way, and says where to.
     pub fn set_all_aside(&self) -> Result<PathBuf> {
         let shelf = self.new_shelf()?;

@@ -43,6 +43,12 @@ pub fn doctor(daemon: &Arc<Daemon>, peer: &Peer, caller: Caller, Doctor { trial 
                 checks.extend(readiness(&context.settings, &context.env, Some(&context.repo.children_lock)));
                 let lacks = steps::executing::warnings(&context).unwrap_or_default();
                 checks.extend(lacks.into_iter().map(|message| warning("executor", message)));
+                let config = call.config()?;
+                if context.settings.executor.is_none()
+                    && (config.executor_command.is_some() || config.executor_image.is_some())
+                {
+                    checks.push(warning("executor", "executor.kind is local, so everything runs here".to_owned()));
+                }
                 if trial {
                     checks.extend(rehearse(&context).into_iter().map(|step| trial_check(&context, step)));
                 }
@@ -152,7 +158,7 @@ pub fn readiness(settings: &Settings, env: &Env, lock: Option<&Path>) -> Vec<Che
         let agent = spec.agent();
         let examine = || {
             if settings.runs_agents_elsewhere() {
-                return Ok(format!("{}, on the executor, where `doctor --trial` tries it", agent.describe()));
+                return Ok(format!("{}, on the executor", agent.describe()));
             }
             agent.check_installed(env)?;
             let found = match lock {

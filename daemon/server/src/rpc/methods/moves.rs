@@ -73,7 +73,14 @@ pub fn submit(call: &Call, TaskSubmit { id, lease }: TaskSubmit) -> Result<Moved
 }
 
 pub fn approve(call: &Call, TaskApprove { id, commit, accept, reason }: TaskApprove) -> Result<Moved> {
-    let (state, actor) = (call.project.state(), call.actor()?);
+    let actor = call.actor()?;
+    // First, so that an agent that the approval starts is shown it.
+    if let Some(note) = reason.clone().filter(|note| accept.is_empty() && !note.trim().is_empty())
+        && permit(&call.project.state(), &actor, id, Edge::Approve, None).is_ok()
+    {
+        call.project.write(actor.clone(), Command::On(id, Action::Comment(note)))?;
+    }
+    let state = call.project.state();
     let record = state.get(id)?;
     if let Some(document) = record.proposed() {
         if commit.is_some() || !accept.is_empty() {

@@ -2,8 +2,8 @@
 
 use devrag_engine::{Action, Command, Decision, State};
 use devrag_proto::methods::{
-    Diff, TaskAssign, TaskBranch, TaskComment, TaskCommit, TaskCreate, TaskDetail, TaskDiff, TaskFork, TaskList,
-    TaskPage, TaskReply, TaskShow, TaskSteer, TaskSubtasks, TaskUpdate,
+    Diff, Neighbourhood, TaskAssign, TaskBranch, TaskComment, TaskCommit, TaskCreate, TaskDetail, TaskDiff, TaskFork,
+    TaskGraph, TaskList, TaskPage, TaskReply, TaskShow, TaskSteer, TaskSubtasks, TaskUpdate,
 };
 use devrag_proto::{Change, Edge, ErrorKind, Result, Role, Spec, TaskId, Transition};
 use devrag_runtime::steps::{branch, review};
@@ -29,7 +29,16 @@ pub fn fork(call: &Call, TaskFork { id }: TaskFork) -> Result<TaskReply> {
 
 pub fn show(call: &Call, TaskShow { id }: TaskShow) -> Result<TaskDetail> {
     let state = call.project.state();
-    Ok(TaskDetail { task: state.task(id)?, changelog: call.project.log.changelog(id, &state)? })
+    Ok(TaskDetail {
+        task: state.task(id)?,
+        changelog: call.project.log.changelog(id, &state)?,
+        needed_by: state.dependents(id).collect(),
+        awaits_approval: state[id].awaits_approval(),
+    })
+}
+
+pub fn graph(call: &Call, around: TaskGraph) -> Result<Neighbourhood> {
+    Ok(call.project.state().neighbourhood(around)?)
 }
 
 pub fn is_short_history(TaskShow { id }: &TaskShow, state: &State) -> bool {
@@ -48,10 +57,16 @@ pub fn is_short_list(query: &TaskList, _: &State) -> bool {
     !is_scan && query.limit.is_none_or(|limit| (1..=100).contains(&limit))
 }
 
-pub fn diff(call: &Call, TaskDiff { id, attempt }: TaskDiff) -> Result<Diff> {
+pub fn diff(call: &Call, TaskDiff { id, attempt, known }: TaskDiff) -> Result<Diff> {
     let context = call.context()?;
     call.ensure_may_see_work()?;
-    Ok(review::change(&context, &context.record(id)?, attempt, DIFF_BYTES)?)
+    let record = context.record(id)?;
+    let (base, commit) = review::range(&context, &record, attempt)?;
+    let attempts = record.work.attempts.clone();
+    if known.as_ref() == Some(&commit) {
+        return Ok(Diff { base, commit, text: String::new(), truncated: false, attempts });
+    }
+    Ok(Diff { attempts, ..review::diff(&context, base, commit, DIFF_BYTES)? })
 }
 
 pub fn update(call: &Call, update: TaskUpdate) -> Result<TaskReply> {
