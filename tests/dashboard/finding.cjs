@@ -59,4 +59,9 @@ scenario(async ({ page, open, sees, press, look }) => {
   await sees("around T-9501");
   await page.getByRole("link", { name: /^25\d more before T-9501/ }).waitFor();
   await look("graph-epic");
+  for (const [screen, words] of [["task/T-9501", "and 360 more"], ["report", "Needs you"], ["timeline", "No run yet"]]) {
+    await open(screen);
+    await sees(words, page.locator("main"));
+    await look(`${screen.split("/")[0]}-large`);
+  }
 });

@@ -32,8 +32,14 @@ scenario(async ({ page, open, sees, press, card, look }) => {
   await look("inbox-plan");
   await page.getByText("Edit the plan").click();
   await page.getByLabel("The plan of T-1").fill(PLAN.replace('"Log in"', '"Log in by email"'));
+  await sees("To approve, save or discard your edit");
   await press("Save the plan");
   await sees("Log in by email", page.locator(".graph"));
+  const stale = await page.evaluate(async (document) => {
+    const { command } = await import(globalThis.document.querySelector("script").src.replace("app.js", "api.js"));
+    return command("task.approve", { id: "T-1", document }).catch((error) => error.message);
+  }, PLAN);
+  assert.match(stale, /has changed since you read it/);
   await press("Approve the plan");
   await until(() => task("T-1").subtasks.length === 2);
 
@@ -53,6 +59,9 @@ scenario(async ({ page, open, sees, press, card, look }) => {
   await page.getByLabel("Needs").fill("");
   sh("devrag task update T-4 --title 'Say goodbye politely'");
   await page.getByLabel("Labels").fill("ui, copy");
+  sh("devrag task update T-4 --label theirs");
+  await press("Save");
+  await sees("Someone has changed its labels meanwhile");
   await press("Save");
   await sees("ui, copy");
   assert.deepEqual([task("T-4").title, task("T-4").needs], ["Say goodbye politely", []]);

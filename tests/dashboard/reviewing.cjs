@@ -59,6 +59,7 @@ scenario(async ({ page, url, open, sees, press, card, look }) => {
   await press("Add a comment on page.txt:1", card("T-4"));
   await page.keyboard.type("Say hello");
   await sees("1 comment on lines");
+  assert.ok(await card("T-4").locator("button.primary").isDisabled());
   await press("Send back", card("T-4"));
   await until(() => task("T-4").status === "todo");
   sh("devrag run || true");
@@ -71,7 +72,7 @@ scenario(async ({ page, url, open, sees, press, card, look }) => {
   assert.equal(await page.getByText("Answered").count(), 0);
   await page.getByLabel("Your reply on T-4").fill("It is too soon");
   await press("Revert");
-  await sees("Reverted.");
+  await sees("It has been reverted since.");
   assert.ok(!sh("git ls-files").includes("page.txt"));
 
   await open("report");

@@ -32,6 +32,11 @@ scenario(async ({ page, open, sees, press, card, look }) => {
   await sees("the last line", log);
   assert.ok(await isAtTheEnd());
   await look("task-live");
+  for (const [screen, words] of [["board", "run-worker"], ["graph", "In progress"], ["timeline", "Worker 2"], ["report", "Nothing has merged"]]) {
+    await open(screen);
+    await sees(words);
+    await look(`${screen}-live`);
+  }
 
   await open("inbox");
   sh("touch $NOTES/hold $NOTES/go");
@@ -64,6 +69,7 @@ scenario(async ({ page, open, sees, press, card, look }) => {
   await open("timeline");
   await page.getByRole("link", { name: /T-1: merge.*interrupted/ }).waitFor();
   assert.equal(await page.getByRole("link", { name: /merge.*failed/ }).count(), 0);
+  await look("timeline");
 
   sh("rm $NOTES/hold");
   create("Meets a limit", "report limit");
@@ -73,13 +79,13 @@ scenario(async ({ page, open, sees, press, card, look }) => {
   await until(() => task("T-1").status === "done");
   await open("timeline");
   await sees("Worker 1");
-  await look("timeline");
   await open("inbox");
   await press("Stop the run");
   await sees("was stopped", run);
   sh("devrag run --no-wait || true");
   await sees("has paused", run);
   await sees("limit", run);
+  await sees("Continue with no budget", run);
 
   await open("task/T-1");
   await sees("failed the gates");

@@ -16,7 +16,8 @@ export function problem(error) {
 function notice(tone, task, content) {
   const close = h("button.quiet", { "aria-label": "Dismiss", onclick: () => node.remove() }, "×");
   const node = h(`div.card.notice.${tone}`, { role: tone === "fail" ? "alert" : "status", "data-task": task ?? "" }, task && taskLink(task), h("div", content), close);
-  element("#notices").append(node);
+  element("#notices").prepend(node);
+  element("#notices").scrollTop = 0;
   return node;
 }
 
@@ -39,6 +40,7 @@ export function action(label, { task, isPrimary }, work) {
       notice("fail", task, problem(error));
     }
     form.disabled = false;
+    if (document.activeElement === document.body) (button.closest("article") ?? element("main")).focus({ preventScroll: true });
     refresh();
   }
   const button = h(isPrimary ? "button.primary" : "button", { type: "button", onclick }, label);

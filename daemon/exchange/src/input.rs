@@ -77,8 +77,11 @@ impl Input {
     }
 }
 
-/// Only where the first line ends as on Windows: elsewhere a carriage return is somebody's text.
+/// Only where the first line ends as on Windows, or all end as on old Macs: elsewhere a carriage return is somebody's text.
 pub fn unix_lines(text: String) -> String {
+    if !text.contains('\n') {
+        return text.replace('\r', "\n");
+    }
     if text.split('\n').next().is_some_and(|first| first.ends_with('\r')) { text.replace("\r\n", "\n") } else { text }
 }
 

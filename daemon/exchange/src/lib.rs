@@ -56,10 +56,15 @@ pub fn read(path: &Path, name: &str, input: &Input) -> Result<Source> {
         for file in found {
             let shown = file.strip_prefix(path).unwrap_or(&file).display().to_string();
             let text = input.text(&file)?;
-            if shown.rsplit('/').next().is_some_and(is_named_as_a_list) && task_list::is_one(&text) {
+            let is_archived = shown.split('/').any(|folder| fields::folded(folder).starts_with("archive"));
+            if !shown.rsplit('/').next().is_some_and(is_named_as_a_list) {
+                read_markdown(&text, (&file, &shown), name, &columns, &mut intake);
+            } else if is_archived {
+                intake.warnings.push(format!("{shown}: it is archived, so it is left out"));
+            } else if task_list::is_one(&text) {
                 task_list::read(&text, &shown, &Path::new(name).join(&shown).to_string_lossy(), &mut intake);
             } else {
-                read_markdown(&text, (&file, &shown), name, &columns, &mut intake);
+                intake.warnings.push(format!("{}, so it is left out", ExchangeError::UnknownFormat(shown)));
             }
         }
         return intake.compile().map(Source::Plan);

@@ -176,6 +176,14 @@ fn rauf_and_task_master_ids_may_be_numbers_or_strings() {
 }
 
 #[test]
+fn a_no_break_space_is_a_space_in_backlog_mds_headings_and_lists() {
+    let text = "## Acceptance Criteria\n- [ ] #1 One\n\n## Definition of Done\n- [ ] Two\n".replace(' ', "\u{a0}");
+    let mut store = Store::default();
+    store.take_in(&[("tasks/1.md", &format!("---\nid: task-1\ntitle: A\n---\n{text}"))]).unwrap();
+    assert_eq!(store.state[TaskId(1)].spec.criteria, ["One"]);
+}
+
+#[test]
 fn a_task_master_parent_gives_its_priority_and_ends_with_its_subtasks() {
     let tasks = r#"{"tasks":[{"id":1,"title":"A","priority":"high","subtasks":[{"id":1,"title":"x"}]},
         {"id":2,"title":"B","subtasks":[{"id":1,"title":"y","status":"done"},{"id":2,"title":"z","status":"cancelled"}]}]}"#;
@@ -222,6 +230,15 @@ fn ralphs_stories_go_by_priority_unless_they_name_their_needs() {
 }
 
 #[test]
+fn ralphs_forks_have_other_names_for_the_list_and_the_status() {
+    let prd = r#"{"tasks":[{"id":1,"title":"A","passes":true},{"id":2,"title":"B","passes":false,"status":"done","priority":"low"},
+        {"id":3,"title":"C","passes":false,"priority":"high"},{"id":4,"title":"D","passes":false,"blocked":true}]}"#;
+    let mut store = Store::default();
+    store.take_in(&[("prd.json", prd)]).unwrap();
+    assert_eq!(store.outline(), ["3 todo", "2 todo after 3", "1 done", "4 blocked after 2"]);
+}
+
+#[test]
 fn a_spec_kit_list_keeps_its_phases_and_order() {
     let list = "---\ndescription: Tasks\n---\n# Tasks\n```\n- [ ] T000 An example\n```\n## Phase 1: Set-up\n- [X] T001 Folders\n\
         ## Phase 2: Search\n**Goal**: find notes\n### Tests\n- [ ] T002 [P] [US1] A test\n- [ ] T003 [P] Another (depends on T002)\n\
@@ -244,14 +261,29 @@ fn a_spec_kit_list_keeps_its_phases_and_order() {
 }
 
 #[test]
+fn a_written_need_goes_before_the_order() {
+    let mut store = Store::default();
+    store.take_in(&[("tasks.md", "- [ ] T1 Use it (depends on T2)\n- [ ] T2 Make it\n")]).unwrap();
+    assert_eq!(store.outline(), ["T1 todo after T2", "T2 todo"]);
+}
+
+#[test]
 fn a_kiro_list_has_groups_steps_and_optional_tasks() {
     let list = "# Implementation Plan\n- [-] 1. The cache\n\n  - Keep 100 entries\n- [ ]\\* 1.1 A property test\n\
         - [ ] 2. The hook\n  - _Requirements: 1.1_\n  - [x] 2.1 Types\n  - [ ] 2.2 Code\n    - Debounce\n- [ ] 3. Docs\n";
     let mut store = Store::default();
     store.take_in(&[("tasks.md", list)]).unwrap();
-    let expected =
-        ["1 todo", "1.1 blocked after 1", "2 todo", "2.1 done in 2", "2.2 todo in 2 after 1", "3 todo after 2.2"];
+    let expected = ["1 todo", "1.1 cancelled", "2 todo", "2.1 done in 2", "2.2 todo in 2 after 1", "3 todo after 2.2"];
     assert_eq!(store.outline(), expected);
+}
+
+#[test]
+fn a_beads_task_for_after_a_failure_is_not_ready_after_a_success() {
+    let lines = r#"{"id":"a","title":"A","status":"closed"}
+        {"id":"b","title":"Undo","dependencies":[{"depends_on_id":"a","type":"conditional-blocks"}]}"#;
+    let mut store = Store::default();
+    store.take_in(&[("issues.jsonl", lines)]).unwrap();
+    assert_eq!(store.outline(), ["a done", "b blocked"]);
 }
 
 #[test]

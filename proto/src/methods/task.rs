@@ -80,7 +80,7 @@ pub struct TaskDetail {
     /// The tasks that need it.
     #[serde(default)]
     pub needed_by: Vec<TaskId>,
-    /// It waits with work or a document that `task.approve` would take as it is.
+    /// It waits with work, a document or parts that `task.approve` would take as it is.
     #[serde(default)]
     pub awaits_approval: bool,
 }

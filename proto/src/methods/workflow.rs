@@ -139,6 +139,10 @@ pub struct TaskApprove {
     /// The commit that you reviewed, which must be the branch's tip [default: the one submitted]
     #[arg(long, value_name = "REV")]
     pub commit: Option<String>,
+    /// The text of the plan or specification that you reviewed, which must be the one that waits
+    #[arg(skip)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub document: Option<String>,
     /// The flagged findings that you accept, by name
     #[arg(long, value_name = "FINDING", value_delimiter = ',')]
     #[serde(default)]

@@ -68,7 +68,7 @@ impl<M: Method> Several<M> {
                 }
                 error
             })?;
-            serde_json::from_value(reply.clone()).iter().for_each(|reply| view(&mut page, reply));
+            serde::Deserialize::deserialize(&reply).iter().for_each(|reply| view(&mut page, reply));
             tasks.push(reply["task"].take());
         }
         Ok(if session.format == Format::Json { Value::from_iter([("tasks", tasks)]).into() } else { page.into() })

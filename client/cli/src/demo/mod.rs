@@ -99,8 +99,13 @@ impl Demo<'_> {
         narrate(self.format, |page| planned.task.document.iter().for_each(|plan| view::document::document(page, plan)));
 
         self.prompt(&format!("devrag task approve {PLAN}"));
-        let approved =
-            self.stage.link.call(&TaskApprove { id: PLAN, commit: None, accept: Vec::new(), reason: None })?;
+        let approved = self.stage.link.call(&TaskApprove {
+            id: PLAN,
+            commit: None,
+            document: None,
+            accept: Vec::new(),
+            reason: None,
+        })?;
         narrate(self.format, |page| {
             view::task::moved(page, &approved);
             page.section("What the scripts will do", FATES.map(|(id, fate)| vec![strong(id), dim(fate)]));

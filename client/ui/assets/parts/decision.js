@@ -5,6 +5,7 @@ import { command } from "../api.js";
 import { fill, h } from "../dom.js";
 import { forget, kept } from "../drafts.js";
 import { counted, short } from "../words.js";
+import { hasUnsavedEdit } from "./document.js";
 import { remarksAsText } from "./remarks.js";
 
 /**
@@ -16,32 +17,36 @@ import { remarksAsText } from "./remarks.js";
  */
 /** @typedef {[label: string, send: (text: string) => Promise<string | null | void>]} Choice */
 
+const TO_A_WORKER = "It goes back to a worker.";
 const RESOLVE = "Merge the base, and resolve the conflicts.";
 
 /** @param {Situation} situation @param {HTMLInputElement[]} accepted @returns {Choice | null} */
-function approval({ task, awaitsApproval, commit }, accepted) {
+function approval({ task, awaitsApproval, commit, hasConflict }, accepted) {
   const { id, document: written, evidence, branch, status } = task;
   const proposed = awaitsApproval && written?.standing === "proposed" && written.proposal.kind;
+  const isOfWork = !proposed && status !== "todo";
   /** @param {string} reason */
   async function approve(reason) {
     const accept = accepted.filter((box) => box.checked).map((box) => box.name);
-    const { merge } = await command("task.approve", { id, commit: proposed ? null : commit, reason, accept });
+    const { merge } = await command("task.approve", { id, commit: isOfWork ? commit : null, document: proposed ? written?.text : null, reason, accept });
     if (merge && !merge.success) throw new Error(`It was not merged: it conflicts with the base in ${merge.conflicting_files.join(", ")}.`);
     return merge?.commit ? `Merged as ${short(merge.commit)}.` : "Approved.";
   }
   if (proposed) return [`Approve the ${proposed}`, approve];
+  if (status === "todo" && awaitsApproval) return ["Approve its parts", approve];
   if (status !== "review" && status !== "devreview") return null;
   if (!commit) return awaitsApproval && !branch ? ["Approve, unverified", approve] : null;
   if (evidence?.commit !== commit) return [`Test and approve ${short(commit)}`, approve];
-  return awaitsApproval ? [`${evidence.stage === "red" ? "Freeze the tests of" : "Approve"} ${short(commit)}`, approve] : null;
+  if (evidence.verdict === "fail" || hasConflict) return null;
+  return [`${evidence.stage === "red" ? "Freeze the tests of" : "Approve"} ${short(commit)}`, approve];
 }
 
 /** The first is the one that takes a typed text further. @param {Situation} situation @returns {Choice[]} */
 function replies({ task: { id, status, merged, pull_request }, awaitsApproval, commit, hasConflict }) {
   /** @param {Api.Status} status @returns {Choice[1]} */
-  const moveTo = (status) => async (reason) => void (await command("task.transition", { id, status, reason }));
+  const moveTo = (status) => (reason) => command("task.transition", { id, status, reason }).then(() => (status === "todo" ? TO_A_WORKER : "Cancelled."));
   /** @type {Choice[1]} */
-  const answer = async (text) => void (await command("task.answer", { id, text }));
+  const answer = (text) => command("task.answer", { id, text }).then(() => TO_A_WORKER);
   /** @type {Choice} */
   const comment = ["Comment", async (text) => (await command("task.comment", { id, text })).notice];
   /** @type {Choice} */
@@ -64,8 +69,9 @@ function replies({ task: { id, status, merged, pull_request }, awaitsApproval, c
 /** @param {Api.Status} status @param {boolean} hasFlags */
 function promptFor(status, hasFlags) {
   if (hasFlags) return "Why you accept the findings, or what to change";
+  if (status === "done") return "A comment, or why you revert or reopen it";
   if (status === "todo" || status === "in_progress") return "A correction for its agent, or a comment";
-  return status === "done" || status === "cancelled" ? "A comment, or your reason" : "Your answer, a note, or what to change";
+  return status === "cancelled" ? "A comment, or your reason" : "Your answer, a note, or what to change";
 }
 
 /** The text box stays while the buttons change. @param {string} id @param {() => void} onSent */
@@ -91,7 +97,7 @@ export function decision(id, onSent) {
   /** @param {Situation} situation */
   function draw(situation) {
     const { task: { status, evidence }, commit, awaitsApproval } = situation;
-    const findings = awaitsApproval && evidence?.commit === commit ? evidence.findings : [];
+    const findings = (status === "review" || status === "devreview") && evidence?.commit === commit && evidence.verdict === "flagged" ? evidence.findings : [];
     const accepted = findings.filter(({ severity }) => severity === "flag").map(({ name }) => kept(`reply ${id} ${commit} ${name}`, h("input", { type: "checkbox", name }), false));
     const choice = approval(situation, accepted);
     const approve = choice && button(choice, awaitsApproval);
@@ -101,10 +107,15 @@ export function decision(id, onSent) {
     fill(buttons, awaitsApproval ? [approve, reply] : [reply, approve], others);
     adjust = () => {
       const [isAccepted, remarks] = [accepted.every((box) => box.checked), remarksAsText(id).length];
-      if (approve) approve.disabled = accepted.length > 0 && !(isAccepted && text.value.trim());
-      shortcut = approve && accepted.length > 0 && isAccepted ? approve : reply;
+      const obstacle = approve && [
+        remarks > 0 && "send or delete your comments on lines",
+        hasUnsavedEdit(situation.task) && "save or discard your edit",
+        accepted.length > 0 && !(isAccepted && text.value.trim()) && "accept each finding and say why",
+      ].find(Boolean);
+      if (approve) approve.disabled = !!obstacle;
+      shortcut = approve && accepted.length > 0 && isAccepted && remarks === 0 ? approve : reply;
       fill(hint,
-        approve?.disabled && "To approve, accept each finding and say why. ",
+        obstacle && `To approve, ${obstacle}. `,
         remarks > 0 && `Your reply includes ${counted(remarks, "comment")} on lines. `,
         `Ctrl-Enter: ${shortcut.textContent}.`);
     };

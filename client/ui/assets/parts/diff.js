@@ -42,6 +42,12 @@ function lines({ path, rows }, marks, task) {
   return h("table.diff", h("colgroup", h("col.number"), h("col.number"), h("col")), h("tbody", elsewhere, rows.map(line)));
 }
 
+/** Those whose lines have changed since. @param {ChangedFile[]} files @param {string} task */
+function strayRemarks(files, task) {
+  const isShown = (/** @type {string} */ place) => files.some(({ path, rows }) => place.startsWith(path) && rows.some((row) => placeOf(path, row) === place));
+  return Object.keys(remarksOn(task)).filter((place) => !isShown(place)).map((place) => h("div.file", h("pre.inside.dim", `This line has changed: ${place}`), remarkBox(task, place)));
+}
+
 /** @param {Api.Diff} change @param {Api.Evidence | null} evidence @param {string | null} task the one that takes comments */
 export function diff({ text, truncated }, evidence, task) {
   const files = parse(text);
@@ -62,6 +68,7 @@ export function diff({ text, truncated }, evidence, task) {
     return box;
   }
   return [
+    task && strayRemarks(files, task),
     byPath.get(null)?.map((mark) => marked(mark, true)),
     files.map(show),
     truncated && h("p.problem", "The change is too large to show whole. Read the rest with git before you approve it."),

@@ -1,9 +1,9 @@
 // A task's plan, as a graph, or its specification; and their text, to edit.
 
 import { action } from "../actions.js";
-import { command } from "../api.js";
+import { command, refresh } from "../api.js";
 import { h } from "../dom.js";
-import { forget, kept } from "../drafts.js";
+import { draft, forget, keep, kept } from "../drafts.js";
 import { counted, dotted } from "../words.js";
 import { network } from "./network.js";
 
@@ -37,14 +37,27 @@ function specification({ summary, behaviour = [], scope = [], test_edits = [], q
   ];
 }
 
-/** @param {string} id @param {Api.Document} written */
+/** @param {Api.Task} task */
+export const hasUnsavedEdit = ({ id, document: written }) => written?.standing === "proposed" && (draft(`document ${id} text`) ?? written.text) !== written.text;
+
+/** An edit keeps the text that it began with, so that the daemon refuses it after a revision. @param {string} id @param {Api.Document} written */
 function source(id, { text, proposal }) {
-  const box = kept(`document ${id} `, h("textarea.source", { rows: 16, spellcheck: "false", "aria-label": `The ${proposal.kind} of ${id}` }), text);
-  async function save() {
-    await command("task.edit", { id, original: text, text: box.value });
-    forget(`document ${id} `);
-  }
-  return h("details.file", { open: box.value !== text }, h("summary", `Edit the ${proposal.kind}`), h("fieldset.inside", box, h("div.actions", action(`Save the ${proposal.kind}`, { task: id }, save))));
+  const prefix = `document ${id} `;
+  const box = kept(`${prefix}text`, h("textarea.source", { rows: 16, spellcheck: "false", "aria-label": `The ${proposal.kind} of ${id}` }), text);
+  const original = () => draft(`${prefix}original`) ?? text;
+  box.addEventListener("input", () => {
+    keep(`${prefix}original`, original());
+    refresh();
+  });
+  const save = action(`Save the ${proposal.kind}`, { task: id }, async () => {
+    await command("task.edit", { id, original: original(), text: box.value });
+    forget(prefix);
+  });
+  const discard = action("Discard the edit", { task: id }, async () => {
+    forget(prefix);
+    box.value = text;
+  });
+  return h("details.file", { open: box.value !== text }, h("summary", `Edit the ${proposal.kind}`), h("fieldset.inside", box, h("div.actions", save, discard)));
 }
 
 /** @param {Api.Task} task */

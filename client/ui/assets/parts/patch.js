@@ -8,6 +8,11 @@ const MODES = { 100755: "executable", 120000: "symbolic link", 160000: "submodul
 /** @type {Record<string, Row["kind"]>} */
 const KINDS = { "+": "added", "-": "removed", " ": "same" };
 
+/** Control characters but the tab, and those that turn the direction of text. */
+const UNSEEN = /(?!\t)[\p{Cc}\p{Bidi_Control}]/gu;
+/** @param {string} character */
+const named = (character) => `<U+${character.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}>`;
+
 /** @param {string} text @returns {ChangedFile[]} */
 export function parse(text) {
   return text.split(/(?:^|\n)diff --git /).slice(1).map(parseFile);
@@ -56,5 +61,5 @@ function markLineEnds({ rows, notes }) {
   /** @param {Row["kind"]} kind */
   const side = (kind) => lines.filter((row) => row.kind === kind).map((row) => row.text.slice(1).replace(/\r$/, "")).join("\n");
   if (!isUniform && side("added") && side("added") === side("removed")) notes.push("only line ends change");
-  for (const row of lines) row.text = (isUniform ? row.text.slice(0, -1) : row.text).replaceAll("\r", "^M");
+  for (const row of lines) row.text = (isUniform ? row.text.slice(0, -1) : row.text).replaceAll("\r", "^M").replace(UNSEEN, named);
 }

@@ -15,6 +15,14 @@ function hasConflict(changelog) {
   return last?.type === "merge_failed" && last.cause === "conflict";
 }
 
+/** What has gone wrong with a change since the gates judged it. @param {Api.Event[]} changelog */
+function setback(changelog) {
+  const later = changelog.slice(changelog.findLastIndex(({ type }) => type === "gates_judged") + 1);
+  if (later.some(({ type }) => type === "revert_finished")) return "It has been reverted since.";
+  const isRefusal = (/** @type {Api.Event} */ event) => event.type === "merge_failed" && (event.cause === "conflict" || event.cause === "rejected");
+  return later.some(isRefusal) && !later.some(({ type }) => type === "merge_finished") && "Since then, it has failed to merge with the base.";
+}
+
 /** @param {string} id */
 export function review(id) {
   const [asked, changed, queued] = [region(), region(), region()];
@@ -57,9 +65,10 @@ export function review(id) {
 
     asked.show([task.criteria, task.document, evidence?.proof], () => [criteria(task.criteria, evidence), planning(task)]);
     const failure = change instanceof Refusal && task.commits.length > 0 && change;
-    changed.show([shown?.commit, evidence, isOpen, sent, String(failure)], () => [failure && problem(failure), shown && [
+    changed.show([shown?.commit, evidence, isOpen, sent, String(failure), setback(changelog)], () => [failure && problem(failure), shown && [
       h("h3", "Change ", h("code", short(shown.commit))),
       evidence ? verdict(evidence) : h("p.warn", task.evidence ? `The branch has moved since the gates judged ${short(task.evidence.commit)}.` : "The gates have not judged this commit."),
+      setback(changelog) && h("p.warn", setback(changelog)),
       diff(shown, evidence, isOpen ? id : null),
     ]]);
     queued.show(entry?.state, () => entry && h("p.dim", `It is in the merge queue: ${entry.state}.`));

@@ -2,7 +2,7 @@
 
 import { action } from "../actions.js";
 import { command } from "../api.js";
-import { h, region, table } from "../dom.js";
+import { fill, h, region, table } from "../dom.js";
 import { kept } from "../drafts.js";
 import { clock, counted, dollars, dotted, excerpt, plain, short, since, standingOf, taskLink } from "../words.js";
 
@@ -47,7 +47,10 @@ function starter(continues) {
     if (!workers.reportValidity() || !budget.reportValidity()) return;
     await command("run", { workers: workers.valueAsNumber, budget_usd: budget.value ? budget.valueAsNumber : null, detach: true });
   }
-  return h("fieldset.actions", h("label", "Workers ", workers), h("label", "Budget, $ ", budget), action(continues ? "Continue the run" : "Start a run", { isPrimary: true }, start));
+  // A budget belongs to one start, and counts all that the run has spent.
+  const label = () => (!continues ? "Start a run" : budget.value ? "Continue the run" : "Continue with no budget");
+  const button = action(label(), { isPrimary: true }, start);
+  return h("fieldset.actions", { oninput: () => fill(button, label()) }, h("label", "Workers ", workers), h("label", "Budget, $ ", budget), button);
 }
 
 /** @returns {import("../dom.js").View} */
@@ -58,7 +61,7 @@ export function runPanel() {
     const { run, state, ready, counts, active, tests = [], queue } = summary;
     const isActive = state === "running";
     const title = run ? `Run ${run.number} ${standingOf(run)}` : "No run yet";
-    const backlog = dotted(`${ready.toLocaleString()} ready`, counts.in_progress > 0 && `${counts.in_progress} in progress`, counts.review > 0 && `${counts.review} in review`);
+    const backlog = dotted(`${ready.toLocaleString()} ready`, counts.in_progress > 0 && `${counts.in_progress} in progress`, counts.review > 0 && `${counts.review} in review`, run && dollars(run.usage) && `${dollars(run.usage)} spent`);
     head.show([title, backlog, reasons(summary)], () => [h("h2", title), h("div.dim", backlog), reasons(summary).map((reason) => reason && h("div.warn", excerpt(reason)))]);
     const stop = () => action("Stop the run", {}, async () => void (await command("stop", {})));
     const [hasWork, continues] = [ready + counts.review > 0, !!run?.end && !["finished", "stopped"].includes(run.end.cause)];

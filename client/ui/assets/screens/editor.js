@@ -3,7 +3,7 @@
 import { action, onControlEnter } from "../actions.js";
 import { command, read } from "../api.js";
 import { fill, h } from "../dom.js";
-import { draft, forget, kept } from "../drafts.js";
+import { draft, forget, keep, kept } from "../drafts.js";
 
 const KINDS = ["task", "feature", "bug", "chore", "epic"];
 
@@ -13,6 +13,8 @@ const items = (text) => text.split(",").map((item) => item.trim()).filter(Boolea
 const lines = (text) => text.split(/\n(?![ \t])/).map((line) => line.trim()).filter(Boolean);
 /** @param {string} text */
 const ids = (text) => text.split(/[\s,]+/).filter(Boolean).map((id) => (/^\d+$/.test(id) ? `T-${id}` : id.toUpperCase()));
+/** @param {Api.Task} task @param {string} name */
+const written = (task, name) => JSON.stringify(Reflect.get(task, name));
 /** @param {string[]} values */
 const choice = (values) => h("select", values.map((value) => h("option", value)));
 
@@ -38,14 +40,25 @@ function form(task) {
     needs: ids(fields.needs.value), labels: items(fields.labels.value), tdd: fields.tdd.checked, spec: fields.spec.checked,
   });
 
-  /** @param {Api.Task} before */
-  function changes(before) {
+  /** @param {string} name */
+  const isTouched = (name) => draft(prefix + name) !== null;
+
+  /** @param {Api.Task} loaded */
+  async function update(loaded) {
+    /** @type {Api.Task} As it was when the draft began. */
+    const before = draft(`${prefix}before`) ?? loaded;
+    const { task: now } = await command("task.show", { id: before.id });
     const { needs, ...rest } = values();
-    const touched = Object.entries(rest).filter(([name]) => draft(prefix + name) !== null);
-    return {
-      id: before.id, ...Object.fromEntries(touched), no_parent: !!before.parent && !rest.parent,
-      add_needs: needs.filter((id) => !before.needs.includes(id)), remove_needs: before.needs.filter((id) => !needs.includes(id)),
-    };
+    const clashes = Object.keys(rest).filter((name) => isTouched(name) && written(before, name) !== written(now, name));
+    if (clashes.length > 0) {
+      keep(`${prefix}before`, { ...now, needs: before.needs });
+      throw new Error(`Someone has changed its ${clashes.join(" and ")} meanwhile. Save again to replace that with yours.`);
+    }
+    const old = isTouched("needs") ? before.needs : needs;
+    return command("task.update", {
+      id: now.id, ...Object.fromEntries(Object.entries(rest).filter(([name]) => isTouched(name))), no_parent: isTouched("parent") && !rest.parent,
+      add_needs: needs.filter((id) => !old.includes(id)), remove_needs: old.filter((id) => !needs.includes(id)),
+    });
   }
 
   /** @param {string} hash */
@@ -54,13 +67,13 @@ function form(task) {
     location.hash = hash;
   }
   const save = action(task ? "Save" : "Create the task", { task: task?.id, isPrimary: true }, async () => {
-    const saved = await (task ? command("task.update", changes(task)) : command("task.create", values()));
+    const saved = await (task ? update(task) : command("task.create", values()));
     leave(`#/task/${saved.task.id}`);
     return saved.notice;
   });
   /** @param {string} text @param {HTMLElement} field */
   const labelled = (text, field) => h("label.field", h("span.dim", text), field);
-  const node = h("fieldset.stack",
+  const node = h("fieldset.stack", { oninput: () => task && keep(`${prefix}before`, draft(`${prefix}before`) ?? task) },
     labelled("Title", fields.title), labelled("What to do, and why", fields.body), labelled("Criteria, one on each line", fields.criteria),
     h("div.columns", labelled("Kind", fields.kind), labelled("Priority, 0 is first", fields.priority), labelled("Parent", fields.parent), labelled("Needs", fields.needs), labelled("Labels", fields.labels)),
     labelled("Files that it may change, one glob on each line", fields.scope),

@@ -29,7 +29,7 @@ export function graph(id) {
     const text = search.value.trim();
     const found = await around(seq, text);
     canvas.show([found, text], () => draw(found, text));
-    const centre = found.tasks.length > 0 && canvas.node.querySelector(`[href="#/task/${found.tasks[0].id}"]`);
+    const centre = found.tasks[0]?.is_match && canvas.node.querySelector(`[href="#/task/${found.tasks[0].id}"]`);
     if (centre && scrolledFor !== text) centre.scrollIntoView({ block: "nearest", inline: "center" });
     scrolledFor = text;
   }

@@ -3,7 +3,7 @@
 import { cached, read, refresh } from "../api.js";
 import { h, region, section, table } from "../dom.js";
 import { kept } from "../drafts.js";
-import { clock, counted, dollars, dotted, short, taskLink } from "../words.js";
+import { clock, counted, dollars, dotted, excerpt, short, taskLink } from "../words.js";
 
 const PERIODS = { "": "Since the latest run began", "12h": "The last 12 hours", "7d": "The last 7 days", "30d": "The last 30 days" };
 
@@ -35,7 +35,7 @@ function draw({ since, merged: landed, attention, usage, spending = [], counts }
     Merged: landed.length, "Need you": Math.max(attention.length, counts.devreview + counts.blocked), "To do": counts.todo,
     Cost: dollars(usage) || "not reported", Tokens: tokens || "not reported",
   };
-  const waiting = attention.map(({ task, title, reason }) => [task ? taskLink(task) : "Run", [title, h("div.dim.clip", reason)]]);
+  const waiting = attention.map(({ task, title, reason }) => [task ? taskLink(task) : "Run", [title, h("div.dim", excerpt(reason))]]);
   return [
     h("dl.figures", Object.entries(figures).map(([name, value]) => h("div", h("dt", name), h("dd", value.toLocaleString())))),
     spending.length > 0 && section("Cost over time", chart(spending, since)),

@@ -124,7 +124,12 @@ impl Log {
     }
 
     fn manager(&self, change: &Diff, changes_product: bool) -> String {
-        for_manager(&self.briefing(), self.state[TASK].work.evidence.as_ref().unwrap(), (change, &["src/login.rs".to_owned()]), changes_product)
+        for_manager(
+            &self.briefing(),
+            self.state[TASK].work.evidence.as_ref().unwrap(),
+            (change, &["src/login.rs".to_owned()]),
+            changes_product,
+        )
     }
 }
 

@@ -32,6 +32,12 @@ impl State {
         self.subtasks.from(id)
     }
 
+    /// The subtasks that its worker has split it into, while they wait for an approval.
+    pub fn proposed_parts(&self, record: &Record) -> impl Iterator<Item = TaskId> {
+        let is_waiting = record.status == Status::Todo;
+        self.subtasks(record.id).filter(move |part| is_waiting && self[*part].is_follow_up())
+    }
+
     /// The tasks that need this one.
     pub fn dependents(&self, id: TaskId) -> impl Iterator<Item = TaskId> {
         self.dependents.from(id)

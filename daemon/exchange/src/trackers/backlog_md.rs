@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::backlog_config::Columns;
 use super::{Record, criteria_in};
 use crate::compile::{Intake, Link};
-use crate::fields::{Fields, as_time};
+use crate::fields::{Fields, as_time, folded};
 
 const FOLDERS: [&str; 6] = ["tasks", "completed", "drafts", "docs", "decisions", "milestones"];
 
@@ -67,8 +67,8 @@ pub fn read(
 
     let mut body = String::new();
     for (heading, section) in sections(text) {
-        match heading.trim_start_matches('#').trim().to_lowercase().as_str() {
-            title if title.starts_with("acceptance criteria") => {
+        match folded(heading).as_str() {
+            title if title.starts_with("acceptancecriteria") => {
                 let (criteria, prose) = criteria_in(&section);
                 entry.item.spec.criteria.extend(criteria);
                 body += &prose;
@@ -97,10 +97,14 @@ fn name(id: &str) -> String {
 fn sections(text: &str) -> Vec<(&str, String)> {
     let (mut sections, mut fenced, mut marked) = (vec![("", String::new())], false, false);
     for line in text.split_inclusive('\n') {
-        let mark = line.trim().strip_prefix("<!-- ").and_then(|mark| mark.strip_suffix(" -->")).unwrap_or_default();
+        let mark =
+            line.trim().strip_prefix("<!--").and_then(|mark| mark.strip_suffix("-->")).unwrap_or_default().trim();
         if mark.ends_with(":BEGIN") || mark.ends_with(":END") {
             (marked, fenced) = (mark.ends_with(":BEGIN"), false);
-        } else if line.starts_with("## ") && !fenced && !marked {
+        } else if line.strip_prefix("##").is_some_and(|rest| rest.starts_with(char::is_whitespace))
+            && !fenced
+            && !marked
+        {
             sections.push((line, String::new()));
         } else if let Some((_, section)) = sections.last_mut() {
             fenced ^= line.starts_with("```");

@@ -27,7 +27,7 @@ pub fn read_json(text: &str, file: &str, source: &str, intake: &mut Intake) -> R
         Value::Array(tasks) if tasks.iter().any(|task| task["subtasks"].is_array()) => {
             task_master::read(json!({"tasks": tasks}), file, source, intake)
         }
-        Value::Array(stories) if stories.iter().any(|story| story["passes"].is_boolean()) => {
+        Value::Array(stories) if stories.iter().any(ralph::is_a_story) => {
             ralph::read(Fields::of(json!({"stories": stories})), file, source, intake)
         }
         // As `bd list --json` prints them.
@@ -36,10 +36,8 @@ pub fn read_json(text: &str, file: &str, source: &str, intake: &mut Intake) -> R
         {
             (1..).zip(records).for_each(|(at, it)| beads::read(it, format!("{file} #{at}"), intake))
         }
+        whole if ralph::is_one(&whole) => ralph::read(Fields::of(whole), file, source, intake),
         whole if has_list(&whole, "items") => rauf::read(Fields::of(whole), file, source, intake),
-        whole if ralph::LISTS.iter().any(|name| has_list(&whole, name)) => {
-            ralph::read(Fields::of(whole), file, source, intake)
-        }
         whole if task_master::is_one(&whole) => task_master::read(whole, file, source, intake),
         _ => return Err(ExchangeError::UnknownFormat(file.to_owned())),
     }
@@ -99,11 +97,9 @@ impl<'a> Record<'a> {
     }
 
     fn priority(&mut self, word: &str) {
-        let named = ["critical urgent highest", "high", "medium normal", "low", "lowest backlog"];
-        let rank = named.iter().position(|names| names.split(' ').any(|name| name == folded(word)));
-        match rank.map_or_else(|| word.to_owned(), |rank| rank.to_string()).parse::<Priority>() {
-            Ok(priority) => self.entry.item.spec.priority = priority,
-            Err(_) => self.warn(format_args!("its priority {word:?} is unknown, so it gets the usual one")),
+        match priority_of(word) {
+            Some(priority) => self.entry.item.spec.priority = priority,
+            None => self.warn(format_args!("its priority {word:?} is unknown, so it gets the usual one")),
         }
     }
 
@@ -171,6 +167,12 @@ impl<'a> Record<'a> {
     }
 }
 
+fn priority_of(word: &str) -> Option<Priority> {
+    let named = ["critical urgent highest", "high", "medium normal", "low", "lowest backlog"];
+    let rank = named.iter().position(|names| names.split(' ').any(|name| name == folded(word)));
+    rank.map_or_else(|| word.to_owned(), |rank| rank.to_string()).parse().ok()
+}
+
 fn meaning_of(status: &str) -> Option<Status> {
     Some(match folded(status).as_str() {
         "" if !status.trim().is_empty() => return None,
@@ -192,10 +194,18 @@ fn criteria_in(text: &str) -> (Vec<String>, String) {
     let is_number =
         |word: &str| word.strip_prefix('#').or(word.strip_suffix('.')).is_some_and(|it| it.parse::<u32>().is_ok());
     let item_in = |line: &str| {
-        let (_, rest) =
-            line.trim().split_once(' ').filter(|(mark, _)| ["-", "*", "+"].contains(mark) || is_number(mark))?;
-        let rest = ["[ ]", "[x]", "[X]"].iter().find_map(|mark| rest.strip_prefix(mark)).unwrap_or(rest).trim();
-        Some(rest.split_once(' ').filter(|(first, _)| is_number(first)).map_or(rest, |(_, rest)| rest).to_owned())
+        let (_, rest) = line
+            .trim()
+            .split_once(char::is_whitespace)
+            .filter(|(mark, _)| ["-", "*", "+"].contains(mark) || is_number(mark))?;
+        let rest =
+            ["[ ]", "[\u{a0}]", "[x]", "[X]"].iter().find_map(|mark| rest.strip_prefix(mark)).unwrap_or(rest).trim();
+        Some(
+            rest.split_once(char::is_whitespace)
+                .filter(|(first, _)| is_number(first))
+                .map_or(rest, |(_, rest)| rest)
+                .to_owned(),
+        )
     };
     let is_list = text.lines().any(|line| item_in(line).is_some());
     let (mut criteria, mut prose) = (Vec::<String>::new(), String::new());

@@ -70,12 +70,13 @@ impl Reader<'_> {
         }
     }
 
-    /// Returns its name.
+    /// Returns its name. Optional parts do not keep it open.
     fn epic(&mut self, at: (&str, usize), text: (&str, &str), parts: &[Listed], parent: Option<String>) -> String {
         let mut record = self.record(at, text, parent);
         record.entry.item.spec.kind = Kind::Epic;
-        if parts.iter().all(|part| is_ticked(part.mark)) {
-            record.entry.item.status = Status::Done;
+        if parts.iter().all(|part| is_ticked(part.mark) || part.is_optional) {
+            let is_any_done = parts.iter().any(|part| is_ticked(part.mark));
+            record.entry.item.status = if is_any_done { Status::Done } else { Status::Cancelled };
         }
         let name = record.entry.name.clone();
         record.finish();
@@ -89,7 +90,9 @@ impl Reader<'_> {
         let (tags, title) = tags_and_title(task.text);
         let named = DEPENDS_ON.captures_iter(task.text).filter_map(|found| found.get(1));
         let named = named.flat_map(|list| list.as_str().split(|c: char| !c.is_alphanumeric()));
-        let named: Vec<_> = named.filter(|id| id.starts_with(['T', 't'])).map(|id| self.name(id)).collect();
+        let named: Vec<_> = named.filter(|id| id.starts_with(['T', 't'])).collect();
+        let needs_a_later_one = named.iter().any(|id| !self.uses.contains_key(&id.to_lowercase()));
+        let named: Vec<_> = named.into_iter().map(|id| self.name(id)).collect();
 
         let mut sequence = std::mem::take(&mut self.sequence);
         let mut record = self.record((task.id, task.line), (title, &task.details), parent);
@@ -100,13 +103,17 @@ impl Reader<'_> {
             mark => mark,
         };
         record.status(Some(status.to_owned()), None);
-        if task.is_optional {
-            record.set_aside("it is optional".into());
+        if task.is_optional && record.entry.item.status.is_open() {
+            let item = &mut record.entry.item;
+            (item.status, item.reason) = (Status::Cancelled, Some("it is optional; reopen it to have it done".into()));
         }
         let is_parallel = |tag: &&str| tag.eq_ignore_ascii_case("P");
         tags.iter().filter(|tag| !is_parallel(tag)).for_each(|tag| record.label(tag));
         let entry = &mut record.entry;
-        entry.needs = sequence.place(&entry.name, entry.item.status, tags.iter().any(is_parallel));
+        // What is written goes before what the order implies, so the later one must not wait for this.
+        let standing =
+            if needs_a_later_one && entry.item.status.is_open() { Status::Blocked } else { entry.item.status };
+        entry.needs = sequence.place(&entry.name, standing, tags.iter().any(is_parallel));
         entry.needs.extend(named.into_iter().map(Into::into));
         record.finish();
         self.sequence = sequence;

@@ -7,7 +7,7 @@ use devrag_proto::methods::{
     Claimed, Merge, Moved, TaskAnswer, TaskApprove, TaskClaim, TaskClose, TaskRenew, TaskRevert, TaskSubmit,
     TaskTransition, TaskUnblock, Tasks,
 };
-use devrag_proto::{Edge, ErrorKind, LeaseId, Result, Role, Stage, Status, TaskId};
+use devrag_proto::{Edge, ErrorKind, LeaseId, Result, Role, Stage, TaskId};
 use devrag_runtime::steps::{claim, history, remote, revert, review};
 
 use crate::rpc::call::Call;
@@ -18,7 +18,9 @@ pub fn transition(call: &Call, TaskTransition { id, status, reason, lease }: Tas
         Edge::Submit => submit(call, TaskSubmit { id, lease }),
         Edge::Approve if call.project.state()[id].lacks_a_document() => Err(Refusal::SpecificationFirst(id).into()),
         Edge::Approve if call.project.state()[id].stage() == Stage::Red => Err(Refusal::TestsFirst(id).into()),
-        Edge::Approve => approve(call, TaskApprove { id, commit: None, accept: Vec::new(), reason: None }),
+        Edge::Approve => {
+            approve(call, TaskApprove { id, commit: None, document: None, accept: Vec::new(), reason: None })
+        }
         edge => take(call, id, edge, reason, lease),
     }
 }
@@ -72,7 +74,10 @@ pub fn submit(call: &Call, TaskSubmit { id, lease }: TaskSubmit) -> Result<Moved
     moved(call, id, command)
 }
 
-pub fn approve(call: &Call, TaskApprove { id, commit, accept, reason }: TaskApprove) -> Result<Moved> {
+pub fn approve(
+    call: &Call,
+    TaskApprove { id, commit, document: reviewed, accept, reason }: TaskApprove,
+) -> Result<Moved> {
     let actor = call.actor()?;
     // First, so that an agent that the approval starts is shown it.
     if let Some(note) = reason.clone().filter(|note| accept.is_empty() && !note.trim().is_empty())
@@ -82,6 +87,9 @@ pub fn approve(call: &Call, TaskApprove { id, commit, accept, reason }: TaskAppr
     }
     let state = call.project.state();
     let record = state.get(id)?;
+    if reviewed.is_some_and(|text| record.proposed().is_none_or(|document| document.text != text)) {
+        return Err(ErrorKind::TaskBusyError.because(format!("what {id} waits with has changed since you read it")));
+    }
     if let Some(document) = record.proposed() {
         if commit.is_some() || !accept.is_empty() {
             let noun = document.proposal.noun();
@@ -89,8 +97,8 @@ pub fn approve(call: &Call, TaskApprove { id, commit, accept, reason }: TaskAppr
         }
         return moved(call, id, Command::AtVersion { id, version: record.version, action: Action::ApproveDocument });
     }
-    let parts: Vec<_> = state.subtasks(id).filter(|part| state[*part].is_follow_up()).collect();
-    if record.status == Status::Todo && !parts.is_empty() {
+    let parts: Vec<_> = state.proposed_parts(record).collect();
+    if !parts.is_empty() {
         return moved(call, id, Command::Unblock { ids: parts, reason: None });
     }
     permit(&state, &actor, id, Edge::Approve, None)?;

@@ -33,7 +33,7 @@ pub fn show(call: &Call, TaskShow { id }: TaskShow) -> Result<TaskDetail> {
         task: state.task(id)?,
         changelog: call.project.log.changelog(id, &state)?,
         needed_by: state.dependents(id).collect(),
-        awaits_approval: state[id].awaits_approval(),
+        awaits_approval: state[id].awaits_approval() || state.proposed_parts(&state[id]).next().is_some(),
     })
 }
 
