@@ -67,11 +67,17 @@ function drawn({ box, x, y }) {
     more("before", box.hidden_before), more("after", box.hidden_after));
 }
 
+/** A subtask that another of them needs gets no line of its own. @param {Box} box @param {Map<string, Placed>} places */
+function linkedTo({ needs, subtasks }, places) {
+  const implied = new Set(subtasks.flatMap((id) => places.get(id)?.box.needs ?? []));
+  return [...needs, ...subtasks.filter((id) => !implied.has(id))];
+}
+
 /** @param {Box[]} boxes at least one @param {number} room in pixels */
 export function network(boxes, room) {
   const places = layOut(boxes, Math.max(1, Math.floor(room / (WIDTH + GAP_X))));
   const all = [...places.values()];
-  const lines = all.map((to) => awaited(to.box).flatMap((id) => places.get(id) ?? []).map((from) => line(from, to)));
+  const lines = all.map((to) => linkedTo(to.box, places).flatMap((id) => places.get(id) ?? []).map((from) => line(from, to)));
   const [width, height] = [Math.max(...all.map(({ x }) => x)) + WIDTH + MARGIN, Math.max(...all.map(({ y }) => y)) + HEIGHT + GAP_Y];
   return h("div.scroll", h("div.graph", h("svg", { width, height, "aria-hidden": true }, lines), all.map(drawn)));
 }
