@@ -13,6 +13,7 @@ scenario(async ({ page, url, open, sees, press, card, look }) => {
 
   for (const words of ["now executable", "new symbolic link", "only line ends change", "+a^M"]) await sees(words, card("T-1"));
   await sees("Gates: flagged", card("T-2"));
+  await sees("the gates flagged it", card("T-2"));
   await look("inbox-review");
 
   // A draft outlasts Back, and a note is kept with the approval.

@@ -79,6 +79,7 @@ fn review_step(planner: &Planner, record: &Record) -> ReviewStep {
             ReviewStep::TryChallenge
         }
         _ if unchallenged.is_some() => ReviewStep::AskChallenger,
+        ReviewBy::Human if record.open_flags().next().is_some() => ReviewStep::AskHuman(flags_of(record)),
         ReviewBy::Human => ask_human("it passed the gates, and waits for your approval"),
         ReviewBy::Gates if record.is_outdated() => {
             ask_human("it was changed after the work on it began, and the gates cannot judge that")
