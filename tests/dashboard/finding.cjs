@@ -19,17 +19,15 @@ scenario(async ({ page, open, sees, press, look }) => {
   await sees("more are on the board");
   await look("inbox-large");
   const [search, cards] = [page.getByLabel("Search tasks"), page.locator("a.card")];
-  const finds = async (text, id) => {
-    await search.fill(text);
-    await until(async () => (await cards.count()) === 1 && (await cards.textContent()).includes(id));
-  };
+  const showsOnly = (id) => until(async () => (await cards.locator(".id").allTextContents()).join() === id);
+  const finds = (text, id) => search.fill(text).then(() => showsOnly(id));
 
   await page.keyboard.press("/");
   await page.keyboard.type("long finished");
-  await sees("Finished long ago");
+  await showsOnly("T-7770");
   await page.setViewportSize({ width: 400, height: 800 });
-  const { x, y, width } = await cards.boundingBox();
-  assert.ok(x + width <= 400 && y < 800);
+  const { right, top } = await page.evaluate("document.querySelector('a.card').getBoundingClientRect().toJSON()");
+  assert.ok(right <= 400 && top < 800);
   await look("board-search");
   await finds("5005", "T-5005");
   await finds("EXT-x4242", "T-4242");

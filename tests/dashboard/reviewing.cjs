@@ -84,8 +84,7 @@ scenario(async ({ page, url, open, sees, press, card, look }) => {
 
   // These take a forge or a test runner, so they are laid over the daemon's reply.
   await page.route("**/rpc/task.show", async (route) => {
-    const reply = await (await route.fetch()).json();
-    if (!reply.data) return route.continue();
+    const reply = JSON.parse(sh("devrag --json task show T-1"));
     const { task } = reply.data;
     Object.assign(task, { criteria: ["It greets"], pull_request: { number: 7, url: "https://forge.invalid/pull/7" }, issue: { number: 8, url: "javascript:alert(1)" } });
     Object.assign(task.evidence, { proof: [{ criterion: 1, test: "test_greets", failed_before: true, passes: true }], notes: [{ message: "No test runs this line", file: "later.txt", line: 1 }] });
