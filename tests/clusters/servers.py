@@ -12,7 +12,7 @@ from pathlib import Path
 from project import BINARIES, until
 
 STATE = Path("/run/clusters")
-RBAC = Path(__file__).parents[2] / "kubernetes/rbac.yaml"
+RBAC = Path(__file__).parents[2] / "docs/kubernetes/rbac.yaml"
 IMAGE = "localhost/devrag:test"
 NAMESPACE = "devrag"
 NODE = "192.0.2.1"
@@ -64,7 +64,7 @@ def prepare():
 
 
 def pack_image():
-    """Packs what kubernetes/Containerfile would build, from this machine's programs and their libraries."""
+    """Packs what docs/kubernetes/Containerfile would build, from this machine's programs and their libraries."""
     root = STATE / "image/root"
     programs = [f"/usr/bin/{name}" for name in ("git", "sh", "cat", "env", "head", "ls", "sleep", "tail", "touch")]
     programs += map(str, BINARIES.iterdir())
@@ -122,7 +122,7 @@ def kubectl(words, **options):
 
 
 def start_kubernetes():
-    """Returns a kubeconfig that has the rights of kubernetes/rbac.yaml, and no others."""
+    """Returns a kubeconfig that has the rights of docs/kubernetes/rbac.yaml, and no others."""
     token = secrets.token_hex()
     admin = kubeconfig("admin", token)
     write("tokens.csv", f"{token},admin,admin,system:masters\n")

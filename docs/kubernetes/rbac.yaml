@@ -1,5 +1,5 @@
 # The least that devrag needs, in the namespace of `executor.namespace`:
-#   kubectl create namespace devrag && kubectl apply --namespace devrag --filename kubernetes/rbac.yaml
+#   kubectl create namespace devrag && kubectl apply --namespace devrag --filename docs/kubernetes/rbac.yaml
 # Use a namespace of its own: whoever can create Jobs there can read its Secrets, and these rules allow `exec` in all its pods.
 apiVersion: v1
 kind: ServiceAccount
