@@ -23,6 +23,8 @@ pub struct Item {
     pub digest: String,
     /// The id that it has in the store that it was exported from.
     pub own_id: Option<TaskId>,
+    /// Its key is only its place in a list, so its title says more surely which task it is.
+    pub may_be_renumbered: bool,
     /// File and line.
     pub place: String,
     pub spec: Spec,
@@ -62,6 +64,7 @@ impl Item {
             origin,
             digest,
             own_id,
+            may_be_renumbered: false,
             place,
             spec,
             status: Status::Todo,

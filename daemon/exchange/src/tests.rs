@@ -261,6 +261,17 @@ fn a_spec_kit_list_keeps_its_phases_and_order() {
 }
 
 #[test]
+fn a_renumbered_list_adds_only_its_new_task() {
+    let mut store = Store::default();
+    store.take_in(&[("tasks.md", "- [ ] 1. Alpha\n- [ ] 2. Beta\n- [ ] 3. Gama\n")]).unwrap();
+    let renumbered = [("tasks.md", "- [ ] 1. Alpha\n- [ ] 2. New\n- [ ] 3. Beta\n- [ ] 4. Gama\n")];
+    assert_eq!([0, 1].map(|_| store.take_in(&renumbered).unwrap().created), [1, 0]);
+    assert_eq!(store.state[TaskId(4)].spec.title.as_str(), "New");
+    let reworded = [("tasks.md", "- [ ] 1. Alpha, reworded\n")];
+    assert_eq!(store.take_in(&reworded).unwrap().created, 0);
+}
+
+#[test]
 fn a_written_need_goes_before_the_order() {
     let mut store = Store::default();
     store.take_in(&[("tasks.md", "- [ ] T1 Use it (depends on T2)\n- [ ] T2 Make it\n")]).unwrap();

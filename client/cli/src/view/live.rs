@@ -69,6 +69,8 @@ impl Crew {
         ];
         page.gap();
         page.line(bar(merged, total).into_iter().chain(facts.into_iter().flatten()));
+        let waits = run.outage.iter().chain(&summary.executor_wait);
+        page.clipped_table(waits.map(|why| vec![warn("waits"), plain(why.lines().next().unwrap_or_default())]));
         let now = Time::from(SystemTime::now());
         page.clipped_table((1..=run.workers).map(|slot| match self.steps.get(&slot) {
             None => vec![dim(slot), dim("idle")],

@@ -1,6 +1,6 @@
 //! Taking in a plan, whatever it was read from. It is one decision, so it is all or nothing.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use devrag_proto::{Change, Error, ErrorKind, Patch, Status, TaskId, Time};
 
@@ -58,7 +58,29 @@ fn known_tasks(state: &State, plan: &Plan) -> Vec<Option<TaskId>> {
             || by_words.get(&(origin.format(), &origin.key, spec.title.as_str(), &spec.body)).filter(|_| !plan.is_ours);
         own.or_else(|| by_origin.get(&(origin.source.as_str(), origin.key.to_lowercase())).or_else(moved).copied())
     };
-    plan.items.iter().map(find).collect()
+    let mut known: Vec<_> = plan.items.iter().map(find).collect();
+    follow_renumbering(state, plan, &mut known);
+    known
+}
+
+/// An item that may be renumbered is the task with its title. Failing that, it is the one with its key, if that is free.
+fn follow_renumbering(state: &State, plan: &Plan, known: &mut [Option<TaskId>]) {
+    let numbered: Vec<_> = plan.items.iter().enumerate().filter(|(_, item)| item.may_be_renumbered).collect();
+    if numbered.is_empty() {
+        return;
+    }
+    let mut by_title: HashMap<_, VecDeque<TaskId>> = HashMap::new();
+    for (origin, record) in state.records().filter_map(|record| Some((record.origin.as_deref()?, record))) {
+        by_title.entry((origin.source.as_str(), record.spec.title.as_str())).or_default().push_back(record.id);
+    }
+    let mut titled = Vec::new();
+    for (_, Item { origin, spec, .. }) in &numbered {
+        titled.push(by_title.get_mut(&(origin.source.as_str(), spec.title.as_str())).and_then(VecDeque::pop_front));
+    }
+    let taken: HashSet<TaskId> = titled.iter().flatten().copied().collect();
+    for ((at, _), titled) in numbered.iter().zip(titled) {
+        known[*at] = titled.or(known[*at].filter(|id| !taken.contains(id)));
+    }
 }
 
 struct Import<'a> {

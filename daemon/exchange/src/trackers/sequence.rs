@@ -16,16 +16,21 @@ pub struct Sequence {
 impl Sequence {
     /// The needs of the next task. Those in a row that are `parallel` make one step.
     pub fn place(&mut self, name: &str, status: Status, parallel: bool) -> Vec<Link> {
+        let needs = self.place_aside(status, parallel);
+        if status.is_open() && status != Status::Blocked {
+            self.step.push(name.to_owned());
+        }
+        needs
+    }
+
+    /// As `place`, for a task that later ones do not wait for.
+    pub fn place_aside(&mut self, status: Status, parallel: bool) -> Vec<Link> {
         if !(parallel && self.is_parallel) {
             self.end_step();
         }
         self.is_parallel = parallel;
         if !status.is_open() {
             return Vec::new();
-        }
-        // What is set aside holds nothing up.
-        if status != Status::Blocked {
-            self.step.push(name.to_owned());
         }
         self.earlier.iter().cloned().map(Link::from).collect()
     }

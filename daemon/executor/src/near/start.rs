@@ -87,7 +87,9 @@ impl Recipe {
             };
             if began.elapsed() + pause > patience {
                 let hint = match why.contains("`kubectl ") {
-                    true => "check the kubeconfig, the pod template, and the rights that docs/kubernetes/rbac.yaml lists",
+                    true => {
+                        "check the kubeconfig, the pod template, and the rights that docs/kubernetes/rbac.yaml lists"
+                    }
                     false => {
                         "check executor.command; the far side needs git, and a devragd of this version, on its PATH"
                     }

@@ -110,10 +110,13 @@ impl Reader<'_> {
         let is_parallel = |tag: &&str| tag.eq_ignore_ascii_case("P");
         tags.iter().filter(|tag| !is_parallel(tag)).for_each(|tag| record.label(tag));
         let entry = &mut record.entry;
-        // What is written goes before what the order implies, so the later one must not wait for this.
-        let standing =
-            if needs_a_later_one && entry.item.status.is_open() { Status::Blocked } else { entry.item.status };
-        entry.needs = sequence.place(&entry.name, standing, tags.iter().any(is_parallel));
+        let (status, parallel) = (entry.item.status, tags.iter().any(is_parallel));
+        // A written need goes before the order, so the later task must not wait for this one.
+        entry.needs = if needs_a_later_one {
+            sequence.place_aside(status, parallel)
+        } else {
+            sequence.place(&entry.name, status, parallel)
+        };
         entry.needs.extend(named.into_iter().map(Into::into));
         record.finish();
         self.sequence = sequence;
@@ -127,6 +130,7 @@ impl Reader<'_> {
         let place = format!("{}:{line}", self.file);
         let mut record = Record::new(fields, format!("tasks.md:{}", self.path), key, place, self.intake);
         (record.entry.name, record.entry.parent) = (name, parent.map(Into::into));
+        record.entry.item.may_be_renumbered = true;
         if is_repeated {
             record.warn(format_args!("an earlier task is also {id}"));
         }

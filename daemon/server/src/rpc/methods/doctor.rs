@@ -41,8 +41,10 @@ pub fn doctor(daemon: &Arc<Daemon>, peer: &Peer, caller: Caller, Doctor { trial 
                 checks.push(check("gates", gates.map(|gates| format!("{} further checks", gates.checks.len()))));
                 checks.extend(gating::confinement_warning(&context).map(|message| warning("confinement", message)));
                 checks.extend(readiness(&context.settings, &context.env, Some(&context.repo.children_lock)));
-                let lacks = steps::executing::warnings(&context).unwrap_or_default();
-                checks.extend(lacks.into_iter().map(|message| warning("executor", message)));
+                match steps::executing::warnings(&context) {
+                    Ok(lacks) => checks.extend(lacks.into_iter().map(|message| warning("executor", message))),
+                    Err(error) => checks.push(check("executor", Err(error.into()))),
+                }
                 let config = call.config()?;
                 if context.settings.executor.is_none()
                     && (config.executor_command.is_some() || config.executor_image.is_some())

@@ -78,17 +78,16 @@ pub fn approve(
     call: &Call,
     TaskApprove { id, commit, document: reviewed, accept, reason }: TaskApprove,
 ) -> Result<Moved> {
-    let actor = call.actor()?;
-    // First, so that an agent that the approval starts is shown it.
-    if let Some(note) = reason.clone().filter(|note| accept.is_empty() && !note.trim().is_empty())
-        && permit(&call.project.state(), &actor, id, Edge::Approve, None).is_ok()
-    {
-        call.project.write(actor.clone(), Command::On(id, Action::Comment(note)))?;
-    }
-    let state = call.project.state();
+    let (state, actor) = (call.project.state(), call.actor()?);
     let record = state.get(id)?;
     if reviewed.is_some_and(|text| record.proposed().is_none_or(|document| document.text != text)) {
         return Err(ErrorKind::TaskBusyError.because(format!("what {id} waits with has changed since you read it")));
+    }
+    // Before the approval, so that an agent that it starts is shown the note.
+    if let Some(note) = reason.clone().filter(|note| accept.is_empty() && !note.trim().is_empty())
+        && (state.proposed_parts(record).next().is_some() || permit(&state, &actor, id, Edge::Approve, None).is_ok())
+    {
+        call.project.write(actor.clone(), Command::On(id, Action::Comment(note)))?;
     }
     if let Some(document) = record.proposed() {
         if commit.is_some() || !accept.is_empty() {
