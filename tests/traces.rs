@@ -6,7 +6,7 @@ use std::net::TcpListener;
 use crate::harness::*;
 
 /// One request's head and body.
-fn receive(listener: &TcpListener) -> (String, Value) {
+fn receive(listener: &TcpListener, status: &str) -> (String, Vec<u8>) {
     let (mut stream, mut head) = (BufReader::new(listener.accept().unwrap().0), String::new());
     while !head.ends_with("\r\n\r\n") {
         assert!(stream.read_line(&mut head).unwrap() > 0);
@@ -14,8 +14,11 @@ fn receive(listener: &TcpListener) -> (String, Value) {
     let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")).unwrap().parse().unwrap();
     let mut body = vec![0; length];
     stream.read_exact(&mut body).unwrap();
-    stream.get_mut().write_all(b"HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: 0\r\n\r\n").unwrap();
-    (head, serde_json::from_slice(&body).unwrap())
+    stream
+        .get_mut()
+        .write_all(format!("HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: 0\r\n\r\n").as_bytes())
+        .unwrap();
+    (head, body)
 }
 
 #[test]
@@ -28,7 +31,9 @@ fn spans_nest_with_their_durations_and_hold_no_text() {
 
     let mut spans: Vec<Value> = Vec::new();
     while spans.iter().all(|span| span["name"] != "run") {
-        let (head, body) = receive(&listener);
+        let (head, body) = receive(&listener, "200 OK");
+        let body: Value = serde_json::from_slice(&body).unwrap();
+        assert_has(body["resourceSpans"][0]["resource"].to_string(), r#""stringValue":"devrag""#);
         assert!(
             head.starts_with("POST /v1/traces ") && head.contains("x-key: a b") && !body.to_string().contains("s3cret"),
             "{head}"
@@ -49,6 +54,20 @@ fn spans_nest_with_their_durations_and_hold_no_text() {
     let gates = spans.iter().find(|span| span["name"] == "gates").unwrap();
     let nanos = |name: &str| gates[name].as_str().unwrap().parse::<u64>().unwrap();
     assert!(nanos("endTimeUnixNano") - nanos("startTimeUnixNano") >= 300_000_000);
+}
+
+#[test]
+fn protobuf_is_sent_again_to_a_collector_that_was_busy() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let repo = Shell::crew("touch $task", "true", 1)
+        .with("OTEL_EXPORTER_OTLP_ENDPOINT", format!("http://{}", listener.local_addr().unwrap()))
+        .with("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf")
+        .with("OTEL_RESOURCE_ATTRIBUTES", "team=night-shift");
+    repo.ok("run");
+    let (head, body) = receive(&listener, "503 Busy");
+    assert_has(head, "content-type: application/x-protobuf");
+    assert_has(String::from_utf8_lossy(&body), "night-shift");
+    assert_eq!(receive(&listener, "200 OK").1, body);
 }
 
 #[test]

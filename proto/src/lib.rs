@@ -13,6 +13,7 @@ pub mod limits;
 pub mod methods;
 mod places;
 mod run;
+pub mod spans;
 mod task;
 mod text;
 mod time;

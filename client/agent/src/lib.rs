@@ -1,5 +1,5 @@
 //! `devrag-agent`: the built-in agent, and the adapters for ACP and A2A. The daemon starts it under the guard, with
-//! orders on stdin. It prints news for the daemon on stdout, and the log on stderr.
+//! orders on stdin. It prints news for the daemon on stdout, and the log on stderr. It also exports a run's spans.
 
 mod a2a;
 mod acp;
@@ -11,12 +11,14 @@ mod outcome;
 mod session;
 mod text;
 mod tools;
+mod traces;
 mod transcript;
 
 use std::io;
 use std::process::ExitCode;
 
 use devrag_proto::agent::{Ending, News, Orders, Peer};
+use devrag_proto::spans::EXPORT_SPANS;
 use devrag_proto::{AttemptEnd, VERSION};
 
 use crate::model::{Model, ProviderModel, Recording};
@@ -25,6 +27,9 @@ use crate::session::{Result, Session, tell};
 pub fn main() -> ExitCode {
     if let Some(exit) = devrag_process::guard::main() {
         return exit;
+    }
+    if std::env::args_os().skip(1).eq([EXPORT_SPANS]) {
+        return traces::export();
     }
     let orders = std::env::args().len().eq(&1).then(|| serde_json::from_reader(io::stdin().lock()).ok());
     let Some(orders) = orders.flatten() else {

@@ -92,10 +92,11 @@ impl AgentSpec {
 }
 
 /// The program of this name that was installed with this one.
-pub(crate) fn companion(name: &str, env: &Env) -> Result<PathBuf> {
+pub fn companion(name: &str, env: &Env) -> Result<PathBuf> {
     let sibling = std::env::current_exe().ok().map(|daemon| daemon.with_file_name(name)).filter(|path| path.is_file());
     let missing = || ErrorKind::AgentNotConfiguredError.because(format!("{name} is not installed beside devragd"));
     sibling.or_else(|| find_program(env, name)).ok_or_else(missing)
 }
 
+pub const AGENT_PROGRAM: &str = "devrag-agent";
 pub(crate) const MCP_PROGRAM: &str = "devrag-mcp";

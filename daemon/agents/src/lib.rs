@@ -16,7 +16,7 @@ mod shell;
 mod stream;
 mod transcript;
 
-pub use agent::{Abilities, Agent, AgentSpec};
+pub use agent::{AGENT_PROGRAM, Abilities, Agent, AgentSpec, companion};
 pub use job::{AgentJob, Site};
 pub use launch::{Launch, Live};
 pub use presets::PRESETS;

@@ -9,11 +9,10 @@ use devrag_process::{Cancel, Limits, Program, can_confine};
 use devrag_proto::agent::{Assignment, News, Orders, Peer};
 use devrag_proto::{AttemptEnd, Env, ErrorKind, Result, Role};
 
-use crate::agent::{Abilities, Agent, AgentSpec, Hookup, MCP_PROGRAM, companion};
+use crate::agent::{AGENT_PROGRAM, Abilities, Agent, AgentSpec, Hookup, MCP_PROGRAM, companion};
 use crate::launch::{Launch, Live};
 use crate::stream::{StreamState, ended};
 
-const PROGRAM: &str = "devrag-agent";
 /// A local server may have to load its model first.
 const EXAMINATION_TIME: Duration = Duration::from_secs(180);
 
@@ -29,7 +28,7 @@ impl OwnAgent<'_> {
 
     fn with_orders(&self, assignment: Option<Assignment>, dir: &Path, env: Env) -> io::Result<Program> {
         let orders = Orders { peer: self.peer.clone(), settings: self.spec.builtin.clone(), assignment };
-        let program = companion(PROGRAM, &env).map_err(io::Error::other)?;
+        let program = companion(AGENT_PROGRAM, &env).map_err(io::Error::other)?;
         Ok(Program { input: serde_json::to_vec(&orders)?, stops_first: true, ..Program::new([program], dir, env) })
     }
 
@@ -74,7 +73,7 @@ impl Agent for OwnAgent<'_> {
 
     fn check_installed(&self, env: &Env) -> Result<()> {
         let lacks = |what: String| ErrorKind::AgentNotConfiguredError.because(format!("`{}` {what}", self.spec.name));
-        companion(PROGRAM, env)?;
+        companion(AGENT_PROGRAM, env)?;
         let (Peer::Model(_, rest) | Peer::Replay(rest) | Peer::Acp(rest) | Peer::A2a(rest)) = &self.peer;
         if rest.is_empty() {
             return Err(

@@ -95,12 +95,12 @@ impl Spans {
 
     pub fn add_call(&self, id: JobId, call: FinishedCall, ended: SystemTime) {
         let Some(agent) = self.jobs.get(&id) else { return };
-        let mut span =
-            agent.children().span(if call.tool.is_some() { "tool" } else { "model" }).with("tool", call.tool);
+        let name = if call.tool.is_some() { "tool" } else { "model" };
+        let mut span = agent.children().past_span(name, call.took, ended).with("tool", call.tool);
         if let Some(usage) = call.usage {
             span = with_usage(span, usage);
         }
-        span.lasting(call.took, ended).end(if call.failed { "failed" } else { "ok" }, call.failed);
+        span.end(if call.failed { "failed" } else { "ok" }, call.failed);
     }
 
     pub fn finish_job(&mut self, id: JobId, outcome: &Outcome) {
