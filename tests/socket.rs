@@ -36,6 +36,26 @@ fn every_malformed_message_gets_its_code_and_the_connection_goes_on() {
 }
 
 #[test]
+fn any_number_is_an_id_and_comes_back_as_it_was_written() {
+    let repo = Shell::repo();
+    repo.ok("task create One");
+    let mut wire = Wire::open(&repo);
+    let mut exchange = |method: &str, id: &str| {
+        wire.send(wire.request(method, json!({})).to_string().replace(r#""id":1"#, &format!(r#""id":{id}"#)));
+        let mut line = String::new();
+        std::io::BufRead::read_line(&mut wire.stream, &mut line).unwrap();
+        assert_has(&line, &format!(r#""id":{id},"#));
+        line
+    };
+    for id in ["-1", "1.50", "1e999", "123456789012345678901234567890"] {
+        assert_has(exchange("task.list", id), r#""total":1"#);
+        assert_has(exchange("no.such", id), "-32601");
+    }
+    assert_has(exchange("events.subscribe", "-7"), "result");
+    assert_eq!(wire.receive()["params"]["result"]["seq"], 1);
+}
+
+#[test]
 fn calls_run_in_order_and_to_their_end_after_the_input_closes() {
     let repo = Shell::repo();
     let mut wire = Wire::open(&repo);

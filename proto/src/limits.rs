@@ -25,3 +25,5 @@ pub const LESSON_BYTES: usize = 1_024;
 pub const LESSONS_PER_ATTEMPT: usize = 10;
 /// All that the built-in agent and its model have said in an attempt and those that it continues.
 pub const TRANSCRIPT_BYTES: u64 = 64 << 20;
+/// Of the idempotency keys, only the newest are remembered.
+pub const KEYS_KEPT: u32 = 100_000;

@@ -16,9 +16,9 @@ use crate::commands::Command;
         "devrag demo",
         "devrag init",
         "devrag plan 'Let users log in'",
-"devrag task create 'Add logout' --criterion 'The session ends'",
+        "devrag task create 'Add logout' --criterion 'The session ends'",
         "devrag run --workers 3",
-"devrag report",
+        "devrag report",
     ]),
 )]
 pub struct Cli {

@@ -37,7 +37,7 @@ pub fn main() -> ExitCode {
     let result = catching_panics(|| match Cli::try_parse_from(&args) {
         Ok(Cli { globals, command }) => {
             format = globals.format();
-            command.run(&mut Session::open(globals)?)
+            command.run(&mut Session::open(globals)?, Cli::command)
         }
         Err(error) => usage::explain(&error, format),
     });

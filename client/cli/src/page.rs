@@ -58,7 +58,7 @@ pub struct Page(Vec<Block>);
 #[derive(Debug)]
 enum Block {
     Text(Span),
-    Table { indent: usize, rows: Vec<Vec<Span>>, wraps: bool },
+    Table { indent: usize, rows: Vec<Vec<Span>>, wraps: bool, least_widths: Vec<usize> },
     Help(StyledStr),
 }
 
@@ -87,12 +87,27 @@ impl Page {
 
     /// Aligned columns. The last takes the width that is left, and wraps.
     pub fn table(&mut self, rows: impl IntoIterator<Item = Vec<Span>>) {
-        self.0.push(Block::Table { indent: 0, rows: rows.into_iter().collect(), wraps: true });
+        self.table_at_least(&[], rows);
+    }
+
+    /// As `table`, with the first columns at least so wide.
+    pub fn table_at_least(&mut self, widths: &[usize], rows: impl IntoIterator<Item = Vec<Span>>) {
+        self.0.push(Block::Table {
+            indent: 0,
+            rows: rows.into_iter().collect(),
+            wraps: true,
+            least_widths: widths.into(),
+        });
     }
 
     /// As `table`, but the last column is cut to one line.
     pub fn clipped_table(&mut self, rows: impl IntoIterator<Item = Vec<Span>>) {
-        self.0.push(Block::Table { indent: 0, rows: rows.into_iter().collect(), wraps: false });
+        self.0.push(Block::Table {
+            indent: 0,
+            rows: rows.into_iter().collect(),
+            wraps: false,
+            least_widths: Vec::new(),
+        });
     }
 
     /// A table under a heading, or nothing at all if there are no rows.
@@ -101,7 +116,7 @@ impl Page {
         if !rows.is_empty() {
             self.gap();
             self.line([strong(heading)]);
-            self.0.push(Block::Table { indent: GAP, rows, wraps: true });
+            self.0.push(Block::Table { indent: GAP, rows, wraps: true, least_widths: Vec::new() });
         }
     }
 
@@ -111,8 +126,8 @@ impl Page {
         for block in &self.0 {
             match block {
                 Block::Text(span) => paint(&mut out, &span.text, span.style),
-                Block::Table { indent, rows, wraps } => {
-                    lay_out(&mut out, *indent, rows, *wraps, width.unwrap_or(usize::MAX))
+                Block::Table { indent, rows, wraps, least_widths } => {
+                    lay_out(&mut out, *indent, rows, least_widths, *wraps, width.unwrap_or(usize::MAX))
                 }
                 Block::Help(text) => _ = write!(out, "{}", text.ansi()),
             }
@@ -121,10 +136,10 @@ impl Page {
     }
 }
 
-fn lay_out(out: &mut String, indent: usize, rows: &[Vec<Span>], wraps: bool, width: usize) {
+fn lay_out(out: &mut String, indent: usize, rows: &[Vec<Span>], least: &[usize], wraps: bool, width: usize) {
     let one_line = |cell: &Span| cell.text.replace(['\n', '\t'], " ");
     let rows = || rows.iter().filter_map(|row| row.split_last());
-    let mut columns = Vec::new();
+    let mut columns: Vec<_> = least.iter().map(|width| width + GAP).collect();
     for (_, cells) in rows() {
         columns.resize(columns.len().max(cells.len()), 0);
         for (column, cell) in columns.iter_mut().zip(cells) {

@@ -77,7 +77,12 @@ impl Drop for LiveArea {
 /// Prints one line on stdout, with the keys sorted at every depth.
 pub fn print_json(mut value: Value) -> Result<ControlFlow<()>> {
     value.sort_all_objects();
-    write(&mut io::stdout().lock(), &json_line(&value))
+    print_text(&json_line(&value))
+}
+
+/// For a part of a line of JSON.
+pub fn print_text(text: &str) -> Result<ControlFlow<()>> {
+    write(&mut io::stdout().lock(), text)
 }
 
 /// JSON allows some characters raw that would steer a terminal, and a pipe may end at one.

@@ -35,6 +35,6 @@ pub use refusal::Refusal;
 pub use rules::{Decision, check_spec, decide, edge_to, import, permit, record};
 pub use scope::may_share_a_file;
 pub use state::{
-    AgentState, BadEvent, Delivery, Facet, ForgeLinks, Holder, MergeCommit, MovedBy, Published, Queued, Record,
-    RequestStanding, Revert, Running, State, Unpushed, Work,
+    AgentState, BadEvent, Delivery, Facet, ForgeLinks, Head, Holder, MergeCommit, MovedBy, Published, Queued, Rank,
+    Record, RequestStanding, Revert, Running, Snapshot, State, Tag, Unpushed, Work,
 };

@@ -41,6 +41,7 @@ pub use self::toml::toml_to_json;
 use self::trackers::backlog_config::Columns;
 use self::trackers::task_list;
 
+#[expect(clippy::large_enum_variant, reason = "an import has one")]
 pub enum Source {
     Plan(Compiled),
     Backup(Backup),

@@ -34,4 +34,4 @@ pub use markers::conflict_markers;
 pub use path_globs::{BadGlob, PathGlobs, check_scope};
 pub use range::changes_product;
 pub use settings::{Check, Format, Settings, Suite, test_names};
-pub use suite::{Elsewhere, Run, TestJob, TestRunner};
+pub use suite::{Elsewhere, Run, TestJob, TestRunner, old_results};

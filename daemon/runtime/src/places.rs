@@ -117,9 +117,14 @@ impl Places {
         self.checkouts.join("merge/stage")
     }
 
+    /// It has a folder for each task.
+    pub fn logs(&self) -> PathBuf {
+        self.root.join("logs")
+    }
+
     /// `seq` is that of the attempt's start.
     pub fn log(&self, id: TaskId, seq: u64) -> PathBuf {
-        self.root.join(format!("logs/{id}/{seq}.log"))
+        self.logs().join(format!("{id}/{seq}.log"))
     }
 
     pub fn transcript(&self, id: TaskId, seq: u64) -> PathBuf {

@@ -1,6 +1,6 @@
 //! The report: what has merged since some time, what that cost, and what needs a human.
 
-use devrag_engine::{accepted_findings, latest_work, summary_of};
+use devrag_engine::{State, accepted_findings, latest_work, summary_of};
 use devrag_proto::methods::{MergedTask, Report, Reported, Spent};
 use devrag_proto::{Change, Error, Event, Phase, Time, Title, Usage};
 
@@ -17,9 +17,8 @@ pub fn report(journal: &dyn Journal, Report { since }: Report) -> Result<Reporte
     let is_covered = |event: &Event| Some(event.time) >= since && event.seq >= first_seq;
 
     let (mut merged, mut usage, mut bills) = (Vec::new(), Usage::default(), Vec::new());
-    // Only a task that was begun on some base has had an agent, or has merged.
-    for record in state.records().filter(|record| Some(record.updated_at) >= since && !record.work.bases.is_empty()) {
-        let changelog = journal.changelog(record.id, &state)?;
+    for id in state.worked_on_since(since.unwrap_or(Time::from_millis(i64::MIN))) {
+        let (record, changelog) = (&State::clone(&state)[id], journal.changelog(id, &state)?);
         usage += usage_of(changelog.iter().filter(|event| is_covered(event)));
         let covered = changelog.iter().filter(|event| is_covered(event));
         bills.extend(covered.filter_map(|event| Some((event.time, usage_of([event].into_iter()).cost_usd?))));

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use devrag_engine::{Decision, Fact, Refusal, State};
 use devrag_gates::TestRunner;
 use devrag_git::{Location, Repo, Shared};
 use devrag_jobs::Secrets;
 use devrag_proto::{Env, Error, Event, Lesson, TaskId, Time};
+use parking_lot::Mutex;
 
 use crate::error::{Result, RuntimeError};
 use crate::locks::NamedLocks;
@@ -54,6 +55,8 @@ pub struct Repository {
     pub forge_memory: devrag_forge::Memory,
     /// For the exchange with the forge, and inside that for each ref that is fetched.
     pub remote_locks: NamedLocks,
+    /// When old logs and refs were last deleted. It is locked meanwhile.
+    pub collected_at: Mutex<Option<Instant>>,
     /// By path. Their order: a worker's checkout or the merge stage, then the hooks' checkout.
     pub checkout_locks: NamedLocks,
 }

@@ -9,7 +9,7 @@ use devrag_executor::ExecutorSettings;
 use devrag_forge::ForgeKind;
 use devrag_gates::{Format, Suite};
 use devrag_proto::agent::withhold_keys;
-use devrag_proto::{BranchName, Env, Phase, Role};
+use devrag_proto::{Age, BranchName, Env, Phase, Role};
 
 use crate::error::{Result, RuntimeError};
 
@@ -29,6 +29,9 @@ pub struct Settings {
     pub tests: TestSettings,
     /// `None` where everything runs here.
     pub executor: Option<ExecutorSettings>,
+    /// How long the logs and refs of an ended task stay.
+    pub keep_for: Age,
+    pub log_bytes: u64,
     /// Where the private checkouts go, as the user wrote it.
     pub checkouts_dir: Option<String>,
     /// Whether any `forge` setting is made, so that its token is kept from agents and tests.

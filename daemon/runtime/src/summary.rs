@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use devrag_engine::{Delivery, Facet, NOTHING_TO_CHANGE, Record, State};
 use devrag_proto::methods::{Activity, Attention, Landed, Standing, Summary};
-use devrag_proto::{Kind, Run, RunEnd, Status, TaskId};
+use devrag_proto::{Run, RunEnd, Status, TaskId};
 
 const ATTENTION_ITEMS: usize = 50;
 
@@ -26,10 +26,9 @@ pub fn of(state: &State) -> Summary {
         .take(ATTENTION_ITEMS)
         .collect();
     let needs_human = !attention.is_empty();
-    let stranded = with(Status::Cancelled).flat_map(|cancelled| {
-        let dependents = state.dependents(cancelled.id).map(|id| &state[id]);
-        let dependents = dependents.filter(|record| record.status == Status::Todo);
-        dependents.map(|record| stranded(record, cancelled.id)).chain(without_parts(state, cancelled))
+    let stranded = state.having(&Facet::Stranded).flat_map(|record| {
+        let cancelled = record.needs.iter().filter(|need| state[**need].status == Status::Cancelled);
+        cancelled.map(|need| stranded(record, *need)).chain(without_parts(state, record))
     });
     attention.extend(
         with(Status::Blocked)
@@ -129,11 +128,10 @@ fn blocked(state: &State, record: &Record) -> Attention {
     about(record, vec![command])
 }
 
-/// A task that its worker has split up, once all its parts are cancelled. It is named for the first of them.
-fn without_parts(state: &State, part: &Record) -> Option<Attention> {
-    let whole = &state[part.parent.filter(|whole| state.subtasks(*whole).next() == Some(part.id))?];
-    let is_split = whole.spec.kind == Kind::Epic && whole.was_claimed_by_run() && whole.status == Status::Todo;
-    (is_split && !whole.lacks_a_document() && state.open_subtask(whole).is_none()).then(|| Attention {
+/// A task that its worker has split up, once all its parts are cancelled.
+fn without_parts(state: &State, whole: &Record) -> Option<Attention> {
+    let first_part = &state[state.subtasks(whole.id).next()?];
+    (whole.has_run_out_of_parts() && first_part.status == Status::Cancelled).then(|| Attention {
         reason: "all its parts are cancelled".to_owned(),
         ..about(whole, vec![format!("devrag task update {} --kind task", whole.id)])
     })

@@ -6,7 +6,7 @@ use clap::Args;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::BranchName;
+use crate::{Age, BranchName};
 
 /// Describe every method, as an OpenRPC document
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -103,4 +103,29 @@ pub enum Health {
     Ok,
     Warning,
     Failed,
+}
+
+/// Delete the logs and refs of tasks that ended long ago, and old test results. Unsaved work stays
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, Args)]
+#[serde(default, deny_unknown_fields)]
+pub struct Gc {
+    /// Such as 7d, or 0s for all that have ended [default: gc.keep_days]
+    #[arg(long, value_name = "AGE")]
+    pub older_than: Option<Age>,
+    /// Only count what would go
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Collected {
+    /// The number of tasks whose logs and transcripts went.
+    pub logs: usize,
+    pub refs: usize,
+    pub test_results: usize,
+    /// Of the logs and the test results.
+    pub bytes: u64,
+    /// The refs and folders that may hold the only copy of some work. Only you delete those.
+    pub unsaved: Vec<String>,
+    pub dry_run: bool,
 }

@@ -56,6 +56,7 @@ methods! {
     write "daemon.stop"        DaemonStop       -> Stopping;
     write "init"               Init             -> Initialized;
     read  "doctor"             Doctor           -> Checkup;
+    write "gc"                 Gc               -> Collected;
 
     read  "config.get"         ConfigGet        -> Setting;
     write "config.set"         ConfigSet        -> Setting;

@@ -146,6 +146,14 @@ pub struct TaskList {
     /// At most this many; 0 is all [default: 50]
     #[arg(long, value_name = "N")]
     pub limit: Option<usize>,
+    /// Give only so many in full, and the others in `rest`
+    #[arg(skip)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rows: Option<usize>,
+    /// Only these, in this order
+    #[arg(skip)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub among: Option<Vec<TaskId>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -153,6 +161,9 @@ pub struct TaskPage {
     pub tasks: Vec<Task>,
     /// How many match, whatever the limit.
     pub total: usize,
+    /// The numbers of those that `rows` has left out. Ask for them with `among`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rest: Vec<u32>,
 }
 
 /// Change what a task asks for

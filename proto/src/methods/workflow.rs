@@ -245,7 +245,7 @@ pub struct PlanGoal {
     /// Have failing tests written and reviewed first, for each task but a chore
     #[arg(long)]
     pub tdd: bool,
-    /// Have each task but a chore researched and specified first
+    /// Have each task researched and specified first
     #[arg(long)]
     pub spec: bool,
     /// Return at once, while the planner works

@@ -122,7 +122,10 @@ pub fn edit(session: &mut Session, params: &TaskFile) -> Result<Outcome> {
         }
     };
     applied.map_err(|error| match draft.keep() {
-        Ok(path) => error.hint(format!("your text is kept in {}", path.display())).data(json!({"path": path})),
+        Ok(path) => {
+            let advice = error.hint.as_ref().map(|hint| format!("{hint}\n")).unwrap_or_default();
+            error.hint(format!("{advice}your text is kept in {}", path.display())).data(json!({"path": path}))
+        }
         Err(_) => error,
     })
 }

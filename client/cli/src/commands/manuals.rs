@@ -24,18 +24,17 @@ pub struct ManArgs {
 }
 
 impl CompletionsArgs {
-    pub fn run(self, format: Format) -> Outcome {
+    pub fn run(self, mut grammar: clap::Command, format: Format) -> Outcome {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut crate::command(), "devrag", &mut script);
+        clap_complete::generate(self.shell, &mut grammar, "devrag", &mut script);
         let script = String::from_utf8_lossy(&script);
         format.choose(json!({"script": script}), script.trim_end())
     }
 }
 
 impl ManArgs {
-    pub fn run(self, format: Format) -> Result<Outcome> {
-        let written =
-            std::fs::create_dir_all(&self.dir).and_then(|()| clap_mangen::generate_to(crate::command(), &self.dir));
+    pub fn run(self, grammar: clap::Command, format: Format) -> Result<Outcome> {
+        let written = std::fs::create_dir_all(&self.dir).and_then(|()| clap_mangen::generate_to(grammar, &self.dir));
         written.map_err(|error| {
             ErrorKind::FileError.because(format!("cannot write to {}: {error}", self.dir.display()))
         })?;

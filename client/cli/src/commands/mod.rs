@@ -5,6 +5,7 @@ mod config;
 mod daemon;
 mod events;
 mod exchange;
+mod list;
 mod logs;
 mod manuals;
 mod memory;
@@ -15,7 +16,9 @@ mod several;
 mod task;
 
 use clap::Subcommand;
-use devrag_proto::methods::{Doctor, Import, Init, RemoteSync, Replay, Report, RunStatus, RunStop, Slugify, Verify};
+use devrag_proto::methods::{
+    Doctor, Gc, Import, Init, RemoteSync, Replay, Report, RunStatus, RunStop, Slugify, Verify,
+};
 use devrag_proto::{Exit, Result};
 
 pub use self::config::ConfigCommand;
@@ -79,6 +82,8 @@ pub enum Command {
     Slug(Slugify),
     #[command(after_help = examples(&["devrag doctor", "devrag doctor --trial"]))]
     Doctor(Doctor),
+    #[command(after_help = examples(&["devrag gc", "devrag gc --older-than 7d --dry-run"]))]
+    Gc(Gc),
     /// Print short instructions for an agent, fit for an AGENTS.md
     #[command(after_help = examples(&["devrag guide"]))]
     Guide,
@@ -101,7 +106,8 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self, session: &mut Session) -> Result<Outcome> {
+    /// `grammar` is the whole command line, of which this is a part.
+    pub fn run(self, session: &mut Session, grammar: fn() -> clap::Command) -> Result<Outcome> {
         match self {
             Self::Demo => demo::run(session.format),
             Self::Init(params) => session.ask(&params, view::setup::initialized),
@@ -133,6 +139,7 @@ impl Command {
                 let exit = if checkup.parse()?.healthy { Exit::Success } else { Exit::NeedsHuman };
                 Ok(session.present(checkup, view::setup::checkup)?.exit(exit))
             }
+            Self::Gc(params) => session.ask(&params, view::setup::collected),
             Self::Guide => Ok(session.format.choose(serde_json::json!({"guide": GUIDE}), GUIDE.trim_end())),
             Self::Mcp => Err(companion::exec(session, "devrag-mcp", &[])),
             Self::Ui { port } => {
@@ -140,8 +147,8 @@ impl Command {
                 session.link.call_raw(&RunStatus {})?;
                 Err(companion::exec(session, "devrag-ui", &[format!("--port={port}")]))
             }
-            Self::Completions(args) => Ok(args.run(session.format)),
-            Self::Man(args) => args.run(session.format),
+            Self::Completions(args) => Ok(args.run(grammar(), session.format)),
+            Self::Man(args) => args.run(grammar(), session.format),
             Self::Daemon(command) => command.run(session),
         }
     }

@@ -4,12 +4,13 @@ use std::collections::HashSet;
 
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 use devrag_proto::methods::TaskShow;
-use devrag_proto::{Method, Result, TaskId};
+use devrag_proto::{Error, Method, Result, TaskId};
 use serde_json::{Value, json};
 
 use crate::outcome::{Format, Outcome};
 use crate::page::Page;
 use crate::session::Session;
+use crate::terminal::Stream;
 
 /// The arguments of `P`, with `T-1 T-2` or `T-1,T-2` in the place of its id.
 #[derive(Debug)]
@@ -58,19 +59,29 @@ impl<M: Method> Several<M> {
         let key = session.link.caller_mut().key.take();
         // So that a slip in one id changes none.
         ids.iter().try_for_each(|id| session.link.call_raw(&TaskShow { id: *id }).map(drop))?;
-        let (mut params, mut page, mut tasks) = (json!(params), Page::default(), Vec::new());
+        let (mut params, mut tasks, mut replies) = (json!(params), Vec::new(), Vec::new());
         for (done, id) in ids.iter().enumerate() {
             params["id"] = json!(id);
             session.link.caller_mut().key = key.as_ref().map(|key| format!("{key}/{id}"));
-            let mut reply = session.link.relay::<M>(params.clone()).map_err(|mut error| {
+            let own: M = serde_json::from_value(params.clone()).map_err(|error| Error::from_serde(&error))?;
+            let mut reply = session.link.call_raw(&own).map_err(|mut error| {
                 if let Some(changed) = crate::view::listed(&ids[..done]) {
                     error.message += &format!("\nDone for {changed}, but not for {id} or any after it.");
                 }
                 error
             })?;
-            serde::Deserialize::deserialize(&reply).iter().for_each(|reply| view(&mut page, reply));
-            tasks.push(reply["task"].take());
+            // At once: it may tell of a conflict, and the next may be refused.
+            if session.format == Format::Human {
+                let mut page = Page::default();
+                view(&mut page, &reply.parse()?);
+                _ = Stream::Stdout.show(&page)?;
+            }
+            tasks.push(reply.json.as_object_mut().and_then(|reply| reply.remove("task")).unwrap_or_default());
+            replies.push(reply.json);
         }
-        Ok(if session.format == Format::Json { Value::from_iter([("tasks", tasks)]).into() } else { page.into() })
+        Ok(match session.format {
+            Format::Json => Value::from_iter([("tasks", tasks), ("replies", replies)]).into(),
+            Format::Human => Outcome::streamed(),
+        })
     }
 }

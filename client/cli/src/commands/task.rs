@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Subcommand};
 use devrag_proto::methods::{
     TaskAnswer, TaskApprove, TaskAssign, TaskBranch, TaskCheck, TaskClaim, TaskClose, TaskComment, TaskCommit,
-    TaskCreate, TaskDiff, TaskFile, TaskFork, TaskList, TaskRenew, TaskReply, TaskRevert, TaskSave, TaskShow,
-    TaskSteer, TaskSubmit, TaskSubtasks, TaskTransition, TaskUnblock, TaskUpdate,
+    TaskCreate, TaskDiff, TaskFile, TaskFork, TaskRenew, TaskReply, TaskRevert, TaskSave, TaskShow, TaskSteer,
+    TaskSubmit, TaskSubtasks, TaskTransition, TaskUnblock, TaskUpdate,
 };
 use devrag_proto::{ErrorKind, Result, limits};
 
+use super::list::ListArgs;
 use super::several::Several;
 use crate::args::examples;
 use crate::outcome::Outcome;
@@ -79,15 +80,6 @@ pub enum TaskCommand {
 }
 
 #[derive(Debug, Args)]
-pub struct ListArgs {
-    #[command(flatten)]
-    pub filter: TaskList,
-    /// Show subtasks under their parents, and what each task waits for
-    #[arg(long)]
-    tree: bool,
-}
-
-#[derive(Debug, Args)]
 pub struct WithBodyFile<P: Args> {
     #[command(flatten)]
     params: P,
@@ -110,12 +102,7 @@ impl TaskCommand {
             }
             Self::Edit(params) => super::exchange::edit(session, &params),
             Self::Show(params) => session.ask(&params, detail::show),
-            Self::List(ListArgs { filter, tree }) => {
-                session.ask(&filter, |page, found| match tree && found.total > 0 {
-                    true => crate::view::tree::tree(page, found),
-                    false => task::list(page, &filter, found),
-                })
-            }
+            Self::List(args) => args.run(session),
             Self::Diff(params) => session.ask(&params, detail::diff),
             Self::Comment(each) => each.ask(session, did("Commented on")),
             Self::Steer(each) => each.ask(session, did("Steered")),

@@ -1,6 +1,6 @@
 //! Views of the set-up: `init`, `doctor`, the config and the daemon.
 
-use devrag_proto::methods::{Checkup, DaemonInfo, Health, Imported, Initialized, Setting, Settings};
+use devrag_proto::methods::{Checkup, Collected, DaemonInfo, Health, Imported, Initialized, Setting, Settings};
 use serde_json::Value;
 
 use super::{counted, fact, listed};
@@ -80,4 +80,12 @@ fn value(value: &Value) -> Span {
         Value::String(text) => plain(text),
         other => plain(other),
     }
+}
+
+pub fn collected(page: &mut Page, reply: &Collected) {
+    let verb = if reply.dry_run { "Would delete" } else { "Deleted" };
+    let [logs, refs, results] =
+        [(reply.logs, "task"), (reply.refs, "ref"), (reply.test_results, "test result")].map(|it| counted(it.0, it.1));
+    page.say(format_args!("{verb} the logs of {logs}, {refs} and {results}: {:.1} MB.", reply.bytes as f64 / 1e6));
+    page.section("Kept, as they may hold unsaved work", reply.unsaved.iter().map(|place| vec![plain(place)]));
 }

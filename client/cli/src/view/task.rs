@@ -1,7 +1,7 @@
 //! Tasks in brief: a list, and the line that confirms a change.
 
 use devrag_proto::methods::{Claimed, Moved, Synced, TaskList, TaskPage, TaskReply};
-use devrag_proto::{Kind, Lease, Status, Task};
+use devrag_proto::{Kind, Lease, Status, Task, TaskId};
 
 use super::{counted, date_and_time, fact, listed, status};
 use crate::page::{Page, dim, plain, strong, warn};
@@ -10,19 +10,37 @@ pub fn list(page: &mut Page, filter: &TaskList, found: &TaskPage) {
     if found.tasks.is_empty() {
         return page.say(nothing_found(filter));
     }
-    let header = ["ID", "PRI", "STATUS", "", "TITLE"].map(dim).to_vec();
-    let rows = found.tasks.iter().map(|task| {
+    part_of_list(page, &found.tasks, &mut Widths::default(), true);
+    rest(page, found.tasks.len(), found.total);
+}
+
+/// The least widths of a list's columns, which keep its parts aligned.
+#[derive(Default)]
+pub struct Widths {
+    id: usize,
+    status: usize,
+    remark: usize,
+}
+
+impl Widths {
+    pub fn for_ids_up_to(id: TaskId) -> Self {
+        Self { id: id.to_string().len(), status: "in_progress".len(), remark: "needs ".len() + id.to_string().len() }
+    }
+}
+
+pub fn part_of_list(page: &mut Page, tasks: &[Task], widths: &mut Widths, is_first: bool) {
+    widths.remark = tasks.iter().map(|task| remark(task).chars().count()).fold(widths.remark, usize::max);
+    let header = is_first.then(|| ["ID", "PRI", "STATUS", "", "TITLE"].map(dim).to_vec());
+    let rows = tasks.iter().map(|task| {
         let priority = format!("P{}", task.priority.get());
         vec![strong(task.id), plain(priority), status(task.status), dim(remark(task)), plain(&task.title)]
     });
-    page.table([header].into_iter().chain(rows));
-    rest(page, found);
+    page.table_at_least(&[widths.id, "PRI".len(), widths.status, widths.remark], header.into_iter().chain(rows));
 }
 
-pub(super) fn rest(page: &mut Page, found: &TaskPage) {
-    if found.total > found.tasks.len() {
-        let (shown, total) = (found.tasks.len(), counted(found.total, "task"));
-        page.line([dim(format_args!("{shown} of {total}; `--limit 0` shows them all."))]);
+pub fn rest(page: &mut Page, shown: usize, total: usize) {
+    if total > shown {
+        page.line([dim(format_args!("{shown} of {}; `--limit 0` shows them all.", counted(total, "task")))]);
     }
 }
 

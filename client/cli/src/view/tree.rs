@@ -42,5 +42,5 @@ pub fn tree(page: &mut Page, found: &TaskPage) {
         levels.extend(children.remove(&Some(task.id)));
     }
     page.table(rows);
-    rest(page, found);
+    rest(page, found.tasks.len(), found.total);
 }

@@ -3,7 +3,7 @@
 use devrag_proto::{Change, CommitId, Edge, ForgeLink, MergeFailure, Patch, Spec, Status, TaskId, Transition};
 
 use super::{Draft, Ruling, bounds, ensure_not_merging};
-use crate::{Facet, Objection, Policy, Published, Refusal, RequestNews};
+use crate::{Objection, Policy, Published, Refusal, RequestNews};
 
 impl Draft {
     /// Also for a task that has left the queue meanwhile, so that its request is not lost from sight.
@@ -91,7 +91,7 @@ impl Draft {
 
     /// Makes its task, or brings that in line with it as long as no work has begun.
     pub(super) fn follow_issue(&mut self, issue: ForgeLink, spec: Spec, digest: String) -> Ruling {
-        let known = self.state.having(&Facet::OnTheForge).find(|record| record.issue() == Some(&issue));
+        let known = self.state.with_issue(issue.number).find(|record| record.issue() == Some(&issue));
         let id = known.map_or(self.state.next_id(), |record| record.id);
         match known {
             None => self.create(spec, None, &[], None)?,

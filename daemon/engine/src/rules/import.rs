@@ -6,10 +6,12 @@ use devrag_proto::{Change, Error, ErrorKind, Patch, Status, TaskId, Time};
 
 use super::{Decision, Draft, Ruling, bounds};
 use crate::plan::{Item, Plan, Tally};
-use crate::{Actor, Record, Refusal, State};
+use crate::{Actor, Record, Refusal, State, Tag};
 
 pub fn import(state: &State, actor: &Actor, plan: &Plan, now: Time) -> Result<(Decision, Tally), Error> {
-    let (draft, first_new, known) = (Draft::new(state, actor, now), state.next_id(), known_tasks(state, plan));
+    let related = related_tasks(state, plan);
+    let (draft, first_new, known) =
+        (Draft::new(state, actor, now), state.next_id(), known_tasks(state, &related, plan));
     let listed = known.iter().flatten().copied().collect();
     let mut import = Import { draft, plan, ids: Vec::new(), listed, first_new, tally: Tally::default() };
     let located = |at: usize| {
@@ -38,14 +40,22 @@ pub fn import(state: &State, actor: &Actor, plan: &Plan, now: Time) -> Result<(D
             link(&mut import, at).map_err(located(at))?;
         }
     }
-    import.report_leftovers(state);
+    import.report_leftovers(&related);
     let Import { draft, tally, .. } = import;
     Ok((Decision { events: draft.events, state: draft.state }, tally))
 }
 
+/// At least those that share a key with the plan, or a source where that matters.
+fn related_tasks<'a>(state: &'a State, plan: &Plan) -> Vec<&'a Record> {
+    let keys = plan.items.iter().map(|item| Tag::Key(item.origin.key.to_lowercase()));
+    let numbered = plan.items.iter().filter(|item| item.may_be_renumbered).map(|item| &item.origin.source);
+    let sources: HashSet<_> = numbered.chain(&plan.whole_of).collect();
+    state.in_memory_or_tagged(keys.chain(sources.into_iter().cloned().map(Tag::Source)))
+}
+
 /// For each item, the task that an earlier import made of it.
-fn known_tasks(state: &State, plan: &Plan) -> Vec<Option<TaskId>> {
-    let imported = || state.records().filter_map(|record| Some((record.origin.as_deref()?, record)));
+fn known_tasks(state: &State, related: &[&Record], plan: &Plan) -> Vec<Option<TaskId>> {
+    let imported = || related.iter().filter_map(|record| Some((record.origin.as_deref()?, record)));
     let by_origin: HashMap<_, _> =
         imported().map(|(it, record)| ((it.source.as_str(), it.key.to_lowercase()), record.id)).collect();
     // A tracker's file may have moved. Its records are then known by their ids, and by saying the same.
@@ -59,18 +69,18 @@ fn known_tasks(state: &State, plan: &Plan) -> Vec<Option<TaskId>> {
         own.or_else(|| by_origin.get(&(origin.source.as_str(), origin.key.to_lowercase())).or_else(moved).copied())
     };
     let mut known: Vec<_> = plan.items.iter().map(find).collect();
-    follow_renumbering(state, plan, &mut known);
+    follow_renumbering(related, plan, &mut known);
     known
 }
 
 /// An item that may be renumbered is the task with its title. Failing that, it is the one with its key, if that is free.
-fn follow_renumbering(state: &State, plan: &Plan, known: &mut [Option<TaskId>]) {
+fn follow_renumbering(related: &[&Record], plan: &Plan, known: &mut [Option<TaskId>]) {
     let numbered: Vec<_> = plan.items.iter().enumerate().filter(|(_, item)| item.may_be_renumbered).collect();
     if numbered.is_empty() {
         return;
     }
     let mut by_title: HashMap<_, VecDeque<TaskId>> = HashMap::new();
-    for (origin, record) in state.records().filter_map(|record| Some((record.origin.as_deref()?, record))) {
+    for (origin, record) in related.iter().filter_map(|record| Some((record.origin.as_deref()?, record))) {
         by_title.entry((origin.source.as_str(), record.spec.title.as_str())).or_default().push_back(record.id);
     }
     let mut titled = Vec::new();
@@ -227,14 +237,14 @@ impl Import<'_> {
         record.origin.as_ref().is_some_and(|origin| Some(&origin.source) == self.plan.whole_of.as_ref())
     }
 
-    fn report_leftovers(&mut self, before: &State) {
+    fn report_leftovers(&mut self, related: &[&Record]) {
         let is_left = |it: &&Record| {
             it.status != Status::Cancelled && !self.listed.contains(&it.id) && self.is_from_the_source(it)
         };
         let describe = |it: &Record| {
             Some(format!("{} ({}) is no longer in the plan, and stays as it is", it.origin.as_ref()?.key, it.id))
         };
-        let leftovers: Vec<_> = before.records().filter(is_left).filter_map(describe).collect();
+        let leftovers: Vec<_> = related.iter().copied().filter(is_left).filter_map(describe).collect();
         self.tally.warnings.extend(leftovers);
     }
 }

@@ -29,6 +29,10 @@ pub struct Decision {
 }
 
 impl Decision {
+    pub fn empty(state: &State) -> Self {
+        Self { events: Vec::new(), state: state.clone() }
+    }
+
     /// The first task that it changed: the one created or claimed, say.
     pub fn subject(&self) -> Option<TaskId> {
         self.events.first()?.task

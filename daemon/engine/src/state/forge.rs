@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use devrag_proto::{BranchName, Change, CommitId, ForgeLink, Status};
+use serde::{Deserialize, Serialize};
 
 use super::{Delivery, Record};
 
 /// Most tasks have none.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ForgeLinks {
     /// With the digest of its text, as last read.
     pub issue: Option<(ForgeLink, String)>,
@@ -18,7 +19,7 @@ pub struct ForgeLinks {
 }
 
 /// A task's latest pull request.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Published {
     pub link: ForgeLink,
     pub branch: BranchName,
@@ -34,7 +35,7 @@ pub struct Published {
     pub handled: BTreeSet<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum RequestStanding {
     Open,
     Closed,

@@ -29,7 +29,7 @@ impl TaskGraph for State {
 
 impl State {
     pub fn subtasks(&self, id: TaskId) -> impl Iterator<Item = TaskId> {
-        self.subtasks.from(id)
+        self[id].subtasks.iter().copied()
     }
 
     /// The subtasks that its worker has split it into, while they wait for an approval.
@@ -40,7 +40,7 @@ impl State {
 
     /// The tasks that need this one.
     pub fn dependents(&self, id: TaskId) -> impl Iterator<Item = TaskId> {
-        self.dependents.from(id)
+        self[id].dependents.iter().copied()
     }
 
     /// The tasks whose work this one builds on: what it and its ancestors need, its subtasks, and all below those.
@@ -65,11 +65,12 @@ impl State {
     }
 
     pub(crate) fn needs(&self, id: TaskId, need: TaskId) -> bool {
-        self.dependents.has(need, id)
+        self[need].dependents.contains(&id)
     }
 
     pub(crate) fn unmet_needs(&self, record: &Record) -> impl Iterator<Item = TaskId> {
-        record.needs.iter().copied().filter(|need| self[*need].status != Status::Done)
+        let needs = if record.unmet_needs > 0 { &record.needs[..] } else { &[] };
+        needs.iter().copied().filter(|need| self[*need].status != Status::Done)
     }
 
     pub fn open_subtask(&self, record: &Record) -> Option<TaskId> {

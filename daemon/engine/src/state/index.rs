@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 
-use devrag_proto::{Priority, Role, Spec, Status, TaskId};
+use devrag_proto::{Role, Spec, Status, TaskId};
 use imbl::{OrdMap, OrdSet};
 
-use super::Record;
+use super::{Rank, Record};
 
-pub(super) type Rank = (Priority, TaskId);
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Facet {
     All,
     Ready,
@@ -18,6 +16,8 @@ pub enum Facet {
     Attempted,
     /// It has an issue, or a pull request that is watched.
     OnTheForge,
+    /// It waits in vain: a need of it is cancelled, or it has run out of parts.
+    Stranded,
     Status(Status),
     /// The role that is to act on it.
     Role(Role),
@@ -25,7 +25,17 @@ pub enum Facet {
     Assignee(String),
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+impl Facet {
+    pub(super) fn excludes_settled_tasks(&self) -> bool {
+        match self {
+            Self::Ready | Self::AwaitsPlanner | Self::Attempted | Self::Stranded | Self::Role(_) => true,
+            Self::Status(status) => status.is_open(),
+            Self::All | Self::OnTheForge | Self::Label(_) | Self::Assignee(_) => false,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
 pub(super) struct Index(OrdMap<Facet, OrdSet<Rank>>);
 
 /// What decides a task's place in the index.
@@ -38,6 +48,7 @@ pub(super) struct Entry {
     awaits_planner: bool,
     attempted: bool,
     is_on_the_forge: bool,
+    is_stranded: bool,
     assignee: Option<String>,
 }
 
@@ -51,21 +62,28 @@ impl Entry {
             awaits_planner: record.awaits_planner(),
             attempted: record.attempt().is_some(),
             is_on_the_forge: record.issue().is_some() || record.watched_request().is_some(),
+            is_stranded: record.status == Status::Todo && record.cancelled_needs > 0 || record.has_run_out_of_parts(),
             assignee: record.assignee().map(str::to_owned),
         }
     }
 
-    fn places(&self) -> Vec<(Facet, Rank)> {
+    pub(super) fn facets(&self) -> Vec<Facet> {
         let mut facets = vec![Facet::All, Facet::Status(self.status)];
         facets.extend(self.ready.then_some(Facet::Ready));
         facets.extend(self.awaits_planner.then_some(Facet::AwaitsPlanner));
         facets.extend(self.attempted.then_some(Facet::Attempted));
         facets.extend(self.is_on_the_forge.then_some(Facet::OnTheForge));
+        facets.extend(self.is_stranded.then_some(Facet::Stranded));
         facets.extend(self.status.role().map(Facet::Role));
         facets.extend(self.assignee.clone().map(Facet::Assignee));
         facets.extend(self.spec.labels.iter().cloned().map(Facet::Label));
         facets.sort_unstable();
-        facets.into_iter().map(|facet| (facet, (self.spec.priority, self.id))).collect()
+        facets.dedup();
+        facets
+    }
+
+    fn places(&self) -> Vec<(Facet, Rank)> {
+        self.facets().into_iter().map(|facet| (facet, (self.spec.priority, self.id))).collect()
     }
 }
 
@@ -76,6 +94,14 @@ impl Index {
 
     pub(super) fn insert(&mut self, record: &Record) {
         self.shift(Vec::new(), Entry::of(record).places());
+    }
+
+    pub(super) fn remove(&mut self, record: &Record) {
+        self.shift(Entry::of(record).places(), Vec::new());
+    }
+
+    pub(super) fn places(&self) -> impl Iterator<Item = (&Facet, &Rank)> {
+        self.0.iter().flat_map(|(facet, ranks)| ranks.iter().map(move |rank| (facet, rank)))
     }
 
     pub(super) fn update(&mut self, old: &Entry, record: &Record) {

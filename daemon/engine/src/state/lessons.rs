@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use devrag_proto::{Change, Event, Lesson, LessonId, Time};
 use imbl::OrdMap;
+use serde::{Deserialize, Serialize};
 
 use super::State;
 use crate::Refusal;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Lessons {
     kept: OrdMap<LessonId, Arc<Lesson>>,
     learned: u32,
@@ -32,15 +33,15 @@ impl Lessons {
 impl State {
     /// Expired or not.
     pub fn lesson(&self, id: LessonId) -> Result<&Lesson, Refusal> {
-        self.lessons.kept.get(&id).map(Arc::as_ref).ok_or(Refusal::NoLesson(id))
+        self.head.lessons.kept.get(&id).map(Arc::as_ref).ok_or(Refusal::NoLesson(id))
     }
 
     /// Those from `first` on that have not expired, oldest first.
     pub fn lessons(&self, first: LessonId, now: Time) -> impl Iterator<Item = &Lesson> {
-        self.lessons.kept.range(first..).map(|(_, lesson)| &**lesson).filter(move |lesson| lesson.holds_at(now))
+        self.head.lessons.kept.range(first..).map(|(_, lesson)| &**lesson).filter(move |lesson| lesson.holds_at(now))
     }
 
     pub fn next_lesson_id(&self) -> LessonId {
-        LessonId(self.lessons.learned + 1)
+        LessonId(self.head.lessons.learned + 1)
     }
 }

@@ -1,49 +1,61 @@
 //! What the log adds up to.
 //!
 //! The collections are persistent, so a copy costs nothing: the writer works on one while readers hold others,
-//! and a change that cannot be stored is simply dropped.
+//! and a change that cannot be stored is simply dropped. Settled tasks may be in a snapshot instead of in memory.
 
 mod apply;
 mod forge;
 mod graph;
 mod index;
 mod lessons;
-mod links;
 mod neighbourhood;
 mod pipeline;
 mod query;
 mod record;
+mod snapshot;
 mod substates;
 
 use std::sync::Arc;
 
 use devrag_proto::{BranchName, CommitId, Counts, Run, Status, Task, TaskId, Time};
-use imbl::{OrdSet, Vector};
+use imbl::{OrdMap, OrdSet, Vector};
+use serde::{Deserialize, Serialize};
 
 pub use self::apply::BadEvent;
 pub use self::forge::{ForgeLinks, Published, RequestStanding};
 pub use self::index::Facet;
 use self::index::Index;
 use self::lessons::Lessons;
-use self::links::Links;
 pub(crate) use self::record::FOLLOW_UP;
-pub use self::record::Record;
+pub use self::record::{Rank, Record};
+use self::snapshot::Borrowed;
+pub use self::snapshot::{Snapshot, Tag};
 pub use self::substates::{AgentState, Delivery, Holder, MergeCommit, MovedBy, Queued, Revert, Running, Work};
 use crate::Refusal;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub struct State {
-    seq: u64,
-    time: Time,
-    tasks: Vector<Arc<Record>>,
-    /// From a parent to its subtasks.
-    subtasks: Links,
-    /// From a task to those that need it.
-    dependents: Links,
+    head: Head,
+    /// Those that are not settled, and those that have changed since the snapshot. The indexes cover only these.
+    in_memory: OrdMap<TaskId, Arc<Record>>,
     index: Index,
     expiries: OrdSet<(Time, TaskId)>,
     /// The merge queue, by the `seq` of each approval.
     queue: OrdSet<(u64, TaskId)>,
+    snapshot: Option<Arc<dyn Snapshot>>,
+    /// The tasks that are not in the snapshot as they are now.
+    changed: OrdSet<TaskId>,
+    borrowed: Borrowed,
+}
+
+/// All of the state but its tasks.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Head {
+    seq: u64,
+    time: Time,
+    task_count: u32,
+    /// In the order of `Status::ALL`.
+    counts: [usize; Status::ALL.len()],
     escalations: u64,
     run: Option<Arc<Run>>,
     /// The last few that the run has merged.
@@ -53,7 +65,7 @@ pub struct State {
 }
 
 /// A merge that `merge.push` has yet to deliver.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Unpushed {
     pub branch: BranchName,
     pub remote: String,
@@ -65,30 +77,33 @@ pub struct Unpushed {
 impl State {
     /// The newest event's `seq`.
     pub fn seq(&self) -> u64 {
-        self.seq
+        self.head.seq
     }
 
     pub fn get(&self, id: TaskId) -> Result<&Record, Refusal> {
-        let record = (id.0 as usize).checked_sub(1).and_then(|at| self.tasks.get(at));
-        record.map(Arc::as_ref).ok_or(Refusal::NotFound(id))
+        if (1..=self.head.task_count).contains(&id.0) { Ok(&self[id]) } else { Err(Refusal::NotFound(id)) }
     }
 
-    /// Every task, by id.
+    pub fn ids(&self) -> impl Iterator<Item = TaskId> + use<> {
+        (1..=self.head.task_count).map(TaskId)
+    }
+
+    /// Every task, by id. This brings the whole snapshot into memory.
     pub fn records(&self) -> impl Iterator<Item = &Record> {
-        self.tasks.iter().map(Arc::as_ref)
+        self.ids().map(|id| &self[id])
     }
 
     pub fn next_id(&self) -> TaskId {
-        TaskId(self.tasks.len() as u32 + 1)
+        TaskId(self.head.task_count + 1)
     }
 
     pub fn counts(&self) -> Counts {
-        Status::ALL.into_iter().map(|status| (status, self.count(&Facet::Status(status)))).collect()
+        Status::ALL.into_iter().zip(self.head.counts).collect()
     }
 
     /// The active run, or else the last one.
     pub fn run(&self) -> Option<&Run> {
-        self.run.as_deref()
+        self.head.run.as_deref()
     }
 
     pub fn active_run(&self) -> Option<&Run> {
@@ -96,7 +111,7 @@ impl State {
     }
 
     pub fn merged_by_run(&self) -> impl Iterator<Item = &Record> {
-        self.merged.iter().map(|id| &self[*id])
+        self.head.merged.iter().map(|id| &self[*id])
     }
 
     /// In the order of their approvals.
@@ -106,11 +121,11 @@ impl State {
 
     /// How often a task has gone to `devreview`.
     pub(crate) fn escalations(&self) -> u64 {
-        self.escalations
+        self.head.escalations
     }
 
     pub fn unpushed(&self) -> Option<&Unpushed> {
-        self.unpushed.as_deref()
+        self.head.unpushed.as_deref()
     }
 
     /// When the next lease runs out.
@@ -148,7 +163,7 @@ impl State {
             ready: record.is_ready(),
             assignee: record.assignee().map(str::to_owned),
             parent: record.parent,
-            subtasks: self.subtasks(record.id).collect(),
+            subtasks: record.subtasks.iter().copied().collect(),
             needs: record.needs.clone(),
             waits_for: self.unmet_needs(record).collect(),
             labels: spec.labels.clone(),
@@ -184,6 +199,6 @@ impl std::ops::Index<TaskId> for State {
     type Output = Record;
 
     fn index(&self, id: TaskId) -> &Record {
-        &self.tasks[id.0 as usize - 1]
+        self.in_memory.get(&id).map_or_else(|| self.borrow_from_snapshot(id), Arc::as_ref)
     }
 }

@@ -31,7 +31,7 @@ impl State {
                 (found.tasks.iter().map(|task| task.id).collect(), found.total)
             }
             (None, None) => {
-                let in_hand = IN_HAND.iter().flat_map(|facet| self.having(facet).take(SHOWN));
+                let in_hand = IN_HAND.into_iter().flat_map(|facet| self.first_having(facet, SHOWN));
                 (in_hand.map(|record| record.id).collect(), self.count(&Facet::All))
             }
         };

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use devrag_proto::{Document, DocumentStanding, Kind, Phase, Proposal, Specification, Status};
+use serde::{Deserialize, Serialize};
 
 use super::Record;
 
@@ -10,7 +11,7 @@ use super::Record;
 const SYNTHESIS_TRIES: u32 = 3;
 
 /// Most tasks have none.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Planning {
     /// Set on an epic that is to be planned.
     pub goal: Option<Goal>,
@@ -22,7 +23,7 @@ pub struct Planning {
     pub synthesis_tries: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Goal {
     /// Its plan needs no further approval.
     pub is_approved: bool,

@@ -4,17 +4,21 @@ use std::sync::Arc;
 
 use devrag_proto::{
     Attempt, AttemptEnd, Change, CommitId, DocumentStanding, Edge, Event, Evidence, Finding, Kind, Lease, MergeFailure,
-    Origin, Patch, Phase, Spec, Stage, Status, TaskId, Time, Transition, Usage,
+    Origin, Patch, Phase, Priority, Spec, Stage, Status, TaskId, Time, Transition, Usage,
 };
+use imbl::OrdSet;
+use serde::{Deserialize, Serialize};
 
 use super::forge::ForgeLinks;
 use super::pipeline::{Goal, Planning};
 use super::substates::{AgentState, Delivery, Holder, MergeCommit, MovedBy, Queued, Revert, Running, Work};
 
+pub type Rank = (Priority, TaskId);
+
 /// The end of the reason that a follow-up task is blocked with.
 pub(crate) const FOLLOW_UP: &str = "during a run; a human decides whether it is worked on";
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     pub id: TaskId,
     pub spec: Arc<Spec>,
@@ -38,8 +42,12 @@ pub struct Record {
 
     pub parent: Option<TaskId>,
     pub needs: Vec<TaskId>,
+    pub(super) subtasks: OrdSet<TaskId>,
+    /// The tasks that need it.
+    pub(super) dependents: OrdSet<TaskId>,
     pub(crate) open_subtasks: u32,
     pub(crate) unmet_needs: u32,
+    pub(super) cancelled_needs: u32,
     /// It or an ancestor has an unmet need.
     pub(crate) held_back: bool,
 
@@ -75,8 +83,11 @@ impl Record {
             events: 0,
             parent: None,
             needs: Vec::new(),
+            subtasks: OrdSet::new(),
+            dependents: OrdSet::new(),
             open_subtasks: 0,
             unmet_needs: 0,
+            cancelled_needs: 0,
             held_back: false,
             assigned_to: None,
             holder: None,
@@ -95,6 +106,23 @@ impl Record {
     pub fn is_ready(&self) -> bool {
         let is_unhindered = self.status == Status::Todo && self.open_subtasks == 0 && !self.held_back;
         is_unhindered && self.spec.kind != Kind::Epic && !self.lacks_a_document()
+    }
+
+    /// Its place in a list.
+    pub fn rank(&self) -> Rank {
+        (self.spec.priority, self.id)
+    }
+
+    /// Whether it is finished, and nothing is under way or due for it.
+    pub fn is_settled(&self) -> bool {
+        let is_busy = self.attempt().is_some() || self.delivery.queued().is_some() || self.watched_request().is_some();
+        !self.status.is_open() && !is_busy && !self.awaits_planner()
+    }
+
+    /// Whether its worker has split it up, and none of the parts is open any more.
+    pub fn has_run_out_of_parts(&self) -> bool {
+        let is_split = self.spec.kind == Kind::Epic && self.was_claimed_by_run() && !self.lacks_a_document();
+        is_split && self.status == Status::Todo && self.open_subtasks == 0
     }
 
     /// Whether an agent of a run has made it, and no human has decided on it yet.

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use devrag_proto::{Attempt, AttemptEnd, BranchName, ClaimedProof, CommitId, Evidence, Usage};
+use serde::{Deserialize, Serialize};
 
 /// Who claimed the task last.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Holder {
     pub name: String,
     /// The `seq` of the claim.
@@ -16,7 +17,7 @@ pub struct Holder {
 }
 
 /// What there is of the task in Git.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Work {
     pub branch: Option<BranchName>,
     pub worktree: Option<PathBuf>,
@@ -41,7 +42,7 @@ pub struct Work {
 }
 
 /// What the gates are told beside the commit.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Scrutiny {
     /// From the latest worker.
     pub proof: ClaimedProof,
@@ -75,7 +76,7 @@ impl Work {
 }
 
 /// How far the work has come on its way to the base.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Delivery {
     #[default]
     NotSubmitted,
@@ -89,7 +90,7 @@ pub enum Delivery {
 }
 
 /// An entry of the merge queue.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Queued {
     /// The `seq` of the approval, which is its place in the queue.
     pub seq: u64,
@@ -102,7 +103,7 @@ pub struct Queued {
     pub revert: Option<Revert>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Revert {
     pub reason: String,
     /// What the task goes back to if the inverse does not land.
@@ -110,7 +111,7 @@ pub struct Revert {
 }
 
 /// A commit for the base, and what is known of it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MergeCommit {
     pub commit: CommitId,
     /// There were tests, and they passed.
@@ -151,7 +152,7 @@ impl Delivery {
 }
 
 /// The task's agent in a run.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum AgentState {
     #[default]
     Idle,
@@ -163,7 +164,7 @@ pub enum AgentState {
     },
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Running {
     pub attempt: Attempt,
     /// Where the base was.
@@ -189,7 +190,7 @@ impl Running {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum MovedBy {
     Nobody,
     ItsAgent,

@@ -7,7 +7,7 @@ mod junit_files;
 mod run;
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use devrag_git::{GitError, Head};
@@ -96,15 +96,13 @@ impl TestRunner {
     pub fn under_way(&self) -> Vec<TestRun> {
         self.pool.under_way()
     }
+}
 
-    /// Deletes the results that are too old to be used.
-    pub fn prune_results(&self, settings: &Settings) {
-        for file in devrag_git::disk::entries(&settings.home.join("results")).unwrap_or_default() {
-            if has_expired(&file) {
-                _ = fs::remove_file(file);
-            }
-        }
-    }
+/// The results in `home` that are too old to be used, or older than `age`.
+pub fn old_results(home: &Path, age: Duration) -> Vec<PathBuf> {
+    let mut files = devrag_git::disk::entries(&home.join("results")).unwrap_or_default();
+    files.retain(|file| is_older(file, age.min(RESULT_LIFETIME)));
+    files
 }
 
 /// Runs the suite again for as long as a failure may be a flake.
@@ -136,8 +134,12 @@ fn remember(file: &Path, text: &str) {
 }
 
 fn has_expired(result: &Path) -> bool {
-    let age = result.metadata().ok().and_then(|file| file.modified().ok()?.elapsed().ok());
-    age.is_none_or(|age| age > RESULT_LIFETIME)
+    is_older(result, RESULT_LIFETIME)
+}
+
+fn is_older(file: &Path, limit: Duration) -> bool {
+    let age = file.metadata().ok().and_then(|file| file.modified().ok()?.elapsed().ok());
+    age.is_none_or(|age| age > limit)
 }
 
 fn run_once(settings: &Settings, suite: &Suite, commit: &CommitId, variant: &Variant, number: usize) -> Result<Run> {

@@ -21,6 +21,12 @@ pub trait History {
 
     fn branches_starting(&self, prefix: &str) -> Result<Vec<String>>;
 
+    /// Full names, each with its commit.
+    fn refs_starting(&self, prefix: &str) -> Result<Vec<(String, CommitId)>>;
+
+    /// What those refs below `prefix` point to that `commit` has in its history.
+    fn commits_of_refs_in(&self, prefix: &str, commit: &CommitId) -> Result<Vec<CommitId>>;
+
     fn tip(&self, branch: &BranchName) -> Result<CommitId>;
 
     /// The ref that a symbolic ref such as `HEAD` names, whether or not that has a commit.
@@ -111,6 +117,9 @@ pub trait Branches {
 
     /// Sets a ref of devrag's own, or with `None` deletes it.
     fn set_ref(&self, name: &str, commit: Option<&CommitId>) -> Result<()>;
+
+    /// Deletes refs of devrag's own: all, or none if one has moved.
+    fn delete_refs(&self, refs: &[(String, CommitId)]) -> Result<()>;
 }
 
 /// Commits are made in the object store. No ref, index or file moves until a branch is advanced.

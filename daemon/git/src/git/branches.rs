@@ -106,6 +106,15 @@ impl Branches for Git {
         self.without_hooks().attempt_with(args, Some(updates.into()))?.checked().map(drop)
     }
 
+    fn delete_refs(&self, refs: &[(String, CommitId)]) -> Result<()> {
+        if refs.is_empty() {
+            return Ok(());
+        }
+        let _locked = self.lock_refs()?;
+        let lines: String = refs.iter().map(|(name, commit)| format!("delete {name} {commit}\n")).collect();
+        self.without_hooks().attempt_with(["update-ref", "--stdin"], Some(lines.into()))?.checked().map(drop)
+    }
+
     fn set_ref(&self, name: &str, commit: Option<&CommitId>) -> Result<()> {
         let git = self.without_hooks();
         match commit {

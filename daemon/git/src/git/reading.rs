@@ -38,6 +38,22 @@ impl History for Git {
         optional(self.open()?.refname_to_id(name))?.map(commit_id).transpose()
     }
 
+    fn refs_starting(&self, prefix: &str) -> Result<Vec<(String, CommitId)>> {
+        let (repository, mut refs) = (self.open()?, Vec::new());
+        for reference in repository.references_glob(&format!("{prefix}*"))? {
+            let reference = reference?;
+            if let Some(target) = reference.target() {
+                refs.push((String::from_utf8_lossy(reference.name_bytes()).into_owned(), commit_id(target)?));
+            }
+        }
+        Ok(refs)
+    }
+
+    fn commits_of_refs_in(&self, prefix: &str, commit: &CommitId) -> Result<Vec<CommitId>> {
+        let args = ["for-each-ref", "--format=%(objectname)", "--merged", commit.as_str(), prefix];
+        self.text(args)?.lines().map(commit_id).collect()
+    }
+
     fn branches_starting(&self, prefix: &str) -> Result<Vec<String>> {
         let repository = self.open()?;
         let mut names = Vec::new();

@@ -20,7 +20,7 @@ use crate::steps::forge::{self, publishing};
 use crate::steps::gating::Failure;
 use crate::steps::launch::Observers;
 use crate::steps::{
-    acquire, agent, branch, claim, executing, gating, history, merging, recovery, remote, review, salvage, saving,
+    acquire, agent, branch, claim, executing, gating, gc, history, merging, recovery, remote, review, salvage, saving,
 };
 
 pub struct Jobs {
@@ -92,7 +92,7 @@ fn perform(context: &RepoContext, state: &State, (id, job): (JobId, &Job), share
             claim::remove_stale_claims(context);
             executing::clear_leftovers(context)?;
             branch::tidy_merged(context, state)?;
-            context.repo.tests.prune_results(&gating::gates(context, TestPurpose::Base, None)?);
+            gc::collect_if_due(context);
             Outcome::Done
         }
         Job::CheckBase { commit } => Outcome::Objection(gating::test_base(context, commit)?),
@@ -140,6 +140,7 @@ fn perform(context: &RepoContext, state: &State, (id, job): (JobId, &Job), share
             if let Err(error) = branch::tidy(context, &state[*task], tip) {
                 tracing::info!(%error, "its branch and worktree stay");
             }
+            gc::collect_if_due(context);
             Outcome::Done
         }
         Job::Push { .. } => {

@@ -10,6 +10,7 @@ pub mod documents;
 pub mod executing;
 pub mod forge;
 pub mod gating;
+pub mod gc;
 pub mod history;
 pub mod hooks;
 pub(crate) mod launch;

@@ -66,7 +66,7 @@ impl HookProbe<'_> {
         let (context, headline) = (self.context, self.headline);
         let Some(refusal) = self.refusal_of(Hook::OF_A_MESSAGE, &[])? else { return Ok(()) };
         let (state, message) = (context.state(), headline.fill(&context.settings.merge.message));
-        let others = state.having(&Facet::Status(Status::Done)).take(1).chain(state.having(&Facet::Ready));
+        let others = state.first_having(Facet::Status(Status::Done), 1).chain(state.having(&Facet::Ready));
         let others = others.filter(|record| record.id != headline.id).take(OTHER_TITLES).map(Headline::of);
         for other in [Headline::SAMPLE].into_iter().chain(others) {
             let retitled = HookProbe { headline: Headline { title: other.title, ..headline }, ..self };

@@ -217,6 +217,10 @@ settings! {
     "run.stall_secs" stall_secs: NonZeroU32 = count(900);
     /// How long the lessons of a task that has landed are kept.
     "memory.keep_days" keep_days: NonZeroU32 = count(DEFAULT_LESSON_DAYS);
+    /// How long after a task has ended its logs and refs are kept.
+    "gc.keep_days" gc_keep_days: NonZeroU32 = count(30);
+    /// Past this size, the logs of the tasks that ended first go sooner.
+    "gc.log_mib" gc_log_mib: NonZeroU32 = count(1024);
     /// A shell command that gets the event on stdin when a run needs a human or ends.
     "notify.command" notify_command: Option<Text> = None;
 

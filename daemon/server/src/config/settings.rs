@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use devrag_executor::{ExecutorSettings, Kubernetes, Launcher};
 use devrag_gates::Suite;
-use devrag_proto::{Env, Phase};
+use devrag_proto::{Age, Env, Phase};
 use devrag_runtime::settings::{CheckSettings, ForgeSettings, MergeSettings, RunSettings, Settings, TestSettings};
 
 use super::error::Result;
@@ -66,6 +66,8 @@ impl Config {
             },
             tests: self.test_settings(),
             executor: self.executor(),
+            keep_for: Age { secs: u64::from(self.gc_keep_days.get()) * 24 * 3600 },
+            log_bytes: u64::from(self.gc_log_mib.get()) << 20,
             checkouts_dir: text(&self.worktree_dir),
             user_file: user_file(env),
         }

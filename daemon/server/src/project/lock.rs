@@ -42,7 +42,7 @@ impl RepoLock {
             }
             thread::sleep(POLL);
         }
-        // Without it, only the way to this daemon is missing.
+        // If this write fails, other daemons only cannot send their clients here.
         _ = file.set_len(0).and_then(|()| file.write_all_at(socket.as_os_str().as_bytes(), 0));
         open(&children).map_err(failed)?;
         Ok(Self { inode: file.metadata().map_err(failed)?.ino(), file, path, children })

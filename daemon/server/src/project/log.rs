@@ -2,45 +2,116 @@
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Weak, mpsc};
+use std::thread;
 use std::time::SystemTime;
 
 use devrag_engine::{Decision, Refusal, State};
 use devrag_jobs::Secrets;
-use devrag_proto::{Error, ErrorKind, Event, Lesson, TaskId};
+use devrag_process::return_free_memory;
+use devrag_proto::{Error, ErrorKind, Event, Lesson, TaskId, Time};
 use devrag_runtime::{Journal, Rule};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::lesson_index::LessonIndex;
 use super::masking::mask_decision;
-use super::replay::replay;
-use super::writer::Writer;
-use crate::store::{Result, Store};
+use super::writer::{Hooks, Writer};
+use crate::store::{Answer, Result, SnapshotFile, Store, replay};
 
 /// A page of the log ends with the event that passes this size.
 const PAGE_BYTES: usize = 1 << 20;
 const SPARE_READERS: usize = 8;
+/// A snapshot is taken at the next pause once so many events have followed the last. A start replays them.
+const EVENTS_PER_SNAPSHOT: u64 = 500;
+/// Or without a pause, after so many.
+const MOST_EVENTS_PER_SNAPSHOT: u64 = 100_000;
 
 pub struct Log {
-    pub writer: Writer,
+    pub(super) writer: Writer,
     path: PathBuf,
     secrets: Secrets,
     state: watch::Receiver<Arc<State>>,
     readers: Mutex<Vec<Store>>,
     lessons: Mutex<Option<LessonIndex>>,
+    /// Locked while a snapshot is taken or checked, and gone once the log is closed.
+    snapshot: Mutex<Option<Arc<SnapshotFile>>>,
 }
 
 impl Log {
     /// `on_change` is called once new events are durable and visible.
-    pub(super) fn open(store: Store, path: PathBuf, secrets: Secrets, on_change: Box<dyn Fn() + Send>) -> Result<Self> {
-        let (writer, state) = Writer::start(replay(&store, &path, None)?, store, path.clone(), on_change);
-        Ok(Self { writer, path, secrets, state, readers: Mutex::default(), lessons: Mutex::default() })
+    pub(super) fn open(store: Store, secrets: Secrets, on_change: Box<dyn Fn() + Send>) -> Result<Arc<Self>> {
+        let (path, snapshot) = (store.path().to_owned(), SnapshotFile::beside(store.path()));
+        let state = replay(&store, snapshot.load(&store), None)?;
+        let log = Arc::new_cyclic(|log: &Weak<Self>| {
+            let log = log.clone();
+            let on_checkpoint = Box::new(move |is_at_rest| {
+                if let Some(log) = log.upgrade() {
+                    log.snapshot_in_background(if is_at_rest { EVENTS_PER_SNAPSHOT } else { MOST_EVENTS_PER_SNAPSHOT });
+                }
+            });
+            let (writer, state) = Writer::start(state, store, Hooks { on_change, on_checkpoint });
+            let (readers, lessons) = Default::default();
+            Self { writer, path, secrets, state, readers, lessons, snapshot: Mutex::new(Some(snapshot)) }
+        });
+        Arc::clone(&log).snapshot_in_background(EVENTS_PER_SNAPSHOT);
+        Ok(log)
     }
 
     pub(super) fn close(&self) {
+        self.snapshot_if_due();
+        if let Some(snapshot) = self.snapshot.lock().take() {
+            snapshot.close_readers();
+        }
         self.writer.stop();
         self.readers.lock().clear();
+    }
+
+    /// Runs `rule` on the newest state, and returns once its events are on disk, masked, with what `answer` makes of them.
+    pub fn submit(
+        &self,
+        rule: impl FnOnce(&State, Time) -> Result<Decision, Error> + Send + 'static,
+        answer: impl FnOnce(&Decision) -> Result<Option<Answer>, Error> + Send + 'static,
+    ) -> Result<Decision, Error> {
+        let secrets = self.secrets.clone();
+        self.writer.submit(move |state, now| {
+            let decision = mask_decision(&secrets, state, rule(state, now)?)?;
+            answer(&decision).map(|answer| (decision, answer))
+        })
+    }
+
+    /// Stores a backup's events as they are, if `check` accepts the present state.
+    pub fn restore(&self, backup: Decision, check: fn(&State) -> Result<(), Error>) -> Result<(), Error> {
+        self.writer.submit(move |present, _| check(present).map(|()| (backup, None))).map(drop)
+    }
+
+    fn events_since_snapshot(&self) -> u64 {
+        let state = self.state.borrow();
+        state.seq() - state.snapshot_seq()
+    }
+
+    fn snapshot_in_background(self: Arc<Self>, least_events: u64) {
+        if self.events_since_snapshot() >= least_events && !self.snapshot.is_locked() {
+            _ = thread::Builder::new().name("snapshot".into()).spawn(move || self.snapshot_if_due());
+        }
+    }
+
+    /// Takes a snapshot, and lets the settled tasks go from memory. Without one, all works, only more slowly.
+    pub fn snapshot_if_due(&self) {
+        let file = self.snapshot.lock();
+        let Some(file) = file.as_ref().filter(|file| !file.is_discarded()) else { return };
+        if self.events_since_snapshot() < EVENTS_PER_SNAPSHOT || !self.writer.store_is_in_place() {
+            return;
+        }
+        let taken = self.state();
+        match file.write(&taken) {
+            Ok(snapshot) => {
+                let rule = move |state: &State, _| Ok((Decision::empty(&state.with_snapshot(snapshot, &taken)), None));
+                _ = self.writer.submit(rule);
+                return_free_memory();
+            }
+            Err(error) => tracing::warn!(%error, "no snapshot is taken"),
+        }
     }
 
     /// It closes with the log.
@@ -59,14 +130,29 @@ impl Log {
         result
     }
 
-    /// A store that fails takes no more writes.
-    pub fn check_store(&self) -> Result<()> {
+    /// Checks the store, the snapshot and the live state against each other. Returns how many events there are.
+    pub fn check(&self) -> Result<u64, Error> {
         self.read(|store| {
+            // A store that fails takes no more writes.
             store.check_integrity().inspect_err(|_| {
                 store.mark_damaged();
                 self.writer.disown_store();
             })
-        })
+        })?;
+        let stale = |why: String| {
+            ErrorKind::StoreError
+                .because(why)
+                .hint("nothing is lost: after `devrag daemon stop`, all is rebuilt from the log")
+        };
+        let (file, live) = (self.snapshot.lock(), self.state());
+        let replayed = self.replay(Some(live.snapshot_seq()))?;
+        if let Some(file) = file.as_ref().filter(|_| live.snapshot_seq() > 0) {
+            file.check(&replayed).map_err(stale)?;
+        }
+        if self.read(|store| replay(store, replayed, Some(live.seq())))? != *live {
+            return Err(stale("the log does not add up to the daemon's state".into()));
+        }
+        Ok(live.seq())
     }
 
     pub fn changelog(&self, id: TaskId, state: &State) -> Result<Vec<Event>> {
@@ -88,24 +174,25 @@ impl Log {
 
     /// The state that the log on disk adds up to.
     pub fn replay(&self, until: Option<u64>) -> Result<State> {
-        self.read(|store| replay(store, &self.path, until))
+        self.read(|store| replay(store, State::default(), until))
     }
 }
 
 impl Journal for Log {
     fn state(&self) -> Arc<State> {
-        self.state.borrow().clone()
+        // A copy, so that what the caller reads from the snapshot is freed with it.
+        Arc::new(State::clone(&self.state.borrow()))
     }
 
     fn write(&self, rule: Rule) -> Result<Result<Decision, Refusal>, Error> {
-        let (secrets, (refuse, refusal)) = (self.secrets.clone(), mpsc::channel());
-        let decision = self.writer.submit(move |state, now| match rule(state, now) {
-            Ok(decision) => Ok((mask_decision(&secrets, state, decision)?, None)),
-            Err(refusal) => {
+        let (refuse, refusal) = mpsc::channel();
+        let rule = move |state: &State, now| {
+            Ok(rule(state, now).unwrap_or_else(|refusal| {
                 _ = refuse.send(refusal);
-                Ok((Decision { events: Vec::new(), state: state.clone() }, None))
-            }
-        })?;
+                Decision::empty(state)
+            }))
+        };
+        let decision = self.submit(rule, |_| Ok(None))?;
         Ok(refusal.try_recv().map_or(Ok(decision), Err))
     }
 

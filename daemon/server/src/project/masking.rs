@@ -8,7 +8,7 @@ use devrag_proto::{Change, Error, Result, RunEnd, Title};
 use serde_json::Value;
 
 /// `decision` with its texts masked, and the state that it then leads to from `before`.
-pub fn mask_decision(secrets: &Secrets, before: &State, mut decision: Decision) -> Result<Decision> {
+pub(super) fn mask_decision(secrets: &Secrets, before: &State, mut decision: Decision) -> Result<Decision> {
     let mut has_changed = false;
     for event in &mut decision.events {
         let (title, texts) = texts(&mut event.change);
@@ -49,7 +49,9 @@ fn texts(change: &mut Change) -> (Option<&mut Title>, Vec<&mut String>) {
             (None, text.iter_mut().collect())
         }
         Change::ProofClaimed { proof } => (None, proof.values_mut().flatten().collect()),
-        Change::LessonsProposed { lessons } => (None, lessons.iter_mut().collect()),
+        Change::LessonsProposed { lessons: texts } | Change::RunStarted { warnings: texts, .. } => {
+            (None, texts.iter_mut().collect())
+        }
         Change::TaskCommented { text }
         | Change::TaskSteered { text }
         | Change::DocumentWritten { text, .. }
@@ -57,6 +59,8 @@ fn texts(change: &mut Change) -> (Option<&mut Title>, Vec<&mut String>) {
         | Change::RevertStarted { reason: text, .. }
         | Change::FindingAccepted { reason: text, .. }
         | Change::MergeFailed { reason: text, .. }
+        | Change::RemoteLost { reason: text }
+        | Change::RequestReviewed { text, .. }
         | Change::AttemptFailed { reason: text, .. }
         | Change::RunFinished { end: RunEnd::Paused { reason: text } | RunEnd::Halted { reason: text }, .. } => {
             (None, vec![text])

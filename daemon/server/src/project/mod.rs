@@ -6,9 +6,8 @@ mod log;
 mod masking;
 mod open;
 mod registry;
-mod replay;
 mod writer;
 
-pub use self::masking::{mask_decision, mask_error};
+pub use self::masking::mask_error;
 pub use self::open::Project;
 pub use self::registry::Projects;

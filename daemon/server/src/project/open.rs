@@ -38,7 +38,7 @@ impl Project {
         let store = Store::open_checked(&path)?;
         let (store_id, secrets, driver) = (store.id()?, Secrets::default(), Driver::default());
         let to_wake = driver.clone();
-        let log = Arc::new(Log::open(store, path, secrets.clone(), Box::new(move || to_wake.wake()))?);
+        let log = Log::open(store, secrets.clone(), Box::new(move || to_wake.wake()))?;
         let repo = Arc::new(Repository {
             dir: dir.to_owned(),
             store_id,
@@ -52,6 +52,7 @@ impl Project {
             git: Shared::new(lock.children.clone()),
             forge_memory: Default::default(),
             remote_locks: NamedLocks::new(),
+            collected_at: Default::default(),
             checkout_locks: NamedLocks::new(),
         });
         Ok(Self { log, repo, driver, keys: NamedLocks::new(), is_new: is_new.into(), lock })

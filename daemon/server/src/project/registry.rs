@@ -39,7 +39,9 @@ impl Projects {
             *used = Instant::now();
             return Ok(Arc::clone(project));
         }
-        entry.take().inspect(|(stale, _)| stale.close());
+        if let Some((stale, _)) = entry.take() {
+            stale.close();
+        }
         self.release_idle(Duration::MAX);
 
         if create {

@@ -1,8 +1,6 @@
 //! The single writer. It decides all the commands that are waiting, stores them in one transaction, and only then
 //! lets anyone see them.
 
-use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,11 +9,12 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, SystemTime};
 
 use devrag_engine::{Decision, Fact, State, record};
+use devrag_process::return_free_memory;
 use devrag_proto::{Error, Result, Time};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use crate::store::{Answer, Store, StoreError};
+use crate::store::{Answer, Stamp, Store, StoreError};
 
 const BATCH_COMMANDS: usize = 256;
 /// Keeps the journal to a few megabytes.
@@ -38,19 +37,23 @@ pub struct Writer {
     file: Arc<StoreFile>,
 }
 
-/// Between our checkpoints the main file does not change, so any change means that it was replaced.
+/// What the writer tells its log.
+pub(super) struct Hooks {
+    /// New events are durable and visible.
+    pub on_change: Box<dyn Fn() + Send>,
+    /// With whether the writer has come to rest.
+    pub on_checkpoint: Box<dyn Fn(bool) + Send>,
+}
+
 struct StoreFile {
     path: PathBuf,
     stamp: Mutex<Option<Stamp>>,
-    /// SQLite then stays so until it is opened again.
+    /// SQLite keeps a connection read-only until the file is reopened.
     was_read_only: bool,
 }
 
-type Stamp = (u64, u64, SystemTime);
-
-fn stamp(path: &Path) -> Option<Stamp> {
-    let file = fs::metadata(path).ok()?;
-    Some((file.ino(), file.len(), file.modified().ok()?))
+fn save_stamp(path: &Path) -> Option<Stamp> {
+    Stamp::of(path).inspect(|stamp| stamp.save(path))
 }
 
 fn is_writable(path: &Path) -> bool {
@@ -58,17 +61,14 @@ fn is_writable(path: &Path) -> bool {
 }
 
 impl Writer {
-    pub(super) fn start(
-        state: State,
-        store: Store,
-        path: PathBuf,
-        on_change: Box<dyn Fn() + Send>,
-    ) -> (Self, watch::Receiver<Arc<State>>) {
-        let file = Arc::new(StoreFile { stamp: Mutex::new(stamp(&path)), was_read_only: !is_writable(&path), path });
+    pub(super) fn start(state: State, store: Store, hooks: Hooks) -> (Self, watch::Receiver<Arc<State>>) {
+        let path = store.path().to_owned();
+        let stamp = Mutex::new(save_stamp(&path));
+        let file = Arc::new(StoreFile { stamp, was_read_only: !is_writable(&path), path });
         let (published, watcher) = watch::channel(Arc::new(state));
         let (sender, jobs) = mpsc::channel();
         let mut writer =
-            WriterThread { store, published, on_change, file: Arc::clone(&file), commits: 0, unsettled: false };
+            WriterThread { store, published, hooks, file: Arc::clone(&file), commits: 0, unsettled: false };
         // Before the first read, so that it shows no lease that ran out while no daemon was there.
         writer.commit(Vec::new());
         let thread = thread::Builder::new().name("writer".into()).spawn(move || writer.serve(&jobs));
@@ -94,7 +94,7 @@ impl Writer {
 
     /// From now on the file counts as replaced: it is not written to, and the next call opens it afresh.
     pub(super) fn disown_store(&self) {
-        *self.file.stamp.lock() = Some((0, 0, SystemTime::UNIX_EPOCH));
+        *self.file.stamp.lock() = Some(Stamp::default());
     }
 
     pub(super) fn store_is_in_place(&self) -> bool {
@@ -104,25 +104,16 @@ impl Writer {
 
 impl StoreFile {
     fn is_in_place(&self) -> bool {
-        // It is locked only during a checkpoint, which has just looked.
-        let is_same = self.stamp.try_lock().is_none_or(|known| *known == stamp(&self.path));
+        // Only a checkpoint holds this lock for long, and it has just checked the stamp.
+        let is_same = self.stamp.try_lock().is_none_or(|known| *known == Stamp::of(&self.path));
         is_same && !(self.was_read_only && is_writable(&self.path))
-    }
-}
-
-/// glibc otherwise keeps what an import or a burst has freed.
-fn return_free_memory() {
-    #[cfg(target_env = "gnu")]
-    #[expect(unsafe_code, reason = "it takes no pointer, and may be called at any time")]
-    unsafe {
-        nix::libc::malloc_trim(0);
     }
 }
 
 struct WriterThread {
     store: Store,
     published: watch::Sender<Arc<State>>,
-    on_change: Box<dyn Fn() + Send>,
+    hooks: Hooks,
     file: Arc<StoreFile>,
     commits: u32,
     /// The journal may hold something.
@@ -132,14 +123,15 @@ struct WriterThread {
 impl WriterThread {
     fn serve(&mut self, jobs: &Receiver<Job>) {
         loop {
-            let next = match self.patience() {
-                Some(patience) => jobs.recv_timeout(patience),
+            let next = match self.next_timeout() {
+                Some(timeout) => jobs.recv_timeout(timeout),
                 None => jobs.recv().map_err(Into::into),
             };
             match next {
                 Ok(job) => self.commit([job].into_iter().chain(jobs.try_iter()).take(BATCH_COMMANDS).collect()),
                 Err(RecvTimeoutError::Timeout) => {
                     self.checkpoint(true);
+                    (self.hooks.on_checkpoint)(true);
                     return_free_memory();
                     self.commit(Vec::new());
                 }
@@ -148,7 +140,7 @@ impl WriterThread {
         }
     }
 
-    fn patience(&self) -> Option<Duration> {
+    fn next_timeout(&self) -> Option<Duration> {
         let lease = self.published.borrow().next_expiry().map(|expiry| match expiry.since(SystemTime::now().into()) {
             // It is overdue because the store could not be written.
             Duration::ZERO => SETTLE,
@@ -166,41 +158,47 @@ impl WriterThread {
         let (mut outcomes, mut answers) = (Vec::new(), Vec::new());
         for Job { rule, reply } in jobs {
             let ruling = catch_unwind(AssertUnwindSafe(|| rule(&state, now)));
-            let outcome = ruling.unwrap_or_else(|panic| Err(devrag_runtime::panicked(&panic).into())).map(
-                |(decision, answer)| {
+            let outcome = match ruling {
+                Ok(Ok((decision, answer))) => {
                     state = decision.state.clone();
                     answers.extend(answer);
-                    decision
-                },
-            );
+                    Ok(decision)
+                }
+                Ok(Err(error)) => Err(error),
+                Err(panic) => Err(devrag_runtime::panicked(&panic).into()),
+            };
             outcomes.push((outcome, reply));
         }
 
+        let has_news = state.seq() > before.seq() || !answers.is_empty();
         let mut stored = Ok(());
-        if state.seq() > before.seq() || !answers.is_empty() {
+        if has_news {
             let decided = outcomes.iter().flat_map(|(outcome, _)| outcome).flat_map(|decision| &decision.events);
             stored = self.store.append(expired.iter().chain(decided), &answers).map_err(Error::from);
             (self.commits, self.unsettled) = (self.commits + 1, true);
-            if stored.is_ok() {
-                self.published.send_replace(Arc::new(state));
-                (self.on_change)();
-            }
         }
+        if stored.is_ok() && (has_news || state.snapshot_seq() > before.snapshot_seq()) {
+            self.published.send_replace(Arc::new(state));
+            (self.hooks.on_change)();
+        }
+        // Before the replies, so that a caller who frees memory frees this too.
+        drop(before);
         for (outcome, reply) in outcomes {
             _ = reply.send(stored.clone().and(outcome));
         }
         if self.commits >= COMMITS_PER_CHECKPOINT {
             self.checkpoint(false);
+            (self.hooks.on_checkpoint)(false);
         }
     }
 
     fn checkpoint(&mut self, empty: bool) {
         let mut known = self.file.stamp.lock();
-        if self.unsettled && *known == stamp(&self.file.path) {
+        if self.unsettled && *known == Stamp::of(&self.file.path) {
             if let Err(error) = self.store.checkpoint(empty) {
                 tracing::warn!(%error, "the journal stays as it is");
             }
-            *known = stamp(&self.file.path);
+            *known = save_stamp(&self.file.path);
         }
         self.commits = 0;
         self.unsettled &= !empty;

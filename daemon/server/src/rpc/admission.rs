@@ -1,7 +1,7 @@
 //! What every call goes through before its method: its params, its version and its role; and its errors on the way out.
 
 use devrag_proto::Role::Worker;
-use devrag_proto::{Caller, Error, ErrorKind, Method, Result, Role, VERSION};
+use devrag_proto::{Caller, Error, ErrorKind, Result, Role, VERSION};
 use jsonrpsee::Extensions;
 use jsonrpsee::types::error::{INTERNAL_ERROR_CODE, INVALID_PARAMS_CODE};
 use jsonrpsee::types::{ErrorObjectOwned, Params};
@@ -27,11 +27,13 @@ pub(super) async fn blocking<T: Send + 'static>(
 }
 
 /// Parses a call, and checks the caller's version and role.
-pub(super) fn admit<M: Method>(
+pub(super) fn admit<T>(
+    method: &str,
+    least: Role,
     params: &Params,
     extensions: &Extensions,
-    least: Role,
-) -> Result<(Peer, Caller, M), ErrorObjectOwned> {
+    parse: impl FnOnce(&Caller, Value) -> serde_json::Result<T>,
+) -> Result<(Peer, Caller, T), ErrorObjectOwned> {
     let invalid = |error: serde_json::Error| wire_error(INVALID_PARAMS_CODE, Error::from_serde(&error));
     // Some libraries send `[]` for no params at all.
     let text = params.as_str().filter(|text| *text != "[]").unwrap_or("{}");
@@ -40,10 +42,10 @@ pub(super) fn admit<M: Method>(
     // First, because a newer client may send params that we do not know.
     check_version(caller.as_ref().and_then(|caller| caller.get("version")?.as_str())).map_err(typed)?;
     let caller = caller.map(Caller::deserialize).transpose().map_err(invalid)?.unwrap_or_default();
-    let params = M::deserialize(Value::Object(members)).map_err(invalid)?;
+    let params = parse(&caller, Value::Object(members)).map_err(invalid)?;
 
     let peer = extensions.get::<Peer>().expect("the dispatcher names the peer").clone();
-    let (role, method) = (peer.role(caller.role), M::NAME);
+    let role = peer.role(caller.role);
     let refusal = match least {
         Worker => return Ok((peer, caller, params)),
         _ if peer.identity.is_some() => format!("`{method}` is not for a process that devrag started"),

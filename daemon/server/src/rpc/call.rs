@@ -2,22 +2,26 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use devrag_engine::{Actor, Authority, Command, Decision, decide};
 use devrag_git::{Checkout, GitError, Location, Repo};
 use devrag_process::ProcessIdentity;
-use devrag_proto::{Caller, CommitId, Env, ErrorKind, Method, Phase, Result, Role, limits};
+use devrag_proto::{Caller, CommitId, Env, ErrorKind, Phase, Result, Role, TaskId, limits};
 use devrag_runtime::RepoContext;
 use devrag_runtime::steps::{salvage, upgrade};
 use serde::Serialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
 
 use super::daemon::Daemon;
 use crate::config::Config;
-use crate::project::{Project, mask_decision};
+use crate::project::{Project, mask_error};
 use crate::store::Answer;
+
+type Handler = Box<dyn FnOnce(&Call) -> Result<Box<RawValue>>>;
+type ReplyOf = Box<dyn FnOnce(&Decision) -> Result<Box<RawValue>> + Send>;
 
 /// The other end of a connection.
 #[derive(Clone)]
@@ -50,13 +54,12 @@ pub struct Call<'a> {
     pub identity: Option<ProcessIdentity>,
     /// The idempotency key, and a digest of the request.
     key: Option<(String, String)>,
-    answered: AtomicBool,
 }
 
 impl<'a> Call<'a> {
     pub fn ensure_may_see_work(&self) -> Result<()> {
-        let (state, task) = (self.project.state(), self.identity.as_ref().and_then(|identity| identity.task.as_ref()));
-        let attempt = task.and_then(|(_, id)| state.get(*id).ok()?.attempt());
+        let state = self.project.state();
+        let attempt = self.own_task().and_then(|id| state.get(id).ok()?.attempt());
         if attempt.is_some_and(|attempt| attempt.phase == Phase::Challenge) {
             return Err(ErrorKind::RoleError.because("a challenger writes its tests without seeing the work"));
         }
@@ -92,47 +95,42 @@ impl<'a> Call<'a> {
         let dir = if checkout.is_some() { location.root.clone() } else { caller.cwd.clone() };
         let git = devrag_git::open(location, dir, &env, Arc::clone(&project.repo.git));
         let git = identity.clone().map(|identity| git.with_process_identity(identity)).unwrap_or(git);
-        Ok(Self {
-            daemon,
-            project,
-            git,
-            checkout,
-            env,
-            caller,
-            role,
-            identity,
-            key: None,
-            answered: AtomicBool::new(false),
-        })
+        Ok(Self { daemon, project, git, checkout, env, caller, role, identity, key: None })
     }
 
-    /// Runs `handler`, unless the caller's key has an answer already.
-    pub fn once<M: Method>(mut self, params: M, handler: fn(&Self, M) -> Result<M::Reply>) -> Result<M::Reply> {
-        if !M::READS {
-            self.project.repo.secrets.learn_environment(&self.env);
+    /// Runs `handler`, unless the caller's key has an answer already. `write` is the method and params of a write.
+    pub fn once(self, write: Option<(&str, Value)>, handler: Handler) -> Result<Box<RawValue>> {
+        let secrets = self.project.repo.secrets.clone();
+        if write.is_some() {
+            secrets.learn_environment(&self.env);
         }
-        let Some(key) = self.caller.key.clone().filter(|_| !M::READS) else { return handler(&self, params) };
-        let mut request = serde_json::json!([M::NAME, params, self.actor()?.name, self.role]);
+        let reply = match self.caller.key.clone().zip(write) {
+            Some((key, (method, params))) => self.with_key(key, method, params, handler),
+            None => handler(&self),
+        };
+        reply.map_err(|error| mask_error(&secrets, error))
+    }
+
+    fn with_key(mut self, key: String, method: &str, params: Value, handler: Handler) -> Result<Box<RawValue>> {
+        let mut request = serde_json::json!([method, params, self.actor()?.name, self.role]);
         request.sort_all_objects();
         let request = format!("{:x}", Sha256::digest(request.to_string()));
         let project = Arc::clone(&self.project);
         let _held = project.keys.hold(key.clone());
         match project.log.read(|store| store.answer(&key))? {
             Some(first) if first.request == request => {
-                serde_json::from_str(&first.reply).map_err(|error| ErrorKind::StoreError.because(error.to_string()))
+                RawValue::from_string(first.reply).map_err(|error| ErrorKind::StoreError.because(error.to_string()))
             }
             Some(_) => Err(ErrorKind::KeyReuseError
                 .because(format!("the key {key:?} was first used with another request"))
                 .hint("use a new key for each new request")),
             None => {
-                self.key = Some((key.clone(), request));
-                let reply = handler(&self, params)?;
-                if !self.answered.load(Ordering::Relaxed) {
-                    let answer = answer(self.key.take(), &reply);
-                    project
-                        .log
-                        .writer
-                        .submit(|state, _| Ok((Decision { events: Vec::new(), state: state.clone() }, answer)))?;
+                self.key = Some((key.clone(), request.clone()));
+                let reply = handler(&self)?;
+                // The handler may have stored none, or have gone on after it.
+                if project.log.read(|store| store.answer(&key))?.is_none_or(|stored| stored.reply != reply.get()) {
+                    let answer = Answer { key, request, reply: reply.get().to_owned() };
+                    project.log.submit(|state, _| Ok(Decision::empty(state)), |_| Ok(Some(answer)))?;
                 }
                 Ok(reply)
             }
@@ -145,20 +143,28 @@ impl<'a> Call<'a> {
         command: Command,
         reply: impl Fn(&Decision) -> Result<R> + Clone + Send + 'static,
     ) -> Result<R> {
-        let (actor, key, stored) = (self.actor()?, self.key.clone(), reply.clone());
-        let secrets = self.project.repo.secrets.clone();
-        let decision = self.project.log.writer.submit(move |state, now| {
-            let decision = mask_decision(&secrets, state, decide(state, &actor, command, now)?)?;
-            let answer = if key.is_some() { answer(key, &stored(&decision)?) } else { None };
-            Ok((decision, answer))
-        })?;
-        self.answered.store(true, Ordering::Relaxed);
-        reply(&decision)
+        let stored = reply.clone();
+        reply(&self.store(command, Box::new(move |decision| encode(&stored(decision)?)))?)
+    }
+
+    fn store(&self, command: Command, reply: ReplyOf) -> Result<Decision> {
+        let (actor, key) = (self.actor()?, self.key.clone());
+        let answer = move |decision: &Decision| match key {
+            Some((key, request)) => Ok(Some(Answer { key, request, reply: reply(decision)?.get().to_owned() })),
+            None => Ok(None),
+        };
+        self.project.log.submit(move |state, now| Ok(decide(state, &actor, command, now)?), answer)
+    }
+
+    /// The task that devrag started the caller for, if that is in this repository.
+    pub fn own_task(&self) -> Option<TaskId> {
+        let (dir, id) = self.identity.as_ref()?.task.as_ref()?;
+        (*dir == self.project.repo.dir).then_some(*id)
     }
 
     pub fn actor(&self) -> Result<Actor> {
-        if let Some(ProcessIdentity { actor, role, task }) = &self.identity {
-            let task = task.as_ref().filter(|(dir, _)| *dir == self.project.repo.dir).map(|(_, id)| *id);
+        if let Some(ProcessIdentity { actor, role, .. }) = &self.identity {
+            let task = self.own_task();
             return Ok(Actor { name: actor.clone(), authority: Authority::Spawned { role: *role, task } });
         }
         let name = match &self.caller.actor {
@@ -230,6 +236,7 @@ pub fn environment(daemon: &Daemon, given: Option<Env>) -> Env {
     }
 }
 
-fn answer(key: Option<(String, String)>, reply: &impl Serialize) -> Option<Answer> {
-    key.map(|(key, request)| Answer { key, request, reply: serde_json::json!(reply).to_string() })
+pub fn encode(reply: &impl Serialize) -> Result<Box<RawValue>> {
+    // A path may be no UTF-8.
+    serde_json::value::to_raw_value(reply).map_err(|error| ErrorKind::FileError.because(error.to_string()))
 }

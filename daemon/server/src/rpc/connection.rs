@@ -14,11 +14,9 @@ use tokio::net::unix::OwnedWriteHalf;
 use tokio::sync::{Semaphore, mpsc};
 
 use super::call::Peer;
-use super::daemon::Daemon;
+use super::daemon::{Daemon, STEP_BYTES};
 use super::dispatch::{Dispatcher, refusal};
 
-/// A line longer than this draws on what all connections share.
-pub const STEP_BYTES: usize = 64 << 10;
 /// With this many messages unsent, the connection's calls and subscriptions wait.
 const QUEUED_MESSAGES: usize = 4;
 /// A subscriber that has closed only its sending side gives no sign when it closes the other.

@@ -17,6 +17,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::project::Projects;
 
+/// A line longer than this draws on what all connections share.
+pub const STEP_BYTES: usize = 64 << 10;
 /// For a caller that sends no environment: enough to find Git, its config and our folders.
 const BASIC: [&str; 7] = ["HOME", "PATH", "USER", "LOGNAME", "LANG", "XDG_CONFIG_HOME", "XDG_STATE_HOME"];
 
@@ -53,7 +55,7 @@ impl Daemon {
             imports: Mutex::default(),
             work: Tally::default(),
             subscriptions: Tally::default(),
-            long_lines: Semaphore::new(limits::UNFINISHED_BYTES / super::connection::STEP_BYTES),
+            long_lines: Semaphore::new(limits::UNFINISHED_BYTES / STEP_BYTES),
             presence: Tally::default(),
             used: Notify::new(),
             stopping: CancellationToken::new(),
@@ -68,7 +70,7 @@ impl Daemon {
     }
 
     /// Lets go of idle repositories, and returns when the daemon should exit. With nothing open, no timer runs.
-    pub async fn tend(self: &Arc<Self>, idle: Idle) {
+    pub async fn run_until_idle(self: &Arc<Self>, idle: Idle) {
         let release = async {
             loop {
                 self.used.notified().await;

@@ -8,9 +8,10 @@ use jsonrpsee::types::{ErrorObject, ErrorObjectOwned, Id, Params, TwoPointZero};
 use jsonrpsee::{ConnectionId, Extensions, MethodCallback, Methods};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
-use tokio::sync::mpsc::Sender;
+use tokio::sync::mpsc::{self, Sender};
 
 use super::call::Peer;
+use super::request_id::RequestId;
 
 /// For every typed error that JSON-RPC has no code of its own for.
 pub const TYPED_ERROR_CODE: i32 = -32000;
@@ -122,25 +123,41 @@ impl Dispatcher {
     }
 
     async fn single(&self, json: &RawValue, in_batch: bool) -> Option<Reply> {
-        let parsed = serde_json::from_str::<Message>(json.get()).and_then(|message| {
-            let id = message.id.map(|id| serde_json::from_str::<Id>(id.get())).transpose()?;
-            Ok((id.map(Id::into_owned), message))
-        });
-        match parsed {
-            Ok((id, message)) if json.get().starts_with('{') => {
-                let alone = id.is_some() && !in_batch;
-                let reply = self.call(id.clone().unwrap_or(Id::Null), &message, alone).await;
-                id.and(reply)
-            }
-            _ => {
-                let (id, _) = jsonrpsee::core::server::prepare_error(json.get().as_bytes());
-                let expected = r#"a request is {"jsonrpc":"2.0","id":…,"method":"…","params":{…}}"#;
-                Some(usage(id, INVALID_REQUEST_CODE, expected))
-            }
-        }
+        let message = serde_json::from_str::<Message>(json.get()).ok().filter(|_| json.get().starts_with('{'));
+        let Some((id, message)) = message.and_then(|message| Some((RequestId::of(message.id)?, message))) else {
+            let (id, _) = jsonrpsee::core::server::prepare_error(json.get().as_bytes());
+            let expected = r#"a request is {"jsonrpc":"2.0","id":…,"method":"…","params":{…}}"#;
+            return Some(usage(id, INVALID_REQUEST_CODE, expected));
+        };
+        let reply = self.call(&id, &message, message.id.is_some() && !in_batch).await?;
+        message.id.map(|_| id.put_into(reply))
     }
 
-    async fn call(&self, id: Id<'static>, message: &Message<'_>, alone: bool) -> Option<Reply> {
+    /// Where a subscription sends its own reply, and then its events.
+    fn sink(&self, id: &RequestId) -> MethodSink {
+        let (id, outbox) = (id.clone(), self.outbox.clone());
+        if id.is_as_given() {
+            return MethodSink::new(outbox);
+        }
+        let (sender, mut messages) = mpsc::channel(1);
+        tokio::spawn(async move {
+            let forward = async {
+                let mut next = messages.recv().await.map(|reply| id.put_into(reply));
+                while let Some(message) = next {
+                    _ = outbox.send(message).await;
+                    next = messages.recv().await;
+                }
+            };
+            tokio::select! {
+                () = forward => {}
+                () = outbox.closed() => {}
+            }
+        });
+        MethodSink::new(sender)
+    }
+
+    async fn call(&self, request: &RequestId, message: &Message<'_>, alone: bool) -> Option<Reply> {
+        let id = request.for_jsonrpsee();
         let params = Params::new(message.params.map(RawValue::get)).into_owned();
         let mut extensions = Extensions::new();
         extensions.insert(self.peer.clone());
@@ -162,7 +179,7 @@ impl Dispatcher {
                     subscription_permit,
                 };
                 // It sends its own reply, ahead of the first event.
-                method(id, params, MethodSink::new(self.outbox.clone()), state, extensions).await;
+                method(id, params, self.sink(request), state, extensions).await;
                 return None;
             }
             None => {

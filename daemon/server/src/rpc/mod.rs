@@ -5,9 +5,11 @@ mod call;
 mod connection;
 mod daemon;
 mod dispatch;
+mod entry;
 mod listener;
 mod methods;
 mod openrpc;
+mod request_id;
 mod subscription;
 mod table;
 
@@ -24,7 +26,7 @@ use tokio_util::task::TaskTracker;
 use self::daemon::Daemon;
 pub use self::daemon::Idle;
 pub use self::listener::Listener;
-pub use self::openrpc::openrpc;
+pub use self::table::openrpc;
 
 /// At shutdown, how long calls may go on before their tests are stopped, and how long after that.
 const GRACE: Duration = Duration::from_secs(10);
@@ -60,7 +62,7 @@ async fn accept(
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     // With these handled, a file size limit is an error like a full disk, and a closed terminal a clean stop.
     let (_too_large, mut hangup) = (signal(SignalKind::from_raw(nix::libc::SIGXFSZ))?, signal(SignalKind::hangup())?);
-    let (socket, methods) = (listener.accepting()?, table::methods(daemon, openrpc));
+    let (socket, methods) = (listener.accepting()?, table::methods(daemon));
     let orphaned = async {
         listener.unlinked().await;
         daemon.presence.none().await;
@@ -68,7 +70,7 @@ async fn accept(
     let mut unwanted = std::pin::pin!(async {
         tokio::select! {
             () = orphaned => "its socket is gone",
-            () = daemon.tend(idle) => "idle",
+            () = daemon.run_until_idle(idle) => "idle",
             () = daemon.stopping.cancelled() => "asked to stop",
         }
     });

@@ -1,12 +1,9 @@
 //! `rpc.discover`, generated from the methods' types.
 
-use devrag_proto::methods::EventsSubscribe;
 use devrag_proto::{Caller, Error, Event, Method, Role, VERSION};
 use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
-
-use super::table::{Handler, IsBrief, Table, list};
 
 pub struct Document {
     methods: Vec<Value>,
@@ -53,18 +50,4 @@ impl Document {
             "components": {"schemas": self.schemas.take_definitions(true)},
         })
     }
-}
-
-impl Table for Document {
-    fn register<M: Method>(&mut self, least: Role, _: IsBrief<M>, _: impl Handler<M>) {
-        self.describe::<M>(least);
-    }
-}
-
-/// The OpenRPC document.
-pub fn openrpc() -> Value {
-    let mut document = Document::default();
-    list(&mut document, openrpc);
-    document.describe::<EventsSubscribe>(Role::Worker);
-    document.finish()
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use devrag_proto::methods::EventsSubscribe;
-use devrag_proto::{ErrorKind, Role};
+use devrag_proto::{ErrorKind, Method, Role};
 use jsonrpsee::core::{SubscriptionError, SubscriptionResult};
 use jsonrpsee::types::Params;
 use jsonrpsee::{Extensions, PendingSubscriptionSink};
@@ -21,7 +21,9 @@ pub async fn stream(
 ) -> SubscriptionResult {
     let _counted = daemon.subscriptions.enter();
     let opened = blocking(move || {
-        let (peer, caller, EventsSubscribe { since }) = admit(&params, &extensions, Role::Worker)?;
+        let parse = |_: &_, params| serde_json::from_value(params);
+        let (peer, caller, EventsSubscribe { since }) =
+            admit(EventsSubscribe::NAME, Role::Worker, &params, &extensions, parse)?;
         Ok((Call::open(&daemon, &peer, caller, false).map_err(typed)?.project, peer, since))
     });
     let (project, peer, mut seen) = match opened.await {

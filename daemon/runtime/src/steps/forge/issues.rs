@@ -1,7 +1,5 @@
 //! From labelled issues to tasks, and from a task's question to its answer.
 
-use std::collections::HashMap;
-
 use devrag_engine::{Facet, Fact, Record, check_spec};
 use devrag_forge::{Issue, TimelineEntry, checklist, defused, visible};
 use devrag_proto::{Spec, TaskId, limits};
@@ -46,14 +44,12 @@ impl Exchange<'_> {
     pub(super) fn follow_issues(&mut self, Issues { open, orphans }: Issues) -> Result<()> {
         orphans.into_iter().try_for_each(|id| self.record(Fact::IssueClosed { id }))?;
         let state = self.context.state();
-        let tasks: HashMap<u64, &Record> =
-            state.having(&Facet::OnTheForge).filter_map(|record| Some((record.issue()?.number, record))).collect();
         for issue in &open {
             let Some((spec, digest)) = read(issue) else {
                 tracing::warn!(issue = issue.number, "it is past the limits of a task, and is left alone");
                 continue;
             };
-            match tasks.get(&issue.number) {
+            match state.with_issue(issue.number).last() {
                 None if self.claim(issue, &digest)? => {
                     self.record(Fact::IssueRead { issue: issue.link(), spec, digest })?
                 }

@@ -23,9 +23,7 @@ pub fn own(daemon: &Arc<Daemon>, peer: &Peer, _: Caller, RunAttempt {}: RunAttem
 
 /// The task whose running agent is calling.
 fn running(call: &Call) -> Result<(TaskId, Arc<Live>)> {
-    let own = call.identity.as_ref().and_then(|identity| identity.task.as_ref());
-    let own = own.filter(|(dir, _)| *dir == call.project.repo.dir);
-    let running = own.and_then(|(_, id)| Some((*id, call.project.driver.live(*id)?)));
+    let running = call.own_task().and_then(|id| Some((id, call.project.driver.live(id)?)));
     running.ok_or_else(|| ErrorKind::RoleError.because("only an agent that a run started can report"))
 }
 

@@ -52,8 +52,15 @@ pub fn doctor(daemon: &Arc<Daemon>, peer: &Peer, caller: Caller, Doctor { trial 
                     checks.push(warning("executor", "executor.kind is local, so everything runs here".to_owned()));
                 }
                 if trial {
-                    checks.extend(rehearse(&context).into_iter().map(|step| trial_check(&context, step)));
+                    checks.extend(rehearse(&context).into_iter().map(trial_check));
                 }
+            }
+            for check in &mut checks {
+                check
+                    .hint
+                    .iter_mut()
+                    .chain([&mut check.message])
+                    .for_each(|it| call.project.repo.secrets.mask_in_place(it));
             }
         }
     }
@@ -71,21 +78,14 @@ fn warning(name: &str, message: String) -> Check {
     Check { health: Health::Warning, ..check(name, Ok(message)) }
 }
 
-fn trial_check(context: &RepoContext, TrialStep { name, result }: TrialStep) -> Check {
+fn trial_check(TrialStep { name, result }: TrialStep) -> Check {
     let needs_human = result.as_ref().is_ok_and(|passed| passed.needs_human);
-    let mut check = check(&format!("trial: {name}"), result.map(|passed| passed.what).map_err(Error::from));
-    context.repo.secrets.mask_in_place(&mut check.message);
+    let check = check(&format!("trial: {name}"), result.map(|passed| passed.what).map_err(Error::from));
     Check { health: if needs_human { Health::Warning } else { check.health }, ..check }
 }
 
 fn store(call: &Call) -> Result<String> {
-    call.project.log.check_store()?;
-    let live = call.project.state();
-    if call.project.log.replay(Some(live.seq()))? != *live {
-        let hint = "`devrag daemon stop` makes the next command start from the log";
-        return Err(ErrorKind::StoreError.because("the log does not add up to the daemon's state").hint(hint));
-    }
-    Ok(format!("{} events; it is intact, and replay equals the live state", live.seq()))
+    Ok(format!("{} events; it is intact, and replay equals the live state", call.project.log.check()?))
 }
 
 fn git(call: &Call) -> Result<String> {

@@ -13,7 +13,6 @@ use devrag_runtime::steps::documents;
 
 use super::history::digest;
 use super::task;
-use crate::project::mask_decision;
 use crate::rpc::call::Call;
 
 const PAGE_BYTES: usize = 1 << 20;
@@ -32,6 +31,8 @@ pub fn import(call: &Call, Import { path, dry_run }: Import) -> Result<Imported>
             Source::Backup(backup) => restore(call, backup, dry_run),
         }
     });
+    input.step("Indexing", 0);
+    call.project.log.snapshot_if_due();
     call.daemon.imports.lock().remove(&call.project.repo.dir);
     imported
 }
@@ -43,16 +44,16 @@ pub fn progress(call: &Call, ImportProgress {}: ImportProgress) -> Result<Option
 fn take_in(call: &Call, compiled: Compiled, dry_run: bool) -> Result<Imported> {
     let (waves, advice) = if dry_run { exchange::preview(&compiled) } else { Default::default() };
     let (Compiled { plan, warnings, digest, .. }, actor) = (compiled, call.actor()?);
-    let ((sender, tally), secrets) = (mpsc::channel(), call.project.repo.secrets.clone());
+    let (sender, tally) = mpsc::channel();
     let rule = move |state: &State, now| {
         let (decision, tally) = devrag_engine::import(state, &actor, &plan, now)?;
         _ = sender.send(tally);
-        Ok((mask_decision(&secrets, state, decision)?, None))
+        Ok(decision)
     };
     if dry_run {
         rule(&call.project.state(), std::time::SystemTime::now().into())?;
     } else {
-        call.project.log.writer.submit(rule)?;
+        call.project.log.submit(rule, |_| Ok(None))?;
     }
     let tally = tally.recv().unwrap_or_default();
     let warnings = [warnings, tally.warnings, advice].concat();
@@ -71,10 +72,7 @@ fn restore(call: &Call, Backup { events, state }: Backup, dry_run: bool) -> Resu
     let (created, digest) = (state.records().count(), digest(&state)?);
     ensure_empty(&call.project.state())?;
     if !dry_run {
-        call.project
-            .log
-            .writer
-            .submit(move |present, _| ensure_empty(present).map(|()| (Decision { events, state }, None)))?;
+        call.project.log.restore(Decision { events, state }, ensure_empty)?;
         // It may have been taken during a run.
         call.project.driver.recover(&call.project.repo)?;
     }

@@ -18,9 +18,7 @@ pub fn transition(call: &Call, TaskTransition { id, status, reason, lease }: Tas
         Edge::Submit => submit(call, TaskSubmit { id, lease }),
         Edge::Approve if call.project.state()[id].lacks_a_document() => Err(Refusal::SpecificationFirst(id).into()),
         Edge::Approve if call.project.state()[id].stage() == Stage::Red => Err(Refusal::TestsFirst(id).into()),
-        Edge::Approve => {
-            approve(call, TaskApprove { id, commit: None, document: None, accept: Vec::new(), reason: None })
-        }
+        Edge::Approve => approve(call, TaskApprove { id, commit: None, document: None, accept: Vec::new(), reason }),
         edge => take(call, id, edge, reason, lease),
     }
 }
@@ -83,21 +81,25 @@ pub fn approve(
     if reviewed.is_some_and(|text| record.proposed().is_none_or(|document| document.text != text)) {
         return Err(ErrorKind::TaskBusyError.because(format!("what {id} waits with has changed since you read it")));
     }
-    // Before the approval, so that an agent that it starts is shown the note.
-    if let Some(note) = reason.clone().filter(|note| accept.is_empty() && !note.trim().is_empty())
-        && (state.proposed_parts(record).next().is_some() || permit(&state, &actor, id, Edge::Approve, None).is_ok())
-    {
-        call.project.write(actor.clone(), Command::On(id, Action::Comment(note)))?;
-    }
+    // It is stored just before the approval, so that an agent that this starts is shown it.
+    let note = reason.clone().filter(|note| accept.is_empty() && !note.trim().is_empty());
+    let store_note = || match note {
+        Some(note) => call.project.write(actor.clone(), Command::On(id, Action::Comment(note))).map(drop),
+        None => Ok(()),
+    };
     if let Some(document) = record.proposed() {
         if commit.is_some() || !accept.is_empty() {
             let noun = document.proposal.noun();
             return Err(ErrorKind::UsageError.because(format!("{id} has a {noun} to approve, and no commit or flag")));
         }
+        if permit(&state, &actor, id, Edge::Approve, None).is_ok() {
+            store_note()?;
+        }
         return moved(call, id, Command::AtVersion { id, version: record.version, action: Action::ApproveDocument });
     }
     let parts: Vec<_> = state.proposed_parts(record).collect();
     if !parts.is_empty() {
+        store_note()?;
         return moved(call, id, Command::Unblock { ids: parts, reason: None });
     }
     permit(&state, &actor, id, Edge::Approve, None)?;
@@ -109,7 +111,7 @@ pub fn approve(
             Some(_) => {
                 Err(ErrorKind::UsageError.because(format!("{id} has no branch, so there is no commit to approve")))
             }
-            None => take(call, id, Edge::Approve, None, None),
+            None => store_note().and_then(|()| take(call, id, Edge::Approve, None, None)),
         };
     }
     let reviewed = commit.map(|rev| call.resolve(&rev)).transpose()?;
@@ -117,6 +119,7 @@ pub fn approve(
     let context = call.context()?;
     remote::fetch_base(&context)?;
     let approval = review::approval(&context, &state[id], reviewed, accepted)?;
+    store_note()?;
     departed(call, id, call.project.driver.approve(context, actor, approval)?)
 }
 

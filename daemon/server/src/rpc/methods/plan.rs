@@ -56,7 +56,7 @@ fn is_left_unplanned(state: &State, id: TaskId) -> bool {
     is_due(state, id) && state.run().is_some_and(|run| run.end != Some(RunEnd::Stopped))
 }
 
-/// Or for the end of the active run.
+/// Waits until the task has its plan or the active run ends.
 fn wait_for_planner(call: &Call, id: TaskId) -> Result<Arc<State>> {
     let mut watch = call.project.log.watch();
     let ended = watch.wait_for(|state| !is_due(state, id) || state.active_run().is_none());

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use devrag_gates::{Detected, Format, Project, ProposedCheck};
 use devrag_git::Repo;
 use devrag_process::files;
-use devrag_proto::methods::{Init, Initialized, Setting};
+use devrag_proto::methods::{Collected, Gc, Init, Initialized, Setting};
 use devrag_proto::{BranchName, CommitId, Result};
 use devrag_runtime::base_branch;
 use devrag_runtime::steps::{gating, message};
@@ -128,4 +128,8 @@ fn check_settings(ProposedCheck { name, suite, paths }: &ProposedCheck) -> Resul
     ];
     let given = fields.into_iter().filter_map(|(field, value)| Some((field, value?)));
     given.map(|(field, value)| Ok((Key::named(&format!("check.{name}.{field}"))?, value))).collect()
+}
+
+pub fn gc(call: &Call, params: Gc) -> Result<Collected> {
+    Ok(devrag_runtime::steps::gc::collect(&call.context()?, &params)?)
 }

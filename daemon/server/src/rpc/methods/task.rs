@@ -51,9 +51,10 @@ pub fn list(call: &Call, query: TaskList) -> Result<TaskPage> {
 
 /// One that an index gives at once.
 pub fn is_short_list(query: &TaskList, _: &State) -> bool {
-    let filters =
-        [query.ready, query.status.is_some(), query.role.is_some(), query.label.is_some(), query.assignee.is_some()];
-    let is_scan = query.search.is_some() || query.parent.is_some() || filters.iter().filter(|it| **it).count() > 1;
+    let counted = [query.ready, query.status.is_some(), query.role.is_some()];
+    let scanned = [&query.search, &query.label, &query.assignee].map(Option::is_some);
+    let by_id = query.parent.is_some() || query.among.is_some();
+    let is_scan = by_id || scanned.contains(&true) || counted.iter().filter(|it| **it).count() > 1;
     !is_scan && query.limit.is_none_or(|limit| (1..=100).contains(&limit))
 }
 

@@ -3,7 +3,7 @@
 use devrag_gates::{Brief, Proposal};
 use devrag_proto::methods::{TaskCheck, TestPurpose, Verify};
 use devrag_proto::{ErrorKind, Evidence, Result, Role, Stage};
-use devrag_runtime::steps::{gating, review};
+use devrag_runtime::steps::{gating, gc, review};
 
 use crate::rpc::call::Call;
 
@@ -12,6 +12,7 @@ const MESSAGES_READ: usize = 200;
 pub fn verify(call: &Call, Verify { base, red, head, scope, kind }: Verify) -> Result<Evidence> {
     check_scope(&scope)?;
     let (context, git) = (call.context()?, &call.git);
+    gc::collect_if_due(&context);
     let head = call.resolve(head.as_deref().unwrap_or("HEAD"))?;
     let base = git.fork_point(&base.map_or_else(|| Ok(context.base_tip()?), |rev| call.resolve(&rev))?, &head)?;
     let stage = match red.map(|rev| call.resolve(&rev)).transpose()? {
