@@ -38,5 +38,6 @@ mod tasks;
 mod terminal;
 mod traces;
 mod trial;
+mod tutorial;
 mod users_checkout;
 mod worktrees;

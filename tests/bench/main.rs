@@ -5,6 +5,8 @@
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../harness/mod.rs"]
 mod harness;
+mod history;
+mod interfaces;
 mod peers;
 mod queue;
 mod runs;
@@ -17,9 +19,11 @@ use std::time::Instant;
 
 use harness::{Shell, json};
 
-const SECTIONS: [(&str, fn()); 14] = [
+const SECTIONS: &[(&str, fn())] = &[
     ("commands", store::commands),
     ("start", store::cold_start),
+    ("history", history::million),
+    ("interfaces", interfaces::reads),
     ("shapes", store::shapes),
     ("reads", socket::reads),
     ("writes", socket::writes),
@@ -95,7 +99,9 @@ fn backlog(count: usize) -> Shell {
 
 /// The sum of a number in these files under `/proc/PID`.
 fn process_figure(repo: &Shell, pid: i32, files: &str, name: &str) -> f64 {
-    repo.sh(&format!("cat /proc/{pid}/{files} | awk '/{name}:/ {{ sum += $2 }} END {{ print sum }}'")).parse().unwrap()
+    repo.sh(&format!("cat /proc/{pid}/{files} | awk '/{name}:/ {{ sum += $2 }} END {{ print sum + 0 }}'"))
+        .parse()
+        .unwrap()
 }
 
 fn resident_mib(repo: &Shell) -> f64 {

@@ -73,12 +73,12 @@ pub fn cold_start() {
     let (starts, parses): (Vec<_>, Vec<_>) = (0..3).map(round).unzip();
     let start = median(starts);
     report(
-        "cold start at 1,000,000 events / parsing their export",
+        "cold start at 100,000 open tasks / parsing their export",
         start / median(parses),
         ..=2.0,
         &format!("{start:.2} s"),
     );
-    report("memory then, with 100,000 tasks (MiB)", resident_mib(&repo), ..=250.0, "");
+    report("memory then (MiB)", resident_mib(&repo), ..=250.0, "");
 }
 
 /// Ten times the size should cost about ten times as much.

@@ -27,7 +27,17 @@ use crate::session::Session;
 
 /// The whole grammar, from which the command reference is generated.
 pub fn command() -> clap::Command {
-    Cli::command()
+    let mut built = Cli::command();
+    built.build();
+    with_descriptions(Cli::command(), &built)
+}
+
+/// A subcommand is built only when it is used, which halves the client's work. But its parent's help describes it.
+fn with_descriptions(command: clap::Command, built: &clap::Command) -> clap::Command {
+    command.about(built.get_about().cloned().unwrap_or_default()).mut_subcommands(|subcommand| {
+        let built = built.find_subcommand(subcommand.get_name()).expect("both are the same grammar");
+        with_descriptions(subcommand, built)
+    })
 }
 
 /// Runs one command. Every result, bad argument and panic leaves through here.
@@ -35,11 +45,11 @@ pub fn main() -> ExitCode {
     let args: Vec<OsString> = std::env::args_os().collect();
     let mut format = Format::guess(&args);
     let result = catching_panics(|| match Cli::try_parse_from(&args) {
-        Ok(Cli { globals, command }) => {
-            format = globals.format();
-            command.run(&mut Session::open(globals)?, Cli::command)
+        Ok(cli) => {
+            format = cli.globals.format();
+            cli.command.run(&mut Session::open(cli.globals)?, command)
         }
-        Err(error) => usage::explain(&error, format),
+        Err(error) => usage::explain(&command().try_get_matches_from(&args).err().unwrap_or(error), format),
     });
     ExitCode::from(outcome::conclude(result, format) as u8)
 }

@@ -8,7 +8,10 @@ use serde_json::{Value, json};
 /// With only the params named in `params`.
 pub fn compact<M: Method>(params: &str) -> JsonObject {
     let generator = SchemaSettings::draft07().with(|it| it.inline_subschemas = true).into_generator();
-    let whole = generator.into_root_schema_for::<M>().to_value();
+    narrowed(&generator.into_root_schema_for::<M>().to_value(), params)
+}
+
+fn narrowed(whole: &Value, params: &str) -> JsonObject {
     let names: Vec<_> = params.split_whitespace().collect();
     let properties: JsonObject =
         names.iter().map(|name| (name.to_string(), plain(&whole["properties"][name]))).collect();

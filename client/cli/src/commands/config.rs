@@ -11,6 +11,7 @@ use crate::view::setup;
 
 /// Read and change settings
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum ConfigCommand {
     #[command(after_help = examples(&["devrag config get repo.base_branch"]))]
     Get(ConfigGet),

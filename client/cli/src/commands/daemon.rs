@@ -15,6 +15,7 @@ const NOT_RUNNING: &str = "No daemon is running. A command that needs one starts
 
 /// Look at the daemon, or stop it
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum DaemonCommand {
     #[command(after_help = examples(&["devrag daemon status"]))]
     Status(DaemonStatus),

@@ -12,6 +12,7 @@ use crate::view::date_and_time;
 
 /// Keep lessons about this repository for later tasks
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum MemoryCommand {
     #[command(after_help = examples(&["devrag memory add 'Amounts are whole cents' --expires 90d"]))]
     Add(MemoryAdd),

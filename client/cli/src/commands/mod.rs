@@ -31,6 +31,7 @@ use crate::{demo, view};
 const GUIDE: &str = include_str!("guide.md");
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 #[expect(clippy::large_enum_variant, reason = "there is only ever one")]
 pub enum Command {
     /// Watch the whole workflow in a scratch repository, with scripted agents

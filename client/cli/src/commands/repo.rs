@@ -11,6 +11,7 @@ use crate::view;
 
 /// Do Git operations, each failure with a type of its own
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum RepoCommand {
     #[command(after_help = examples(&["devrag repo create-branch topic --from main"]))]
     CreateBranch(RepoCreateBranch),

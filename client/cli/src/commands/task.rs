@@ -22,6 +22,7 @@ use crate::view::{detail, task};
 
 /// Create, read and move tasks
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum TaskCommand {
     #[command(alias = "add", after_help = examples(&[
         "devrag task create 'Add login' --criterion 'A wrong password is refused'",
@@ -36,8 +37,8 @@ pub enum TaskCommand {
     Diff(TaskDiff),
     #[command(after_help = examples(&["devrag task update T-3 --priority 0 --add-needs T-1"]))]
     Update(WithBodyFile<Several<TaskUpdate>>),
-    #[command(about = "Open a task, or the plan or specification that it waits with, in $EDITOR, and apply what you change", after_help = examples(&["devrag task edit T-3"]))]
-    Edit(TaskFile),
+    #[command(after_help = examples(&["devrag task edit T-3"]))]
+    Edit(EditArgs),
     #[command(after_help = examples(&["devrag task comment T-3 'The old endpoint must keep working'"]))]
     Comment(Several<TaskComment>),
     #[command(after_help = examples(&["devrag task assign T-3 ada"]))]
@@ -80,6 +81,15 @@ pub enum TaskCommand {
 }
 
 #[derive(Debug, Args)]
+#[command(
+    about = "Open a task, or the plan or specification that it waits with, in $EDITOR, and apply what you change"
+)]
+pub struct EditArgs {
+    #[command(flatten)]
+    params: TaskFile,
+}
+
+#[derive(Debug, Args)]
 pub struct WithBodyFile<P: Args> {
     #[command(flatten)]
     params: P,
@@ -100,7 +110,7 @@ impl TaskCommand {
                 params.params.body = body_file.as_deref().map(read_body).transpose()?.or(params.params.body);
                 params.ask(session, did("Updated"))
             }
-            Self::Edit(params) => super::exchange::edit(session, &params),
+            Self::Edit(args) => super::exchange::edit(session, &args.params),
             Self::Show(params) => session.ask(&params, detail::show),
             Self::List(args) => args.run(session),
             Self::Diff(params) => session.ask(&params, detail::diff),

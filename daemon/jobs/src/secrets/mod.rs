@@ -1,5 +1,6 @@
 //! The user's secrets, as far as devrag has come across them. They are kept in memory alone.
 
+mod encodings;
 mod values;
 
 use std::borrow::Cow;
@@ -35,7 +36,7 @@ struct Known {
     values: BTreeSet<String>,
     /// The length and digest of each included file.
     files: HashSet<(usize, [u8; 32])>,
-    /// Finds the values.
+    /// Finds the values, plain or encoded.
     whole: Option<AhoCorasick>,
     /// Finds their pieces and their escaped forms too.
     pieces: Option<AhoCorasick>,
@@ -68,6 +69,8 @@ impl Secrets {
         }
         let mut known = self.0.write();
         known.values.extend(values);
+        let encoded: Vec<String> = known.values.iter().flat_map(|value| encodings::of(value)).collect();
+        let whole = || known.values.iter().chain(&encoded);
         let escaped: Vec<String> = known.values.iter().map(|value| value.escape_debug().to_string()).collect();
         let pieces = known
             .values
@@ -75,10 +78,10 @@ impl Secrets {
             .filter(|value| !value.contains("://"))
             .flat_map(|value| value.as_bytes().windows(PIECE));
         let pieces = pieces.filter(|piece| piece.is_ascii() && !is_prose(piece)).take(MAX_PIECES);
-        let patterns = known.values.iter().chain(&escaped).map(String::as_bytes).chain(pieces);
+        let patterns = whole().chain(&escaped).map(String::as_bytes).chain(pieces);
         let build = "the patterns are far fewer than it can hold";
-        known.pieces = Some(AhoCorasick::new(patterns).expect(build));
-        known.whole = Some(AhoCorasick::new(&known.values).expect(build));
+        let (pieces, whole) = (AhoCorasick::new(patterns).expect(build), AhoCorasick::new(whole()).expect(build));
+        (known.pieces, known.whole) = (Some(pieces), Some(whole));
     }
 
     pub fn is_empty(&self) -> bool {

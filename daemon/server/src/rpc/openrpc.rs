@@ -1,8 +1,8 @@
 //! `rpc.discover`, generated from the methods' types.
 
 use devrag_proto::{Caller, Error, Event, Method, Role, VERSION};
-use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
+use schemars::{Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
 pub struct Document {
@@ -20,8 +20,13 @@ impl Default for Document {
 impl Document {
     pub fn describe<M: Method>(&mut self, least: Role) {
         let schema = M::json_schema(&mut self.schemas).to_value();
+        let reply = self.schemas.subschema_for::<M::Reply>();
+        self.add(M::NAME, M::READS, least, &schema, &reply);
+    }
+
+    fn add(&mut self, method: &str, reads: bool, least: Role, schema: &Value, reply: &Schema) {
         let is_required = |name: &str| schema["required"].as_array().is_some_and(|names| names.contains(&name.into()));
-        let needs_caller = !M::NAME.starts_with("daemon.") && !M::NAME.starts_with("rpc.");
+        let needs_caller = !method.starts_with("daemon.") && !method.starts_with("rpc.");
         let caller = json!({"name": "caller", "required": true, "schema": self.schemas.subschema_for::<Caller>()});
         let mut params: Vec<Value> = needs_caller.then_some(caller).into_iter().collect();
         for (name, member) in schema["properties"].as_object().into_iter().flatten() {
@@ -30,13 +35,13 @@ impl Document {
         // OpenRPC wants the required ones first.
         params.sort_by_key(|param| param["required"] != true);
         self.methods.push(json!({
-            "name": M::NAME,
+            "name": method,
             "summary": schema["description"].as_str().unwrap_or_default(),
             "paramStructure": "by-name",
             "params": params,
-            "result": {"name": "result", "schema": self.schemas.subschema_for::<M::Reply>()},
+            "result": {"name": "result", "schema": reply},
             "x-least-role": least,
-            "x-reads": M::READS,
+            "x-reads": reads,
         }));
     }
 
