@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -73,6 +73,11 @@ impl Env {
     /// An XDG base directory, or its default below `$HOME`.
     pub fn xdg_dir(&self, name: &str, below_home: &str) -> Option<PathBuf> {
         self.dir(name).or_else(|| Some(self.dir("HOME")?.join(below_home)))
+    }
+
+    /// `None` unless `path` starts with `~/` and there is a home.
+    pub fn expand_home(&self, path: &str) -> Option<PathBuf> {
+        Some(self.dir("HOME")?.join(Path::new(path).strip_prefix("~").ok()?))
     }
 
     pub fn with(mut self, name: &str, value: impl ToString) -> Self {

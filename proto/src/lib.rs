@@ -14,6 +14,7 @@ pub mod methods;
 mod places;
 mod run;
 pub mod spans;
+mod spec;
 mod task;
 mod text;
 mod time;
@@ -30,8 +31,9 @@ pub use lesson::{Lesson, LessonId};
 pub use methods::Method;
 pub use places::socket_path;
 pub use run::{AttemptEnd, ClaimedProof, Phase, Run, RunEnd, Usage};
-pub use task::{Attempt, Counts, Edge, ForgeLink, Kind, Lease, Origin, Patch, Priority, Spec, Status, Task, Title};
-pub use text::{harmless, steers_a_terminal};
+pub use spec::{Kind, Patch, Priority, Spec, Title};
+pub use task::{Attempt, Counts, Edge, ForgeLink, Lease, Origin, Status, Task};
+pub use text::{floor_char_boundary, harmless, steers_a_terminal};
 pub use time::{Age, Time};
 
 /// The version of this build, which client and daemon compare.

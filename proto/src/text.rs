@@ -1,4 +1,9 @@
-//! Text that is bound for a terminal.
+//! Text that is bound for a terminal, or must fit a size.
+
+/// The last place at or before `at` where `text` can be cut. `str` has this only from Rust 1.91.
+pub fn floor_char_boundary(text: &str, at: usize) -> usize {
+    (0..=at.min(text.len())).rfind(|at| text.is_char_boundary(*at)).unwrap_or(0)
+}
 
 /// Whether a terminal would obey the character, or reorder the line for it, and not show it. Tabs and line feeds are
 /// harmless.

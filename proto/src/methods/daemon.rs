@@ -6,6 +6,7 @@ use clap::Args;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::config::Setting;
 use crate::{Age, BranchName};
 
 /// Describe every method, as an OpenRPC document
@@ -65,7 +66,7 @@ pub struct Initialized {
     pub path: PathBuf,
     pub base_branch: BranchName,
     /// The settings that this call chose.
-    pub detected: Vec<super::Setting>,
+    pub detected: Vec<Setting>,
     /// The linters that the project configures and that did not pass on the base, each with why.
     pub left_out: Vec<String>,
     /// What is left to do before a first run.

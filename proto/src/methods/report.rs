@@ -4,7 +4,7 @@ use clap::Args;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Attention;
+use super::run::Attention;
 use crate::{Age, CommitId, Counts, Run, TaskId, Time, Title, Usage};
 
 /// Show what has merged, what it cost, and what needs you
@@ -27,7 +27,6 @@ pub struct Reported {
     /// Of all agents in that time, whether or not their work landed.
     pub usage: Usage,
     /// How the dollars in `usage` grew, in at most 200 steps.
-    #[serde(default)]
     pub spending: Vec<Spent>,
     pub counts: Counts,
     /// The active run, or else the last one.

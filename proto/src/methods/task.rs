@@ -78,10 +78,8 @@ pub struct TaskDetail {
     /// The task's events, oldest first.
     pub changelog: Vec<Event>,
     /// The tasks that need it.
-    #[serde(default)]
     pub needed_by: Vec<TaskId>,
     /// It waits with work, a document or parts that `task.approve` would take as it is.
-    #[serde(default)]
     pub awaits_approval: bool,
 }
 
@@ -248,7 +246,6 @@ pub struct TaskAssign {
     /// Such as T-1
     pub id: TaskId,
     /// The only actor who may claim it; leave it out to let anyone
-    #[serde(alias = "assignee")]
     pub name: Option<String>,
 }
 
@@ -279,7 +276,6 @@ pub struct TaskBranch {
     /// Such as T-1
     pub id: TaskId,
     /// The branch [default: `branch.prefix`, the id and the title's slug]
-    #[serde(alias = "branch")]
     pub name: Option<BranchName>,
 }
 
@@ -291,7 +287,6 @@ pub struct TaskSubtasks {
     pub id: TaskId,
     /// The tasks to add to it
     #[arg(required = true, value_name = "CHILD")]
-    #[serde(alias = "subtasks")]
     pub children: Vec<TaskId>,
 }
 

@@ -7,7 +7,7 @@ use clap::Args;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Merge;
+use super::repo::Merge;
 use crate::{CommitId, Kind, LeaseId, Status, Task, TaskId};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -115,7 +115,6 @@ pub struct Diff {
     /// Whether `text` was cut at 8 MiB.
     pub truncated: bool,
     /// The commit that each attempt of a run left, oldest first.
-    #[serde(default)]
     pub attempts: Vec<CommitId>,
 }
 
