@@ -198,12 +198,27 @@ impl Statuses {
             name: context,
             state: match &*state {
                 "failure" | "error" => CheckState::Failed,
-                "pending" => CheckState::Undecided,
-                _ => CheckState::Passed,
+                "success" | "skipped" => CheckState::Passed,
+                // `pending`, Gitea's `warning`, or one that we do not know.
+                _ => CheckState::Undecided,
             },
             detail: [description, target_url].into_iter().flatten().collect::<Vec<_>>().join("\n"),
             job: None,
         };
         self.statuses.into_iter().flatten().map(check).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::CheckState::{Failed, Passed, Undecided};
+    use super::*;
+
+    #[test]
+    fn only_a_status_that_is_known_to_be_good_passes() {
+        for (word, state) in [("success", Passed), ("error", Failed), ("warning", Undecided), ("new", Undecided)] {
+            let reply = serde_json::json!({"statuses": [{"context": "ci", "status": word}]});
+            assert_eq!(serde_json::from_value::<Statuses>(reply).unwrap().into_checks()[0].state, state, "{word}");
+        }
     }
 }
