@@ -104,7 +104,7 @@ impl Tool for Edit {
 
 /// A model that copies what it has read would otherwise destroy the real text.
 fn ensure_no_new_mask(before: &str, after: &str) -> Result<(), String> {
-    if after.contains(MASK) && !before.contains(MASK) { Err(MASK_MEANING.to_owned()) } else { Ok(()) }
+    if after.matches(MASK).count() > before.matches(MASK).count() { Err(MASK_MEANING.to_owned()) } else { Ok(()) }
 }
 
 fn replaced(text: &str, old: &str, new: &str, all: bool) -> Result<(String, usize), String> {
@@ -149,6 +149,13 @@ impl Tool for Write {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_file_that_has_the_mask_may_keep_it_and_gains_no_other() {
+        let before = "# logs show [secret]\nKEY=real\n";
+        assert!(ensure_no_new_mask(before, "# logs show [secret]\nKEY=real\nMORE=1\n").is_ok());
+        assert!(ensure_no_new_mask(before, "# logs show [secret]\nKEY=[secret]\n").is_err());
+    }
 
     #[test]
     fn an_edit_is_exact_and_keeps_the_files_line_ends() {
