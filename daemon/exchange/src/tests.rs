@@ -230,6 +230,16 @@ fn ralphs_stories_go_by_priority_unless_they_name_their_needs() {
 }
 
 #[test]
+fn the_prose_around_ralphs_criteria_joins_the_body() {
+    let prd = r#"{"stories":[{"id":1,"title":"A","passes":false,"acceptance":"On Linux only:\n- It starts"}]}"#;
+    let mut store = Store::default();
+    store.take_in(&[("prd.json", prd)]).unwrap();
+    let spec = &store.state.records().next().unwrap().spec;
+    assert_eq!(spec.criteria, ["It starts"]);
+    assert_eq!(spec.body, "## On the criteria\n\nOn Linux only:");
+}
+
+#[test]
 fn ralphs_forks_have_other_names_for_the_list_and_the_status() {
     let prd = r#"{"tasks":[{"id":1,"title":"A","passes":true},{"id":2,"title":"B","passes":false,"status":"done","priority":"low"},
         {"id":3,"title":"C","passes":false,"priority":"high"},{"id":4,"title":"D","passes":false,"blocked":true}]}"#;

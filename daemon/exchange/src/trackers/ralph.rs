@@ -42,7 +42,11 @@ pub fn read(mut prd: Fields, file: &str, source: &str, intake: &mut Intake) {
         let written = ["acceptancecriteria", "acceptance", "steps"].map(|name| record.fields.take(name));
         for criteria in written {
             match criteria {
-                Value::String(text) => record.entry.item.spec.criteria.extend(criteria_in(&text).0),
+                Value::String(text) => {
+                    let (criteria, prose) = criteria_in(&text);
+                    record.entry.item.spec.criteria.extend(criteria);
+                    record.section("On the criteria", &prose);
+                }
                 list => record.entry.item.spec.criteria.extend(Fields::texts_of(list)),
             }
         }
