@@ -57,8 +57,7 @@ impl EventLoop {
     pub fn run(mut self) {
         let _span = tracing::info_span!("driver", dir = %self.repo.dir.display()).entered();
         loop {
-            let caught_up = catch_unwind(AssertUnwindSafe(|| self.catch_up()));
-            let (is_idle, wake_at) = match caught_up.unwrap_or_else(|panic| Err(panicked(&panic))) {
+            let (is_idle, wake_at) = match self.catching_panics(Self::catch_up) {
                 Ok(()) => (self.agenda.is_idle(), self.agenda.wake_at()),
                 Err(error) => (self.after_failure(error), Some(now().plus_secs(RETRY_SECS))),
             };
@@ -228,6 +227,18 @@ impl EventLoop {
         if !is_hopeless && !self.is_cancelled(|_| true) {
             return false;
         }
+        self.drop_all_work();
+        let is_settled = !self.repo.journal.is_closed() && self.catching_panics(|this| this.step(None)).is_ok();
+        self.notifier = None;
+        if is_settled {
+            return self.agenda.is_idle();
+        }
+        // That step may have started jobs before it panicked.
+        self.drop_all_work();
+        is_hopeless
+    }
+
+    fn drop_all_work(&mut self) {
         self.jobs.abandon();
         self.agenda = Agenda::default();
         self.shared.view.lock().agenda = Agenda::default();
@@ -235,8 +246,10 @@ impl EventLoop {
         self.pending.clear();
         self.approvers.clear();
         self.spans = Spans::default();
-        let is_settled = !self.repo.journal.is_closed() && self.step(None).is_ok();
-        self.notifier = None;
-        if is_settled { self.agenda.is_idle() } else { is_hopeless }
+    }
+
+    /// If this thread died, no other would be started, and every later request would wait for ever.
+    fn catching_panics(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        catch_unwind(AssertUnwindSafe(|| work(self))).unwrap_or_else(|panic| Err(panicked(&panic)))
     }
 }
