@@ -229,7 +229,6 @@ def test_a_file_that_comes_back_stays_in_the_checkout(project, path):
     "prefix, cause",
     [
         ("echo devrag-runner 9.9.9; cat > /dev/null; :", "executor's is 9.9.9"),
-        ("echo \"error: unexpected argument 'runner' found\" >&2; :", "an older one"),
         ("env PATH=/nowhere", "devragd"),
     ],
 )

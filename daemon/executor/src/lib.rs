@@ -4,10 +4,11 @@
 mod channel;
 pub mod far;
 mod kubernetes;
+mod left_out;
 mod near;
 mod protocol;
 mod settings;
 
+pub use left_out::LeftOut;
 pub use near::{AgentSeat, Executor, Relay, Runners};
-pub use protocol::LeftOut;
 pub use settings::{ExecutorSettings, Kubernetes, Launcher};

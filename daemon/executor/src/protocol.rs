@@ -11,10 +11,12 @@ use devrag_process::{Ending, Stream};
 use devrag_proto::{BranchName, CommitId, Env, Error, VERSION};
 use serde::{Deserialize, Serialize};
 
+use crate::left_out::LeftOut;
+
 /// A runner's first line starts with this. What comes before it is a login's banner.
 pub const GREETING: &str = "devrag-runner ";
 /// To be raised with each change to this file, or to a type in it.
-const PROTOCOL: u32 = 1;
+const PROTOCOL: u32 = 2;
 /// For all that one agent has changed.
 pub const MAX_BYTES: usize = 256 << 20;
 pub const MAX_FILES: usize = 100_000;
@@ -148,20 +150,6 @@ pub enum FileState {
 pub struct Save {
     pub visit: Option<Visit>,
     pub left_out: Option<LeftOut>,
-}
-
-/// Why some of the work cannot be brought back, and where it is.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct LeftOut {
-    pub message: String,
-    /// No agent can put it right.
-    pub needs_human: bool,
-}
-
-impl From<String> for LeftOut {
-    fn from(message: String) -> Self {
-        Self { message, needs_human: false }
-    }
 }
 
 #[derive(Serialize, Deserialize)]

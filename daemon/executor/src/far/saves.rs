@@ -8,16 +8,16 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use devrag_git::TreeId;
+use devrag_git::{TreeId, Visit};
 use devrag_jobs::{JobError, Result, Withheld, Workspace};
 use devrag_proto::CommitId;
 
 use crate::channel::Sender;
-use crate::protocol::{Bytes, CHUNK_BYTES, FileState, LeftOut, MAX_BYTES, MAX_FILES, Reply, Save, Terms};
+use crate::left_out::LeftOut;
+use crate::protocol::{Bytes, CHUNK_BYTES, FileState, MAX_BYTES, MAX_FILES, Reply, Save, Terms};
 
 /// A file that is younger may change again within the same tick of the file system's clock.
 const SETTLED: Duration = Duration::from_secs(2);
-const PATHS_NAMED: usize = 20;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Stamp {
@@ -35,19 +35,29 @@ pub struct Saver<'a> {
     public: TreeId,
     /// `None` where it must be sent again.
     sent: HashMap<PathBuf, Option<Stamp>>,
+    /// What the last save has moved out of the checkout. If it is tried again, it no longer finds that there.
+    set_aside: Option<LeftOut>,
 }
 
 impl<'a> Saver<'a> {
     pub fn new(workspace: &'a Workspace, terms: &Terms, replies: &'a Sender) -> Result<Self> {
         let (git, start) = (&workspace.settings().git, terms.commit.clone());
         let public = git.tree_of(terms.base.as_ref().map_or(&start, |(_, base)| base))?;
-        Ok(Self { workspace, replies, given: git.tree_of(&start)?, public, start, sent: HashMap::new() })
+        Ok(Self {
+            workspace,
+            replies,
+            given: git.tree_of(&start)?,
+            public,
+            start,
+            sent: HashMap::new(),
+            set_aside: None,
+        })
     }
 
     /// While the agent works. What fails now is tried again.
     pub fn save(&mut self) {
         if let Err(error) = self.send_changes(false) {
-            _ = self.send(&Reply::Saved(Save { visit: None, left_out: Some(error.to_string().into()) }));
+            _ = self.send_saved(None, Some(error.to_string().into()));
         }
     }
 
@@ -61,8 +71,8 @@ impl<'a> Saver<'a> {
         match sent {
             Err(error) if !matches!(error, JobError::Lost(_)) => {
                 let shelf = checkout.set_all_aside()?;
-                let message = format!("{error}\nThe attempt's files are kept in {} on the executor.", shelf.display());
-                self.send(&Reply::Saved(Save { visit: None, left_out: Some(message.into()) }))
+                let message = format!("{error}\nThe attempt's files are kept in {}.", describe_shelf(&shelf));
+                self.send_saved(None, Some(message.into()))
             }
             sent => sent,
         }
@@ -72,7 +82,7 @@ impl<'a> Saver<'a> {
         let checkout = &self.workspace.checkout;
         let Some((files, withheld)) = self.workspace.changed_files(&self.public)? else {
             let left_out = Some("its checkout was deleted during the attempt".to_owned().into());
-            return self.send(&Reply::Saved(Save { visit: None, left_out }));
+            return self.send_saved(None, left_out);
         };
         if files.len() > MAX_FILES {
             return Err(
@@ -83,24 +93,24 @@ impl<'a> Saver<'a> {
             withheld.iter().any(|(_, why)| matches!(why, Withheld::EditedSubmodule | Withheld::MovedSubmodule));
         let mut withheld: BTreeMap<_, _> = withheld.into_iter().map(|(path, why)| (path, why.to_string())).collect();
         withheld.extend(self.unfit(&files));
-        let mut lines: Vec<_> =
-            withheld.iter().take(PATHS_NAMED).map(|(path, why)| format!("{}: {why}", path.display())).collect();
+        let mut left_out = LeftOut::listing(withheld.iter(), needs_human);
         // One that was sent and is no change now has been put back, or removed.
         let mut paths: BTreeSet<_> = files.into_iter().filter(|path| !withheld.contains_key(path)).collect();
         paths.extend(self.sent.keys().filter(|path| has_ended || !withheld.contains_key(*path)).cloned());
-        if has_ended && !withheld.is_empty() {
+        if has_ended && let Some(listed) = left_out.take() {
             let shelf = checkout.new_shelf()?;
+            // Noted first, since the move may fail halfway.
+            self.set_aside = LeftOut::join(self.set_aside.take(), Some(listed.kept_in(describe_shelf(&shelf))));
             checkout.set_aside(&withheld.into_keys().collect::<Vec<_>>(), &shelf)?;
-            lines.push(format!(
-                "That is left out of the task's change, and kept in {} on the executor.",
-                shelf.display()
-            ));
         }
         for path in paths {
             self.send_if_changed(path)?;
         }
-        let left_out = (!lines.is_empty()).then(|| LeftOut { message: lines.join("\n"), needs_human });
-        self.send(&Reply::Saved(Save { visit: checkout.last_visit(&self.start), left_out }))
+        self.send_saved(checkout.last_visit(&self.start), left_out)
+    }
+
+    fn send_saved(&self, visit: Option<Visit>, left_out: Option<LeftOut>) -> Result<()> {
+        self.send(&Reply::Saved(Save { visit, left_out: LeftOut::join(self.set_aside.clone(), left_out) }))
     }
 
     /// Those that cannot be read, and the largest, for as long as all together are too large.
@@ -165,4 +175,9 @@ impl<'a> Saver<'a> {
     fn send(&self, reply: &Reply) -> Result<()> {
         self.replies.send(reply).map_err(|gone| JobError::Lost(gone.0))
     }
+}
+
+/// A runner cannot tell whether its disk outlasts it.
+fn describe_shelf(shelf: &Path) -> String {
+    format!("{} on the executor. If that is a pod or a container, the folder is lost when it ends", shelf.display())
 }

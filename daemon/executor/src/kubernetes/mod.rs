@@ -62,14 +62,14 @@ impl Cluster {
         )
     }
 
-    fn call(&self, args: &[&str], input: Vec<u8>, time: Duration) -> Result<Value> {
+    fn call(&self, args: &[&str], input: Vec<u8>, time: Duration) -> Result<Vec<u8>> {
         if find_program(&self.env, "kubectl").is_none() {
             return Err(unusable("kubectl is not on the PATH".to_owned()));
         }
         let failed = |why: String| JobError::Lost(format!("`kubectl {}` failed: {why}", args[0]));
         let program = Program { input, ..self.kubectl(args.iter().copied()) };
         match program.output(time, &Cancel::default(), None).map_err(|error| failed(error.to_string()))? {
-            output if output.code == Some(0) => Ok(serde_json::from_slice(&output.stdout).unwrap_or_default()),
+            output if output.code == Some(0) => Ok(output.stdout),
             output => Err(failed(Excerpt::of(&output.stderr).to_string())),
         }
     }
@@ -97,7 +97,7 @@ impl Pod {
     fn standing(&self, time: Duration) -> Result<Standing> {
         let selector = format!("{RUNNER_LABEL}={}", self.job);
         let pods = self.cluster.call(&["get", "pods", "--output=json", "--selector", &selector], Vec::new(), time)?;
-        Ok(status::standing(&pods["items"][0], &self.container))
+        Ok(status::standing(&first_pod(&pods)?, &self.container))
     }
 
     /// `waiting` is told what it waits for, and whether that is room.
@@ -163,6 +163,28 @@ impl Drop for Pod {
     }
 }
 
+/// Null if the list is empty.
+fn first_pod(printed: &[u8]) -> Result<Value> {
+    let list: Value = serde_json::from_slice(printed).unwrap_or_default();
+    if !list["items"].is_array() {
+        return Err(JobError::Lost(format!("`kubectl get` printed no list of pods: {}", Excerpt::of(printed))));
+    }
+    Ok(list["items"][0].clone())
+}
+
 fn unusable(why: String) -> JobError {
     JobError::Unusable(ErrorKind::ExecutorError.because(why))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_empty_list_means_that_there_is_no_pod() {
+        assert!(first_pod(br#"{"items":[]}"#).unwrap().is_null());
+        for printed in ["", "{}", "Please log in", r#"{"items":[{"#] {
+            assert!(first_pod(printed.as_bytes()).is_err(), "{printed}");
+        }
+    }
 }

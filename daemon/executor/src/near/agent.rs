@@ -11,7 +11,8 @@ use super::pool::Lease;
 use super::relay::Relay;
 use super::returned::Returned;
 use crate::channel::Gone;
-use crate::protocol::{Bytes, LeftOut, Order, Reply};
+use crate::left_out::LeftOut;
+use crate::protocol::{Bytes, Order, Reply};
 
 /// A runner whose checkout is ready.
 pub struct AgentSeat {

@@ -8,6 +8,7 @@ mod relay;
 mod returned;
 mod runner;
 mod start;
+mod stderr;
 
 pub use agent::AgentSeat;
 pub use executor::Executor;

@@ -11,9 +11,9 @@ use devrag_git::disk;
 use devrag_jobs::{Result, Workspace};
 use devrag_process::Excerpt;
 
-use crate::protocol::{FileState, LeftOut, MAX_BYTES, MAX_FILES, Save};
+use crate::left_out::LeftOut;
+use crate::protocol::{FileState, MAX_BYTES, MAX_FILES, Save};
 
-const PATHS_NAMED: usize = 20;
 const PATH_BYTES: usize = 2048;
 const NAME_BYTES: usize = 255;
 
@@ -96,16 +96,11 @@ impl Returned {
                     Err(error) => return Err(error),
                 }
             };
-            self.refused.insert(
-                path.clone(),
-                LeftOut { message: format!("{}: {}", path.display(), refusal.message), ..refusal },
-            );
+            self.refused.insert(path.clone(), refusal);
         }
-        let all = self.refused.values().take(PATHS_NAMED).cloned().chain(left_out);
-        Ok(all.reduce(|all, one| LeftOut {
-            message: format!("{}\n{}", all.message, one.message),
-            needs_human: all.needs_human || one.needs_human,
-        }))
+        let needs_human = self.refused.values().any(|why| why.needs_human);
+        let refused = LeftOut::listing(self.refused.iter().map(|(path, why)| (path, &why.message)), needs_human);
+        Ok(LeftOut::join(refused, left_out))
     }
 }
 

@@ -1,15 +1,15 @@
 //! The connection to one runner. After anything unforeseen it is closed, so a job that was given up has no way back.
 
 use std::collections::HashSet;
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use devrag_jobs::{JobError, Result};
 use devrag_process::{Attached, Cancel, Excerpt};
 use devrag_proto::{CommitId, Error, ErrorKind};
 
+use super::stderr::StderrTail;
 use crate::channel::{Channel, Gone, Sender, TICK};
 use crate::kubernetes::Pod;
 use crate::protocol::{Failure, Order, Reply};
@@ -20,12 +20,11 @@ const SILENT_STOP_TIME: Duration = Duration::from_secs(6);
 /// The runner keeps a job's own deadlines. This is added to those, for a runner that does not.
 const SLACK: Duration = Duration::from_secs(900);
 const CLOSE_TIME: Duration = Duration::from_secs(2);
-const STDERR_BYTES: i64 = 2 << 10;
 
 /// What carries the streams.
 pub struct Transport {
     pub process: Attached,
-    pub stderr: File,
+    pub stderr: Arc<StderrTail>,
     pub pod: Option<Pod>,
 }
 
@@ -41,16 +40,6 @@ pub struct Runner {
     pub is_sound: bool,
     deadline: Instant,
     is_stopping: bool,
-}
-
-impl Transport {
-    /// The end of what it has printed on stderr.
-    pub fn last_words(&self) -> String {
-        let (mut file, mut bytes) = (&self.stderr, Vec::new());
-        _ = file.seek(SeekFrom::End(-STDERR_BYTES)).or_else(|_| file.seek(SeekFrom::Start(0)));
-        _ = file.read_to_end(&mut bytes);
-        Excerpt::of(&bytes).to_string()
-    }
 }
 
 impl Runner {
@@ -158,7 +147,7 @@ impl Runner {
         if let Some(fate) = self.transport.pod.as_ref().and_then(Pod::fate) {
             return fate;
         }
-        let words = self.transport.last_words();
+        let words = self.transport.stderr.text();
         JobError::Lost(if words.is_empty() { why } else { format!("{why}:\n{words}") })
     }
 }

@@ -13,6 +13,7 @@ use devrag_proto::{Env, ErrorKind};
 use parking_lot::Mutex;
 
 use super::runner::{Runner, Transport};
+use super::stderr::StderrTail;
 use crate::channel::{Channel, TICK};
 use crate::kubernetes::{Cluster, Pod};
 use crate::protocol::{GREETING, Order, Purpose, Reply, version};
@@ -86,11 +87,11 @@ impl Recipe {
                 other => return other,
             };
             if began.elapsed() + pause > patience {
-                let hint = match why.contains("`kubectl ") {
-                    true => {
+                let hint = match self.settings.launcher {
+                    Launcher::Kubernetes(_) => {
                         "check the kubeconfig, the pod template, and the rights that docs/kubernetes/rbac.yaml lists"
                     }
-                    false => {
+                    Launcher::Command { .. } => {
                         "check executor.command; the far side needs git, and a devragd of this version, on its PATH"
                     }
                 };
@@ -124,10 +125,9 @@ impl Recipe {
                 (pod.exec(&words), Some(pod))
             }
         };
-        // Opened again to append, so that reading it does not move where the program writes.
-        let stderr = tempfile::NamedTempFile::new()?;
-        let (process, input, output) = program.attach(std::fs::File::options().append(true).open(stderr.path())?)?;
-        let mut transport = Transport { process, stderr: stderr.into_file(), pod };
+        let (stderr, stderr_writer) = StderrTail::open()?;
+        let (process, input, output) = program.attach(stderr_writer)?;
+        let mut transport = Transport { process, stderr, pod };
         let output = await_greeting(output, &mut transport, start, deadline)?;
 
         let mut runner = Runner::new(Channel::new(output, input, self.settings.silence), transport);
@@ -160,27 +160,24 @@ fn await_greeting(
     loop {
         let why = match greeted.recv_timeout(TICK) {
             Ok((Some(theirs), output)) if theirs == version() => return Ok(output),
-            Ok((Some(theirs), _)) => return Err(mismatch(&format!("is {}", Excerpt::of(theirs.as_bytes())))),
+            Ok((Some(theirs), _)) => return Err(mismatch(&theirs)),
             Ok((None, _)) | Err(RecvTimeoutError::Disconnected) => "its command has ended without a greeting",
             Err(_) if start.cancel.is_cancelled() => return Err(JobError::Cancelled),
             Err(_) if Instant::now() > deadline => "its command has not greeted within executor.start_secs",
             Err(_) => {
                 if began.elapsed() > QUEUED_AFTER {
-                    start.waits_for(format!("its command has not answered yet. {}", transport.last_words()), true);
+                    start.waits_for(format!("its command has not answered yet. {}", transport.stderr.text()), true);
                 }
                 continue;
             }
         };
         transport.process.await_exit(Duration::from_millis(500));
-        let words = transport.last_words();
-        if words.contains("unexpected argument 'runner'") {
-            return Err(mismatch("is an older one, with no runner"));
-        }
+        let words = transport.stderr.text();
         return Err(JobError::Lost(format!("{why}:\n{words}").trim_end_matches([':', '\n']).to_owned()));
     }
 }
 
 fn mismatch(theirs: &str) -> JobError {
-    let message = format!("this devragd is {}, and the executor's {theirs}", version());
+    let message = format!("this devragd is {}, and the executor's is {}", version(), Excerpt::of(theirs.as_bytes()));
     JobError::Unusable(ErrorKind::ExecutorError.because(message).hint("install the same version on both sides"))
 }
