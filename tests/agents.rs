@@ -53,6 +53,24 @@ fn presets_mix_and_report_through_mcp() {
 }
 
 #[test]
+fn geminis_env_file_gives_no_forge_token_and_its_secrets_are_masked() {
+    let repo = Shell::crew("", "true", 1);
+    repo.write("../home/.env", "GEMINI_API_KEY=made-up-key-1\nGITEA_TOKEN=made-up-token-2\n");
+    fake(&repo, "gemini", "echo \"has $GEMINI_API_KEY$GITEA_TOKEN.\" | tee $NOTES/env >&2; touch a", "done");
+    repo.set("agent.worker", "gemini").set("forge.kind", "gitea").set("forge.url", "http://127.0.0.1:1").ok("run");
+    assert_eq!(repo.note("env"), "has made-up-key-1.\n");
+    assert_has(repo.text("logs T-1"), "has [secret].");
+}
+
+#[test]
+fn gemini_does_not_start_without_settings_that_it_cannot_read() {
+    let repo = Shell::crew("", "true", 1);
+    repo.sh("mkdir -p $HOME/.gemini/settings.json");
+    fake(&repo, "gemini", "touch a", "done");
+    assert_has(repo.set("agent.worker", "gemini").refused("WorktreeError", "run"), "settings.json");
+}
+
+#[test]
 fn an_agents_tools_act_on_its_own_task_whatever_id_it_gives() {
     let (show, comment) = (json!({"id": "T-2"}), json!({"id": "T-2", "text": "From the agent"}));
     let repo = Shell::crew(

@@ -18,6 +18,8 @@ pub struct AgentJob {
     pub prompt: String,
     /// Those that tell it of its attempt.
     pub variables: Env,
+    /// Variables that it may not get from a file of the user's either, such as the forge's tokens.
+    pub withheld: Vec<String>,
     pub earlier: Earlier,
     pub timeout: Duration,
     pub stall: Duration,
@@ -50,7 +52,13 @@ impl AgentJob {
             writable: if abilities.asks_each_turn { jobs.writable_paths(checkout, scratch.path()) } else { Vec::new() },
             earlier: self.earlier.clone(),
         };
-        let program = Program { identity: Some(site.identity.clone()), ..agent.program(hookup, env)? };
+        let mut program = Program { identity: Some(site.identity.clone()), ..agent.program(hookup, env.clone())? };
+        // A preset may add the variables of the user's `.env` file.
+        let mut added = program.env.clone();
+        added.0.retain(|name, _| !env.0.contains_key(name));
+        jobs.secrets.learn_environment(&added);
+        program.env.0.retain(|name, _| !(added.0.contains_key(name) && self.withheld.contains(name)));
+
         let litter: Vec<_> =
             abilities.litter.iter().map(|name| checkout.join(name)).filter(|it| !it.exists()).collect();
         let stall = (!abilities.bounds_its_waits).then_some(self.stall);

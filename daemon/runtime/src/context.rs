@@ -82,9 +82,14 @@ impl RepoContext {
         }
     }
 
+    /// Those that neither agents nor tests get.
+    pub(crate) fn withheld_variables(&self) -> &'static [&'static str] {
+        if self.settings.names_a_forge { &TOKEN_VARIABLES } else { &[] }
+    }
+
     pub(crate) fn agents_env(&self) -> Env {
         let mut env = self.env.clone();
-        env.0.retain(|name, _| !(self.settings.names_a_forge && TOKEN_VARIABLES.contains(&name.as_str())));
+        env.0.retain(|name, _| !self.withheld_variables().contains(&name.as_str()));
         env
     }
 

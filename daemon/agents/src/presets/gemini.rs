@@ -79,10 +79,14 @@ fn hook_up(wiring: &Wiring, env: Env) -> io::Result<Env> {
     for entry in fs::read_dir(&users).into_iter().flatten().flatten().filter(|entry| entry.file_name() != SETTINGS) {
         symlink(entry.path(), home.join(entry.file_name()))?;
     }
-    let text = fs::read_to_string(users.join(SETTINGS)).unwrap_or_default();
-    let malformed = |why: String| io::Error::other(format!("{}: {why}", users.join(SETTINGS).display()));
+    let unusable = |why: String| io::Error::other(format!("{}: {why}", users.join(SETTINGS).display()));
+    let text = match fs::read_to_string(users.join(SETTINGS)) {
+        Ok(text) => text,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
+        Err(error) => return Err(unusable(error.to_string())),
+    };
     let parsed = jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), &Default::default());
-    let settings: Option<Map<String, Value>> = parsed.map_err(|error| malformed(error.to_string()))?;
+    let settings: Option<Map<String, Value>> = parsed.map_err(|error| unusable(error.to_string()))?;
     let mut settings = Value::from(settings.unwrap_or_default());
     settings["mcpServers"] = json!({"devrag": {"command": wiring.mcp_program, "args": wiring.mcp_args, "trust": true}});
     set(&mut settings, &["security", "toolSandboxing"], wiring.role == Role::Worker);

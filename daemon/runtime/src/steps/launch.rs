@@ -42,6 +42,7 @@ pub(super) fn launch(
         spec: spec.clone(),
         prompt: repo.secrets.mask(prompt).into_owned(),
         variables,
+        withheld: context.withheld_variables().iter().map(ToString::to_string).collect(),
         earlier: if agent.abilities().records {
             transcripts::open(context, id, running, spec, live)?
         } else {
