@@ -195,6 +195,51 @@ fn a_damaged_checkout_costs_no_attempt() {
 }
 
 #[test]
+fn a_git_that_is_killed_during_a_save_costs_no_attempt() {
+    let repo = Shell::crew("touch work $NOTES/worked", "true", 1);
+    let kill = "for n in 1 2 3; do [ -e $NOTES/worked ] && mkdir $NOTES/killed-$n 2> /dev/null && kill -9 $$; done";
+    let git = repo.sh("command -v git");
+    repo.script("../bin/git", &format!("case \"$*\" in *write-tree*|*commit-tree*) {kill};; esac\nexec {git} \"$@\""));
+    repo.set("run.max_attempts", "1").ok("run");
+    assert_eq!((repo.sh("ls $NOTES/killed-3; ls"), repo.launches().len()), ("README\nwork".into(), 1));
+}
+
+#[test]
+fn files_that_git_never_takes_fail_their_attempt_and_stop_nothing_else() {
+    let repo = Shell::crew("touch $task; [ $task = T-2 ] || echo 'T-1 filter=broken' > .gitattributes", "true", 2);
+    repo.sh("git config filter.broken.clean false; git config filter.broken.required true");
+    repo.set("run.max_attempts", "1").call("run");
+    assert_has(repo.reason("1"), "The attempt's files are kept in");
+    assert_eq!(repo.task("2")["status"], "done");
+}
+
+#[test]
+fn a_persons_edit_in_a_wrecked_checkout_is_set_aside() {
+    let repo = Shell::crew("touch $task", "true", 1);
+    repo.ok("run");
+    let state = "cd ../home/.local/state/devrag/repo-*";
+    repo.sh(&format!("{state}; rm -rf work/1/.git work/1/*; echo mine > work/1/edit"));
+    repo.ok("task create Next");
+    repo.ok("run");
+    assert_eq!(repo.sh(&format!("{state}; cat work.aside/*/edit")), "mine");
+}
+
+#[test]
+fn a_challenger_whose_file_is_withheld_has_not_finished() {
+    let repo = Shell::crew("touch a", "true", 1).with("API_TOKEN", "made-up-secret-1");
+    repo.agent("manager", "echo $API_TOKEN > test_a.py; report done").set("review.challenge", "true").exits(3, "run");
+    assert_has(repo.reason("1"), "test_a.py: it holds a secret");
+}
+
+#[test]
+fn a_checkout_that_is_deleted_under_a_challenger_is_made_again() {
+    let repo = Shell::crew("touch a", "true", 1);
+    repo.agent("manager", "mkdir $NOTES/once && rm -rf $PWD; report done").set("review.challenge", "true");
+    repo.set("review.by", "gates").exits(3, "run");
+    assert_eq!(repo.launches(), ["T-1 work 1", "T-1 challenge 1", "T-1 challenge 1"]);
+}
+
+#[test]
 fn a_checkout_that_is_deleted_under_its_agent_costs_no_attempt_and_deletes_nothing() {
     for doomed in ["$PWD", "$PWD/* $PWD/.git", "$HOME/.local/state/devrag"] {
         let repo = Shell::crew(&format!("mkdir $NOTES/once && rm -rf {doomed}; touch work || true"), "true", 1);

@@ -105,9 +105,11 @@ impl RuntimeError {
                 GitError::NotARepository { .. } | GitError::WorktreeUnknown(_) => Owner::Repository,
                 _ => Owner::Task,
             },
-            Self::Job(JobError::Io(_) | JobError::Cancelled) | Self::File(_) | Self::Journal(_) | Self::Refused(_) => {
-                Owner::Machine
-            }
+            Self::Job(JobError::Io(_) | JobError::Cancelled)
+            | Self::CheckoutDeleted
+            | Self::File(_)
+            | Self::Journal(_)
+            | Self::Refused(_) => Owner::Machine,
             Self::Job(JobError::Lost(_)) => Owner::Executor,
             Self::Job(JobError::OutOfMemory(_))
             | Self::Request(_)

@@ -115,6 +115,13 @@ impl<'a> AgentCall<'a> {
             let written = workspace
                 .capture(&git.tree_of(&given)?, &git.tree_of(&evidence.base)?)?
                 .ok_or(RuntimeError::CheckoutDeleted)?;
+            saving::move_withheld(&workspace, &written, |left_out| {
+                end = AgentEnd { usage: end.usage, ..AgentEnd::bare(AttemptEnd::Failed, left_out.message) };
+                Ok(())
+            })?;
+            if !written.withheld.is_empty() {
+                return Ok(end);
+            }
             let commit =
                 git.snapshot(&NewCommit { tree: &written.tree, parents: &[given], message: "The challenger's tests" })?;
             git.set_ref(&format!("refs/devrag/challenge/{}", record.id), Some(&commit))?;

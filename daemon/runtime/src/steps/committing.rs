@@ -94,7 +94,8 @@ fn without_strays(git: &Repo, workspace: &Workspace, work: &Work, fixed: TreeId)
     }
     workspace.checkout.rebuild_index(work.commit.tree)?;
     let tree = workspace.capture_more(fixes.into_iter().map(Into::into).collect(), work.public)?;
-    let tree = tree.ok_or(RuntimeError::CheckoutDeleted)?;
+    let tree =
+        tree.ok_or_else(|| RuntimeError::NotCommitted("a hook has written a secret into the work".to_owned()))?;
     workspace.reopen().reset(&tree, &Head::detached(&work.commit.parents[0]))?;
     Ok(tree)
 }

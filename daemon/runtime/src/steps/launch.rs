@@ -9,7 +9,7 @@ use devrag_proto::agent::{Earlier, News};
 use devrag_proto::{AttemptEnd, Env, Phase, TaskId};
 
 use super::acquire::Acquired;
-use super::reservation::{Reservation, SetAside};
+use super::reservation::Reservation;
 use super::transcripts;
 use crate::context::RepoContext;
 use crate::error::Result;
@@ -78,6 +78,5 @@ pub(super) fn launch(
 
 fn note_left_out(workspace: &Workspace, left_out: Option<LeftOut>) -> Result<()> {
     let Some(reservation) = Reservation::of(&workspace.checkout)? else { return Ok(()) };
-    let set_aside = left_out.map(|LeftOut { message, needs_human }| SetAside { message, needs_human });
-    Reservation { set_aside, ..reservation }.save(&workspace.checkout)
+    Reservation { set_aside: left_out, ..reservation }.save(&workspace.checkout)
 }

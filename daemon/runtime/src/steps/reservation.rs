@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::{fs, io};
 
+use devrag_executor::LeftOut;
 use devrag_git::{Checkout, Head, disk};
 use devrag_process::files;
 use devrag_proto::{BranchName, CommitId, TaskId};
@@ -29,14 +30,7 @@ pub struct Reservation {
     /// The files that conflict with the base, left with their markers.
     pub conflicts: Vec<String>,
     /// What has been moved out of the checkout.
-    pub set_aside: Option<SetAside>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct SetAside {
-    pub message: String,
-    /// No agent can put it right.
-    pub needs_human: bool,
+    pub set_aside: Option<LeftOut>,
 }
 
 impl Reservation {

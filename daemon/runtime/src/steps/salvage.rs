@@ -104,7 +104,8 @@ pub(super) fn salvage(context: &RepoContext, workspace: &Workspace) -> Result<()
 /// Between attempts, a person may have edited it. Returns whether all of that is kept.
 fn keep_edits(context: &RepoContext, workspace: &Workspace, commit: CommitId) -> Result<bool> {
     let given = context.git.tree_of(&commit)?;
-    let Some(captured) = workspace.capture(&given, &given)? else { return Ok(true) };
+    // A checkout that is too damaged to read may still hold edits.
+    let Some(captured) = workspace.capture(&given, &given)? else { return Ok(false) };
     if captured.has_changes {
         let edits = NewCommit { tree: &captured.tree, parents: &[commit], message: "Edits made between attempts" };
         let edits = context.git.snapshot(&edits)?;

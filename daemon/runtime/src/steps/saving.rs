@@ -1,8 +1,7 @@
 //! From the files that an agent left to one commit on the task's branch, with nothing lost.
 
-use std::fmt::Write;
-
 use devrag_engine::{Fact, Outcome, Owner, Record, Refusal, Saved};
+use devrag_executor::LeftOut;
 use devrag_gates::{PathGlobs, conflict_markers};
 use devrag_git::{GitError, Hook, NewCommit, TreeId};
 use devrag_jobs::{Captured, Withheld, Workspace};
@@ -11,14 +10,12 @@ use devrag_proto::{CommitId, Role, Stage, TaskId};
 use super::committing::{self, Hooked, Work};
 use super::message::Headline;
 use super::refusals::HookProbe;
-use super::reservation::{self, Reservation, SetAside};
+use super::reservation::{self, Reservation};
 use super::wandering::OwnChange;
 use super::{hooks, wandering};
 use crate::context::RepoContext;
 use crate::error::{Result, RuntimeError};
-
-/// More paths than this are only counted in a message.
-const PATHS_NAMED: usize = 20;
+use crate::repository::now;
 
 /// Saves what the task's agent has left in the slot.
 pub(crate) fn save_slot(context: &RepoContext, slot: u32, id: TaskId, finished: bool) -> Result<Outcome> {
@@ -44,7 +41,7 @@ pub(super) fn save_and_free(context: &RepoContext, workspace: &Workspace, finish
     let message =
         format!("{}\n\n{note}", Headline::of(&context.record(reservation.task)?).fill(&context.settings.merge.message));
     let (saved, worked) = save(context, workspace, &mut reservation, &message, finished)?;
-    if let (Some(SetAside { message, .. }), false) = (&reservation.set_aside, finished) {
+    if let (Some(LeftOut { message, .. }), false) = (&reservation.set_aside, finished) {
         context.repo.record(Fact::SetAside { id: reservation.task, message: message.clone() })?;
     }
     if context.git.find_ref(&reservation::start_ref(reservation.task))?.is_some() {
@@ -99,18 +96,27 @@ fn save(
     finished: bool,
 ) -> Result<(Saved, bool)> {
     let (given, public) = (context.git.tree_of(&reservation.start)?, context.git.tree_of(&reservation.fork)?);
-    let captured = match workspace.capture(&given, &public) {
+    let mut captured = workspace.capture(&given, &public);
+    if captured.is_err() {
+        ensure_machine_can_save(context, workspace, reservation, &given)?;
+        captured = workspace.capture(&given, &public);
+    }
+    let captured = match captured {
         Ok(Some(captured)) => captured,
         Ok(None) => return give_up(workspace),
+        // The machine is in order, so the files are at fault, and would fail every later try.
         Err(error) => {
             let shelf = workspace.checkout.set_all_aside()?;
             let message = format!("{error}\nThe attempt's files are kept in {}.", shelf.display());
-            reservation.set_aside = Some(SetAside { message: message.clone(), needs_human: false });
+            reservation.set_aside = Some(LeftOut { message: message.clone(), needs_human: false });
             return Ok((Saved::Refused(message), true));
         }
     };
     let worked = captured.tree != given || !captured.withheld.is_empty() || reservation.set_aside.is_some();
-    set_aside(workspace, reservation, &captured)?;
+    move_withheld(workspace, &captured, |left_out| {
+        reservation.set_aside = Some(left_out);
+        reservation.save(&workspace.checkout)
+    })?;
     let saved = match wandering::own_change(context, workspace, reservation, captured.tree)? {
         // The next attempt brings the base in again, and so is told of any conflicts too.
         OwnChange::Files(files) if files == given && !finished => Saved::Committed,
@@ -119,12 +125,32 @@ fn save(
     };
     let saved = match (reservation.set_aside.clone(), saved) {
         (None, saved) => saved,
-        (Some(SetAside { message, needs_human: true }), _) => Saved::NeedsHuman(message),
-        (Some(SetAside { message, .. }), Saved::Refused(why)) => Saved::Refused(format!("{message}\n{why}")),
-        (Some(SetAside { message, .. }), Saved::NeedsHuman(why)) => Saved::NeedsHuman(format!("{message}\n{why}")),
-        (Some(SetAside { message, .. }), _) => Saved::Refused(message),
+        (Some(LeftOut { message, needs_human: true }), _) => Saved::NeedsHuman(message),
+        (Some(LeftOut { message, .. }), Saved::Refused(why)) => Saved::Refused(format!("{message}\n{why}")),
+        (Some(LeftOut { message, .. }), Saved::NeedsHuman(why)) => Saved::NeedsHuman(format!("{message}\n{why}")),
+        (Some(LeftOut { message, .. }), _) => Saved::Refused(message),
     };
     Ok((saved, worked))
+}
+
+/// Makes the writes of a save with none of the agent's files. An error is the machine's, such as a full disk: the work
+/// stays in the checkout, and the save is tried again.
+fn ensure_machine_can_save(
+    context: &RepoContext,
+    workspace: &Workspace,
+    reservation: &Reservation,
+    given: &TreeId,
+) -> Result<()> {
+    reservation.save(&workspace.checkout)?;
+    // The time makes it a new object, which Git must write.
+    match context.git.snapshot(&NewCommit { tree: given, parents: &[], message: &format!("A probe at {}", now()) }) {
+        Ok(_) => Ok(()),
+        // A snapshot needs neither the signer nor the user's identity.
+        Err(GitError::CannotCommit(output)) => {
+            Err(GitError::Command { command: "commit-tree".to_owned(), output }.into())
+        }
+        Err(error) => Err(error.into()),
+    }
 }
 
 /// Work that does not get onto the branch is kept beside it, where the next attempt finds it.
@@ -231,25 +257,17 @@ fn commit(
     Ok(Saved::Committed)
 }
 
-/// Moves what was withheld out of the checkout, and notes that on the reservation first, so that a crash cannot hide it.
-pub(super) fn set_aside(
+/// Moves what was withheld out of the checkout. `note` is told first, so that a crash cannot hide it.
+pub(super) fn move_withheld(
     workspace: &Workspace,
-    reservation: &mut Reservation,
     Captured { withheld, .. }: &Captured,
+    note: impl FnOnce(LeftOut) -> Result<()>,
 ) -> Result<()> {
-    if withheld.is_empty() {
-        return Ok(());
-    }
-    let (shelf, mut message) = (workspace.checkout.new_shelf()?, String::new());
-    for (path, why) in withheld.iter().take(PATHS_NAMED) {
-        _ = writeln!(message, "{}: {why}", path.display());
-    }
-    if withheld.len() > PATHS_NAMED {
-        _ = writeln!(message, "(and {} more)", withheld.len() - PATHS_NAMED);
-    }
-    _ = write!(message, "That is left out of the task's change, and kept in {}.", shelf.display());
     let needs_human = withheld.iter().any(|(_, why)| *why == Withheld::EditedSubmodule);
-    reservation.set_aside = Some(SetAside { message, needs_human });
-    reservation.save(&workspace.checkout)?;
+    let Some(listed) = LeftOut::listing(withheld.iter().map(|(path, why)| (path, why)), needs_human) else {
+        return Ok(());
+    };
+    let shelf = workspace.checkout.new_shelf()?;
+    note(listed.kept_in(shelf.display()))?;
     Ok(workspace.checkout.set_aside(&withheld.iter().map(|(path, _)| path.clone()).collect::<Vec<_>>(), &shelf)?)
 }
