@@ -81,6 +81,7 @@ pub enum Action {
     },
 }
 
+#[cfg(test)]
 impl Action {
     pub fn take(edge: Edge, reason: impl Into<String>) -> Self {
         Self::Take { edge, reason: Some(reason.into()), lease: None }

@@ -389,7 +389,7 @@ fn any_command() -> impl Strategy<Value = Command> {
             Command::Create { spec: Spec { body, criteria, labels, kind: Kind::Bug, ..Spec::titled(title) }, parent, needs }
         }),
         1 => (id(), any_text()).prop_map(|(id, text)| Command::On(id, Action::Comment(text))),
-        1 => (id(), edge, any_text()).prop_map(|(id, edge, why)| Command::On(id, Action::take(edge, why))),
+        1 => (id(), edge, any_text()).prop_map(|(id, edge, why)| Command::On(id, Action::Take { edge, reason: Some(why), lease: None })),
     ]
 }
 
@@ -440,7 +440,7 @@ proptest! {
         // With no cycle and no open subtask under a done task, all of it can be worked off.
         let ready = |store: &Store| store.state.records().find(|it| it.is_ready()).map(|it| it.id);
         while let Some(id) = ready(&store) {
-            store.try_to(Command::On(id, Action::take(Edge::Close, "done")));
+            store.try_to(Command::On(id, Action::Take { edge: Edge::Close, reason: Some("done".into()), lease: None }));
         }
         prop_assert!(store.state.records().all(|it| it.status == Status::Done), "{:?}", store.outline());
     }

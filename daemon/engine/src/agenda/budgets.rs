@@ -5,9 +5,9 @@ use std::time::Duration;
 use devrag_proto::methods::RunStart;
 use devrag_proto::{AttemptEnd, Change, ErrorKind, Role, RunEnd, TaskId, Time, Usage};
 
+use super::builder::StepBuilder;
 use super::job::{AgentEnd, Job, JobId};
 use super::memory::{ActiveRun, Agenda, RunStage};
-use super::planner::Planner;
 use crate::{Running, State};
 
 /// For an agent that does not say when its limit resets.
@@ -17,15 +17,15 @@ const LONGEST_LIMIT_PAUSE: Duration = Duration::from_secs(7 * 24 * 3600);
 const BREAKER_TRIPS_AT: usize = 3;
 
 /// What every agent's end means for the run, whatever it means for the task.
-pub fn note_agent_end(planner: &mut Planner, agent: &Running, end: &AgentEnd) {
-    let has_dollar_budget = planner.agenda.run.as_ref().is_some_and(|run| run.options.budget_usd.is_some());
+pub fn note_agent_end(builder: &mut StepBuilder, agent: &Running, end: &AgentEnd) {
+    let has_dollar_budget = builder.agenda.run.as_ref().is_some_and(|run| run.options.budget_usd.is_some());
     match end.end {
         AttemptEnd::Limit => {
             let pause = end.retry_after.unwrap_or(DEFAULT_LIMIT_PAUSE).min(LONGEST_LIMIT_PAUSE);
-            let until = planner.now.plus_secs(pause.as_secs_f64().ceil().max(1.0) as u64);
-            note_limit(planner, agent, until);
+            let until = builder.now.plus_secs(pause.as_secs_f64().ceil().max(1.0) as u64);
+            note_limit(builder, agent, until);
         }
-        AttemptEnd::Denied => planner.halt(end.message_or("the agent has no access")),
+        AttemptEnd::Denied => builder.halt(end.message_or("the agent has no access")),
         AttemptEnd::Interrupted => {}
         _ if has_dollar_budget && end.usage.cost_usd.is_none() => {
             let mut message =
@@ -34,16 +34,16 @@ pub fn note_agent_end(planner: &mut Planner, agent: &Running, end: &AgentEnd) {
                 message += &format!(": {}", end.message_or("it broke down"));
             }
             let hint = "have it report `cost_usd`, or use --budget-attempts or --budget-secs";
-            planner.begin_ending(RunEnd::Failed { error: ErrorKind::BudgetError.because(message).hint(hint) });
+            builder.begin_ending(RunEnd::Failed { error: ErrorKind::BudgetError.because(message).hint(hint) });
         }
         _ => {}
     }
 }
 
 /// The fallback stands in until then. Where there is none, or it is at its limit too, the run waits for the first reset.
-fn note_limit(planner: &mut Planner, agent: &Running, until: Time) {
-    let (agents, now) = (&planner.policy.agents, planner.now);
-    let Some(run) = &mut planner.agenda.run else { return };
+fn note_limit(builder: &mut StepBuilder, agent: &Running, until: Time) {
+    let (agents, now) = (&builder.policy.agents, builder.now);
+    let Some(run) = &mut builder.agenda.run else { return };
     let own = &agents.of(agent.attempt.phase, false).name;
     let own_until = match &agents.fallback {
         Some(fallback) if !agent.is_fallback && fallback.name != *own => {
@@ -54,20 +54,20 @@ fn note_limit(planner: &mut Planner, agent: &Running, until: Time) {
         _ => until,
     };
     if own_until > now {
-        planner.apply(|draft| draft.limit_run(until.min(own_until)));
+        builder.apply(|draft| draft.limit_run(until.min(own_until)));
     }
 }
 
 /// For an agent that changes no files, and so has done no work if it breaks down.
-pub fn note_reader(planner: &mut Planner, task: TaskId, end: &AgentEnd) {
+pub fn note_reader(builder: &mut StepBuilder, task: TaskId, end: &AgentEnd) {
     if !end.end.is_cut_short() {
-        feed_breaker(planner, Role::Manager, task, end.is_breakdown().then(|| end.message_or("")));
+        feed_breaker(builder, Role::Manager, task, end.is_breakdown().then(|| end.message_or("")));
     }
 }
 
 /// `breakdown` is the output of an agent that failed without doing any work. `None` is one that did some.
-pub fn feed_breaker(planner: &mut Planner, role: Role, task: TaskId, breakdown: Option<String>) {
-    let Some(run) = &mut planner.agenda.run else { return };
+pub fn feed_breaker(builder: &mut StepBuilder, role: Role, task: TaskId, breakdown: Option<String>) {
+    let Some(run) = &mut builder.agenda.run else { return };
     let is_working = run.stage == RunStage::Working;
     let streak = if role == Role::Manager { &mut run.manager_breakdowns } else { &mut run.worker_breakdowns };
     let Some(output) = breakdown else {
@@ -80,7 +80,7 @@ pub fn feed_breaker(planner: &mut Planner, role: Role, task: TaskId, breakdown: 
         let message = format!("{} agents in a row failed without doing any work. Last, {output}", streak.len());
         let setting = if role == Role::Manager { "agent.manager or agent.planner," } else { "agent.worker" };
         let hint = format!("fix {setting} or its login; `devrag logs {task}` has all that it printed");
-        planner.begin_ending(RunEnd::Failed { error: ErrorKind::CircuitBreakerError.because(message).hint(hint) });
+        builder.begin_ending(RunEnd::Failed { error: ErrorKind::CircuitBreakerError.because(message).hint(hint) });
     }
 }
 
@@ -104,18 +104,18 @@ impl Agenda {
 }
 
 /// The budget that is used up, if one is. What running agents have used so far counts.
-pub fn spent_budget(planner: &Planner) -> Option<String> {
-    let (run, logged) = (planner.agenda.run.as_ref()?, planner.state().run()?);
+pub fn spent_budget(builder: &StepBuilder) -> Option<String> {
+    let (run, logged) = (builder.agenda.run.as_ref()?, builder.state().run()?);
     let is_a_worker = |job: &&Job| matches!(job, Job::Agent { phase, .. } if phase.is_work());
-    let attempts = logged.attempts + planner.agenda.jobs().filter(is_a_worker).count() as u32;
+    let attempts = logged.attempts + builder.agenda.jobs().filter(is_a_worker).count() as u32;
     let RunStart { budget_usd, budget_attempts, budget_secs, .. } = run.options;
-    if let Some(dollars) = budget_usd.filter(|_| planner.agenda.are_dollars_spent(planner.state(), None)) {
+    if let Some(dollars) = budget_usd.filter(|_| builder.agenda.are_dollars_spent(builder.state(), None)) {
         return Some(format!("${dollars}"));
     }
     if let Some(budget) = budget_attempts.filter(|budget| attempts >= *budget) {
         return Some(format!("{budget} attempts"));
     }
-    budget_secs.filter(|_| time_budget_end(run).is_some_and(|end| end <= planner.now)).map(|secs| format!("{secs} s"))
+    budget_secs.filter(|_| time_budget_end(run).is_some_and(|end| end <= builder.now)).map(|secs| format!("{secs} s"))
 }
 
 pub fn time_budget_end(run: &ActiveRun) -> Option<Time> {
@@ -124,16 +124,16 @@ pub fn time_budget_end(run: &ActiveRun) -> Option<Time> {
 }
 
 /// Under a budget, the log is told whenever an agent's cost has grown by a hundredth of that.
-pub fn note_usage(planner: &mut Planner, id: JobId, usage: Usage) {
-    let Some(effect) = planner.agenda.effects.get_mut(&id) else { return };
+pub fn note_usage(builder: &mut StepBuilder, id: JobId, usage: Usage) {
+    let Some(effect) = builder.agenda.effects.get_mut(&id) else { return };
     effect.usage = usage;
     let (Some(task), Some(budget)) =
-        (effect.job.task(), planner.agenda.run.as_ref().and_then(|run| run.options.budget_usd))
+        (effect.job.task(), builder.agenda.run.as_ref().and_then(|run| run.options.budget_usd))
     else {
         return;
     };
-    let logged = planner.state()[task].agent.running().and_then(|running| running.spent.cost_usd).unwrap_or(0.0);
+    let logged = builder.state()[task].agent.running().and_then(|running| running.spent.cost_usd).unwrap_or(0.0);
     if logged < budget && usage.cost_usd.is_some_and(|dollars| dollars >= budget.min(logged + budget / 100.0)) {
-        planner.apply(|draft| draft.emit(task, Change::AttemptSpent { usage }));
+        builder.apply(|draft| draft.emit(task, Change::AttemptSpent { usage }));
     }
 }

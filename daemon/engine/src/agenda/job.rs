@@ -54,7 +54,7 @@ pub enum Job {
 
     /// Makes the commit that would land the task on `parent`. `Built`.
     Build { task: TaskId, parent: CommitId },
-    /// Runs the suite, and the checks that the changes `since` call for. `MergeCommit`.
+    /// Runs the suite, and the checks that the changes `since` call for. `Tested`.
     Test { task: TaskId, commit: CommitId, since: CommitId, with_retries: bool },
     /// Runs on `base` what `commit` has failed. `Objection`.
     Blame { task: TaskId, base: CommitId, commit: CommitId },

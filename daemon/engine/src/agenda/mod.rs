@@ -9,12 +9,12 @@
 
 mod attempts;
 mod budgets;
+mod builder;
 mod documents;
 mod job;
 mod landing;
 mod memory;
 mod moves;
-mod planner;
 mod queue;
 mod remote;
 mod reviews;

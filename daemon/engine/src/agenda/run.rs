@@ -7,37 +7,37 @@ use devrag_proto::methods::RunStart;
 use devrag_proto::{ErrorKind, RunEnd};
 
 use super::budgets::time_budget_end;
+use super::builder::StepBuilder;
 use super::job::{Job, Sponsor};
 use super::memory::{ActiveRun, RunStage, Syncing};
-use super::planner::Planner;
 use super::{budgets, landing, remote, reviews};
 use crate::MovedBy;
 use crate::rules::Ruling;
 
 /// With no `ActiveRun`, a run that the log shows as active is that of a daemon that died.
-pub fn end_crashed_run(planner: &mut Planner) {
-    if planner.agenda.run.is_none() && planner.state().active_run().is_some() {
-        planner.apply(|draft| {
+pub fn end_crashed_run(builder: &mut StepBuilder) {
+    if builder.agenda.run.is_none() && builder.state().active_run().is_some() {
+        builder.apply(|draft| {
             draft.end_run(RunEnd::Crashed)?;
             draft.free_attempts("the daemon died during the attempt")
         });
     }
 }
 
-pub fn start_run(planner: &mut Planner, options: RunStart, warnings: Vec<String>) -> Ruling {
+pub fn start_run(builder: &mut StepBuilder, options: RunStart, warnings: Vec<String>) -> Ruling {
     let workers = options.workers.map_or(1, Into::into);
-    options.only.map(|task| planner.state().get(task)).transpose()?;
-    let last_end = planner.state().run().and_then(|run| run.end.clone());
+    options.only.map(|task| builder.state().get(task)).transpose()?;
+    let last_end = builder.state().run().and_then(|run| run.end.clone());
     let pause = last_end.filter(|end| options.plans_only && matches!(end, RunEnd::Paused { .. }));
-    planner.draft.start_run(workers, warnings, options.plans_only)?;
-    planner.agenda.run = Some(ActiveRun {
+    builder.draft.start_run(workers, warnings, options.plans_only)?;
+    builder.agenda.run = Some(ActiveRun {
         options,
         idle_end: pause.unwrap_or(RunEnd::Finished),
         workers,
-        since: planner.state().seq(),
-        started_at: planner.now,
-        active_before: Duration::from_millis(planner.state().run().map_or(0, |run| run.active_millis)),
-        escalations_before: planner.state().escalations(),
+        since: builder.state().seq(),
+        started_at: builder.now,
+        active_before: Duration::from_millis(builder.state().run().map_or(0, |run| run.active_millis)),
+        escalations_before: builder.state().escalations(),
         stage: RunStage::Preparing,
         green_base: None,
         was_base_just_tested: false,
@@ -51,26 +51,19 @@ pub fn start_run(planner: &mut Planner, options: RunStart, warnings: Vec<String>
         syncing: Syncing::default(),
         limits: BTreeMap::new(),
     });
-    planner.start(Sponsor::Run, Job::Prepare { workers });
+    builder.start(Sponsor::Run, Job::Prepare { workers });
     Ok(())
 }
 
-pub fn prepared(planner: &mut Planner) {
-    match planner.agenda.run.as_mut().filter(|run| run.stage == RunStage::Preparing) {
-        Some(run) if planner.policy.syncs() => run.stage = RunStage::FirstSync,
-        _ => start_working(planner, RunStage::Preparing),
+pub fn prepared(builder: &mut StepBuilder) {
+    match builder.agenda.run.as_mut().filter(|run| run.stage == RunStage::Preparing) {
+        Some(run) if builder.policy.syncs() => run.stage = RunStage::FirstSync,
+        _ => builder.start_working(RunStage::Preparing),
     }
 }
 
-pub fn start_working(planner: &mut Planner, after: RunStage) {
-    if let Some(run) = planner.agenda.run.as_mut().filter(|run| run.stage == after) {
-        run.stage = RunStage::Working;
-        planner.agenda.queue.push_due = Some(Sponsor::Run);
-    }
-}
-
-pub fn stop_run(planner: &mut Planner) {
-    let Some(run) = &mut planner.agenda.run else { return planner.apply(|draft| draft.end_run(RunEnd::Stopped)) };
+pub fn stop_run(builder: &mut StepBuilder) {
+    let Some(run) = &mut builder.agenda.run else { return builder.apply(|draft| draft.end_run(RunEnd::Stopped)) };
     run.stage = match &run.stage {
         RunStage::Ending(end) | RunStage::Stopping(end) => RunStage::Stopping(end.clone()),
         RunStage::Preparing | RunStage::FirstSync | RunStage::Working => RunStage::Stopping(RunEnd::Stopped),
@@ -78,13 +71,13 @@ pub fn stop_run(planner: &mut Planner) {
 }
 
 /// Cuts short the jobs of a run that is stopped, and those whose task someone else has moved.
-pub fn cancel_void_jobs(planner: &mut Planner) {
-    let is_stopping = planner.agenda.run.as_ref().is_some_and(ActiveRun::is_stopping);
-    let state = &planner.draft.state;
-    for effect in planner.agenda.effects.values_mut().filter(|effect| effect.sponsor == Sponsor::Run) {
+pub fn cancel_void_jobs(builder: &mut StepBuilder) {
+    let is_stopping = builder.agenda.run.as_ref().is_some_and(ActiveRun::is_stopping);
+    let state = &builder.draft.state;
+    for effect in builder.agenda.effects.values_mut().filter(|effect| effect.sponsor == Sponsor::Run) {
         let is_void = match effect.job {
             Job::Agent { task, .. } => state[task].agent.running().is_none_or(|agent| {
-                let will_ask = planner.policy.agents.of(agent.attempt.phase, agent.is_fallback).asks_each_turn;
+                let will_ask = builder.policy.agents.of(agent.attempt.phase, agent.is_fallback).asks_each_turn;
                 let must_restart = agent.is_steered && !(will_ask && agent.can_be_corrected());
                 must_restart || agent.moved_by == MovedBy::SomeoneElse
             }),
@@ -94,38 +87,41 @@ pub fn cancel_void_jobs(planner: &mut Planner) {
         effect.is_wanted &= !is_stopping && !is_void;
     }
     if is_stopping {
-        landing::interrupt_queue(planner, |sponsor| sponsor == Sponsor::Run);
+        landing::interrupt_queue(builder, |sponsor| sponsor == Sponsor::Run);
     }
 }
 
-pub fn end_run_if_over(planner: &mut Planner) {
-    let Some(run) = &planner.agenda.run else { return };
-    let has_jobs = planner.agenda.effects().any(|effect| effect.sponsor == Sponsor::Run);
+pub fn end_run_if_over(builder: &mut StepBuilder) {
+    let Some(run) = &builder.agenda.run else { return };
+    let has_jobs = builder.agenda.effects().any(|effect| effect.sponsor == Sponsor::Run);
     // A merge that a caller has approved may make more tasks ready.
-    let waits_for_queue = planner
+    let waits_for_queue = builder
         .agenda
         .queue
         .entries
         .values()
         .any(|entry| entry.sponsor == Sponsor::Run || run.stage == RunStage::Working);
-    let has_work_waiting = !run.to_submit.is_empty() || planner.agenda.queue.push_due == Some(Sponsor::Run);
+    let has_work_waiting = !run.to_submit.is_empty() || builder.agenda.queue.push_due == Some(Sponsor::Run);
     if has_jobs || waits_for_queue || has_work_waiting && !run.is_stopping() {
         return;
     }
-    if remote::holds_the_run(planner) {
+    if remote::holds_the_run(builder) {
         return;
     }
-    let Some(run) = &planner.agenda.run else { return };
+    let Some(run) = &builder.agenda.run else { return };
     let end = match &run.stage {
         RunStage::Ending(end) | RunStage::Stopping(end) => end.clone(),
-        _ if planner.working_run().is_none() => RunEnd::Asked,
+        _ if builder.working_run().is_none() => RunEnd::Asked,
         // With one worker, other jobs hold up its own.
-        _ if !planner.agenda.effects.is_empty() => return,
-        _ if run.options.watch && budgets::spent_budget(planner).is_none() => {
-            return time_budget_end(run).into_iter().for_each(|end| planner.wake_at(end));
+        _ if !builder.agenda.effects.is_empty() => return,
+        _ if run.options.watch && budgets::spent_budget(builder).is_none() => {
+            if let Some(end) = time_budget_end(run) {
+                builder.wake_at(end);
+            }
+            return;
         }
-        _ if !reviews::needs_an_agent(planner) && !run.options.watch => run.idle_end.clone(),
-        _ => match (budgets::spent_budget(planner), planner.limited_until()) {
+        _ if !reviews::needs_an_agent(builder) && !run.options.watch => run.idle_end.clone(),
+        _ => match (budgets::spent_budget(builder), builder.limited_until()) {
             (Some(budget), _) => RunEnd::Paused { reason: format!("its budget of {budget} is spent") },
             (None, Some(until)) if run.options.no_wait => RunEnd::Paused {
                 reason: format!(
@@ -134,24 +130,24 @@ pub fn end_run_if_over(planner: &mut Planner) {
             },
             (None, _) => {
                 if let Some(end) = time_budget_end(run) {
-                    planner.wake_at(end);
+                    builder.wake_at(end);
                 }
                 return;
             }
         },
     };
-    finish_run(planner, end);
+    finish_run(builder, end);
 }
 
-fn finish_run(planner: &mut Planner, end: RunEnd) {
-    let Some(run) = planner.agenda.run.take() else { return };
-    planner.agenda.queue.push_due.take_if(|sponsor| *sponsor == Sponsor::Run);
+fn finish_run(builder: &mut StepBuilder, end: RunEnd) {
+    let Some(run) = builder.agenda.run.take() else { return };
+    builder.agenda.queue.push_due.take_if(|sponsor| *sponsor == Sponsor::Run);
     if matches!(&end, RunEnd::Failed { error } if error.kind == ErrorKind::CircuitBreakerError) {
         for task in run.worker_breakdowns {
-            planner.apply(|draft| draft.refund_attempt(task));
+            builder.apply(|draft| draft.refund_attempt(task));
         }
     }
-    planner.apply(|draft| {
+    builder.apply(|draft| {
         draft.free_attempts("the run has ended")?;
         draft.end_run(end)
     });

@@ -2,7 +2,8 @@
 
 use devrag_proto::{AttemptEnd, Change, ClaimedProof, CommitId, Edge, Phase, RunEnd, Status, TaskId, Time, Usage};
 
-use super::{Draft, Ruling, bounds, ensure_not_merging};
+use super::bounds;
+use super::draft::{Draft, Ruling, ensure_not_merging};
 use crate::{Facet, Refusal};
 
 impl Draft {

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use devrag_proto::methods::TaskUpdate;
 use devrag_proto::{BranchName, Change, CommitId, Edge, Kind, Patch, Spec, Status, TaskId, limits};
 
-use super::{Draft, Ruling, bounds, ensure_not_merging, ensure_within_reach};
+use super::bounds;
+use super::draft::{Draft, Ruling, ensure_not_merging, ensure_within_reach};
 use crate::state::FOLLOW_UP;
 use crate::{Record, Refusal};
 

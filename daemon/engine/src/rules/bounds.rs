@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use devrag_proto::Spec;
 use devrag_proto::limits::{LINE_BYTES, LIST_ITEMS, TEXT_BYTES};
+use devrag_proto::{Spec, floor_char_boundary};
 
-use super::Ruling;
+use super::draft::Ruling;
 use crate::Refusal;
 
 pub(super) fn at_most(what: &'static str, size: usize, limit: usize, unit: &str) -> Ruling {
@@ -55,7 +55,7 @@ pub(super) fn spec(spec: Spec) -> Ruling<Spec> {
 /// A reason that the daemon gives, which may quote output of any length, and must not be refused for that.
 pub(super) fn clipped(mut reason: String) -> String {
     if reason.len() > TEXT_BYTES / 2 {
-        let end = (0..=TEXT_BYTES / 2).rfind(|at| reason.is_char_boundary(*at)).unwrap_or(0);
+        let end = floor_char_boundary(&reason, TEXT_BYTES / 2);
         reason.replace_range(end.., "\n[cut here]");
     }
     if reason.trim().is_empty() { "no reason was given".to_owned() } else { reason }

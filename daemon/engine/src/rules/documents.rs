@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 
-use devrag_proto::{Change, Edge, Kind, Phase, Plan, PlannedTask, Proposal, Spec, TaskId};
+use devrag_proto::{Change, Edge, Kind, Phase, Plan, PlannedTask, Proposal, Spec, TaskId, floor_char_boundary};
 
-use super::{Draft, Ruling, bounds, permit};
+use super::bounds;
+use super::draft::{Draft, Ruling};
+use super::moves::permit;
 use crate::Refusal;
 
 /// Whether a task may ask for this.
@@ -28,9 +30,8 @@ impl Draft {
         proposal: Option<Proposal>,
     ) -> Ruling {
         // One that is too long has failed its lints, or is only notes.
-        let most = phase.document_bytes();
         if proposal.is_none() {
-            text.truncate((0..=most.min(text.len())).rfind(|at| text.is_char_boundary(*at)).unwrap_or(0));
+            text.truncate(floor_char_boundary(&text, phase.document_bytes()));
         }
         self.emit(id, Change::DocumentWritten { phase, text, proposal: proposal.map(Box::new) })
     }
@@ -46,7 +47,7 @@ impl Draft {
     pub(crate) fn approve_document(&mut self, id: TaskId) -> Ruling {
         let (transition, record) = (self.permit(id, Edge::Validate, None)?, &self.state[id]);
         let proposal = record.proposed().ok_or(Refusal::NoProposal(id))?.proposal.clone();
-        if self.actor.is_spawned() && record.attempt().is_some_and(|attempt| attempt.seq < record.revision) {
+        if self.is_agent_behind(record) {
             return Err(Refusal::Revised(id));
         }
         self.transit(id, transition)?;

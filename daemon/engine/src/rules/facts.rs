@@ -2,7 +2,7 @@
 
 use devrag_proto::{AttemptEnd, Change, Edge, Role, Status, TaskId};
 
-use super::{Draft, Ruling};
+use super::draft::{Draft, Ruling};
 use crate::{Actor, Fact, Refusal, Saved};
 
 impl Draft {

@@ -2,7 +2,8 @@
 
 use devrag_proto::{Change, CommitId, Edge, ForgeLink, MergeFailure, Patch, Spec, Status, TaskId, Transition};
 
-use super::{Draft, Ruling, bounds, ensure_not_merging};
+use super::bounds;
+use super::draft::{Draft, Ruling, ensure_not_merging, worker_may_resolve};
 use crate::{Objection, Policy, Published, Refusal, RequestNews};
 
 impl Draft {
@@ -44,7 +45,7 @@ impl Draft {
                 let reason =
                     bounds::clipped(format!("its pull request conflicts with {} in {}", policy.base, files.join(", ")));
                 self.emit(id, Change::MergeFailed { cause: MergeFailure::Conflict, reason: reason.clone() })?;
-                let resolves = policy.resolve_conflicts && self.state[id].conflicts == 1;
+                let resolves = worker_may_resolve(&self.state[id], policy);
                 if resolves { self.take(id, Edge::Rework, Some(reason), None) } else { Ok(()) }
             }
             RequestNews::Behind => {

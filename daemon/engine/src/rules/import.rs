@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use devrag_proto::{Change, Error, ErrorKind, Patch, Status, TaskId, Time};
 
-use super::{Decision, Draft, Ruling, bounds};
+use super::bounds;
+use super::draft::{Decision, Draft, Ruling};
 use crate::plan::{Item, Plan, Tally};
 use crate::{Actor, Record, Refusal, State, Tag};
 
@@ -205,7 +206,7 @@ impl Import<'_> {
         } else {
             self.draft.set_parent(id, Some(parent))
         };
-        self.forgive(linked, at, "its parent", above)
+        self.warn_of_bad_link(linked, at, "its parent", above)
     }
 
     fn link_needs(&mut self, at: usize) -> Ruling {
@@ -216,13 +217,13 @@ impl Import<'_> {
                 true => self.draft.emit(id, Change::NeedAdded { need }),
                 false => self.draft.add_needs(id, &[need]),
             };
-            self.forgive(linked, at, "its need", before)?;
+            self.warn_of_bad_link(linked, at, "its need", before)?;
         }
         Ok(())
     }
 
     /// Other trackers allow links that ours cannot have.
-    fn forgive(&mut self, linked: Ruling, at: usize, link: &str, other: usize) -> Ruling {
+    fn warn_of_bad_link(&mut self, linked: Ruling, at: usize, link: &str, other: usize) -> Ruling {
         let why = match linked {
             Err(Refusal::OpenSubtask { .. }) => "that is done, and this is open",
             Err(Refusal::Cycle(..)) if !self.plan.is_ours => "it would wait for itself",

@@ -3,16 +3,14 @@
 use devrag_proto::limits::{LESSON_BYTES, LESSONS_PER_ATTEMPT};
 use devrag_proto::{Age, Change, LessonId, TaskId, Time};
 
-use super::{Draft, Ruling, bounds};
-use crate::Refusal;
+use super::bounds;
+use super::draft::{Draft, Ruling};
 
 impl Draft {
     pub(super) fn remember(&mut self, text: &str, lifetime: Option<Age>) -> Ruling {
         self.ensure_supervisor("add a lesson; a worker reports its own with `done`")?;
         bounds::text("the lesson", text)?;
-        if text.trim().len() > LESSON_BYTES {
-            return Err(Refusal::Limit { what: "the lesson", limit: format!("{LESSON_BYTES} bytes") });
-        }
+        bounds::at_most("the lesson", text.trim().len(), LESSON_BYTES, "bytes")?;
         self.learn(None, text.trim().to_owned(), lifetime.map(|age| self.now.plus_secs(age.secs)))
     }
 

@@ -4,8 +4,9 @@ use devrag_proto::{
     Basis, Change, CommitId, Edge, Evidence, MergeFailure, Phase, Role, Stage, Status, TaskId, Transition, Verdict,
 };
 
-use super::moves::along;
-use super::{Draft, Ruling, bounds, ensure_not_merging, permit};
+use super::bounds;
+use super::draft::{Draft, Ruling, ensure_not_merging, worker_may_resolve};
+use super::moves::{along, permit};
 use crate::{Actor, Approval, MergeCommit, Policy, Refusal, Reversal};
 
 impl Draft {
@@ -28,10 +29,7 @@ impl Draft {
         if record.lacks_a_document() {
             return Err(Refusal::SpecificationFirst(id));
         }
-        // A manager's agent has read the task when it started.
-        let is_agent_behind =
-            self.actor.is_spawned() && record.attempt().is_some_and(|attempt| attempt.seq < record.revision);
-        if record.revision != revision || is_agent_behind {
+        if record.revision != revision || self.is_agent_behind(record) {
             return Err(Refusal::Revised(id));
         }
         if let Some(reviewed) = reviewed.or(record.delivery.submitted().cloned()).filter(|reviewed| *reviewed != tip) {
@@ -124,7 +122,7 @@ impl Draft {
             MergeFailure::Waiting | MergeFailure::Interrupted => Ok(()),
             MergeFailure::Rejected => self.fail_attempt(id, reason, policy.max_attempts),
             _ if record.status == Status::Devreview => Ok(()),
-            MergeFailure::Conflict if policy.resolve_conflicts && record.conflicts == 1 => {
+            MergeFailure::Conflict if worker_may_resolve(record, policy) => {
                 self.take(id, Edge::Rework, Some(reason), None)
             }
             MergeFailure::Conflict | MergeFailure::Unsettled => self.take(id, Edge::Escalate, Some(reason), None),

@@ -2,7 +2,8 @@
 
 use devrag_proto::{Change, Edge, Evidence, Kind, Lease, LeaseId, Role, Status, TaskId, Time, Transition, Verdict};
 
-use super::{Draft, Ruling, bounds, ensure_not_merging, ensure_within_reach};
+use super::bounds;
+use super::draft::{Draft, Ruling, ensure_not_merging, ensure_within_reach};
 use crate::edges::{self, Rule, Who};
 use crate::refusal::list;
 use crate::{Actor, Facet, Record, Refusal, State};

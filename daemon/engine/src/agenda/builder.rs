@@ -7,7 +7,7 @@ use super::memory::{ActiveRun, Agenda, RunStage};
 use crate::rules::{Draft, Ruling};
 use crate::{Actor, Facet, Policy, Record, State, Tips};
 
-pub struct Planner<'a> {
+pub struct StepBuilder<'a> {
     pub draft: Draft,
     pub agenda: Agenda,
     pub policy: &'a Policy,
@@ -15,7 +15,7 @@ pub struct Planner<'a> {
     pub now: Time,
 }
 
-impl Planner<'_> {
+impl StepBuilder<'_> {
     pub fn state(&self) -> &State {
         &self.draft.state
     }
@@ -48,7 +48,15 @@ impl Planner<'_> {
         self.agenda.wake_at = Some(self.agenda.wake_at.map_or(time, |earlier| earlier.min(time)));
     }
 
-    /// The first reason counts, unless that was only a question.
+    /// Does nothing unless the run is still in the stage `after`.
+    pub fn start_working(&mut self, after: RunStage) {
+        if let Some(run) = self.agenda.run.as_mut().filter(|run| run.stage == after) {
+            run.stage = RunStage::Working;
+            self.agenda.queue.push_due = Some(Sponsor::Run);
+        }
+    }
+
+    /// The first reason to end stands, except that any other replaces a pause for a question (`RunEnd::Asked`).
     pub fn begin_ending(&mut self, end: RunEnd) {
         if let Some(run) = &mut self.agenda.run
             && matches!(
