@@ -5,7 +5,8 @@ use devrag_proto::{Plan, PlannedTask, Specification};
 
 use crate::compile::Intake;
 use crate::input::unix_lines;
-use crate::{plan_file, preview};
+use crate::plan_file;
+use crate::preview::preview;
 
 /// More could not be reviewed by the person who approves them.
 const PLANNED_TASKS: usize = 200;

@@ -31,7 +31,9 @@ impl Input {
     }
 
     fn advance(&self, by: usize) {
-        self.progress.lock().iter_mut().for_each(|progress| progress.done += by as u64);
+        if let Some(progress) = &mut *self.progress.lock() {
+            progress.done += by as u64;
+        }
     }
 
     /// Visits each line with its number, from 1. A line keeps its end, and loses any byte-order mark.

@@ -139,9 +139,8 @@ fn markdown_files(root: &Path) -> Result<Vec<PathBuf>> {
             match entry.path() {
                 _ if entry.file_name().as_encoded_bytes().starts_with(b".") => {}
                 path if entry.file_type().is_ok_and(|kind| kind.is_dir()) => pending.push(path),
-                path => {
-                    found.extend(Some(path).filter(|it| it.extension().is_some_and(|it| it.eq_ignore_ascii_case("md"))))
-                }
+                path if path.extension().is_some_and(|it| it.eq_ignore_ascii_case("md")) => found.push(path),
+                _ => {}
             }
         }
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use devrag_engine::{Item, may_share_a_file};
 use devrag_proto::Kind;
 
-use super::Compiled;
+use crate::compile::Compiled;
 
 /// Returns the keys in each wave, and warnings.
 pub fn preview(Compiled { plan, .. }: &Compiled) -> (Vec<Vec<String>>, Vec<String>) {

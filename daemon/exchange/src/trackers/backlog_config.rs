@@ -4,7 +4,7 @@ use std::path::Path;
 
 use devrag_proto::Status;
 
-use super::meaning_of;
+use super::record::meaning_of;
 use crate::error::{ExchangeError, Result};
 use crate::fields::{Fields, folded};
 use crate::front_matter;

@@ -7,7 +7,7 @@ use devrag_proto::Status;
 use serde_json::Value;
 
 use super::backlog_config::Columns;
-use super::{Record, criteria_in};
+use super::record::{Record, criteria_in};
 use crate::compile::{Intake, Link};
 use crate::fields::{Fields, as_time, folded};
 

@@ -8,7 +8,7 @@ use devrag_engine::Remark;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::{Record, criteria_in};
+use super::record::{Record, criteria_in};
 use crate::compile::Intake;
 use crate::error::{ExchangeError, Result};
 use crate::fields::{Fields, as_text, folded};

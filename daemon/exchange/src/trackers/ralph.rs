@@ -4,8 +4,8 @@ use devrag_proto::Status;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use super::record::{Record, criteria_in, has_list, meaning_of, priority_of};
 use super::sequence::Sequence;
-use super::{Record, criteria_in, has_list, meaning_of, priority_of};
 use crate::compile::Intake;
 use crate::fields::{Fields, folded};
 

@@ -2,7 +2,7 @@
 
 use devrag_proto::Status;
 
-use super::Record;
+use super::record::Record;
 use crate::compile::Intake;
 use crate::error::ExchangeError;
 use crate::fields::Fields;

@@ -3,7 +3,7 @@
 use devrag_proto::{Kind, Priority, Status};
 use serde_json::{Value, json};
 
-use super::{Record, has_list, meaning_of};
+use super::record::{Record, has_list, meaning_of};
 use crate::compile::Intake;
 use crate::error::ExchangeError;
 use crate::fields::{Fields, as_text};

@@ -11,7 +11,7 @@ use regex::Regex;
 use serde_json::json;
 
 use self::outline::{Listed, Phase};
-use super::Record;
+use super::record::Record;
 use super::sequence::Sequence;
 use crate::compile::Intake;
 use crate::fields::Fields;
