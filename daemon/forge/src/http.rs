@@ -233,7 +233,7 @@ fn parsed<T: DeserializeOwned>(method: &str, path: &str, body: &str) -> Result<T
         .map_err(|why| ForgeError::Malformed { call: format!("{method} {path}"), why: why.to_string() })
 }
 
-/// The caller's, since the daemon's own environment is nobody's.
+/// From the caller's environment. The daemon's own is only that of whoever started it first.
 fn proxy(address: &Address, env: &Env) -> Result<Option<Proxy>> {
     let either = |name: &str| env.get(name).or(env.get(&name.to_uppercase()));
     let host = address.host().split(':').next().unwrap_or_default();
