@@ -31,8 +31,8 @@ pub fn main() -> ExitCode {
     if std::env::args_os().skip(1).eq([EXPORT_SPANS]) {
         return traces::export();
     }
-    let orders = std::env::args().len().eq(&1).then(|| serde_json::from_reader(io::stdin().lock()).ok());
-    let Some(orders) = orders.flatten() else {
+    let orders = if std::env::args().len() == 1 { serde_json::from_reader(io::stdin().lock()).ok() } else { None };
+    let Some(orders) = orders else {
         eprintln!("devrag-agent {VERSION} is started by a devragd of the same version; see `agent.worker`");
         return ExitCode::FAILURE;
     };

@@ -8,7 +8,12 @@ use crate::session::Session;
 /// `None` if the text does not end with one. Models like to put it in a code fence.
 pub fn last_line(text: &str) -> Option<Value> {
     let line = text.lines().map(|line| line.trim().trim_matches('`')).rfind(|line| !line.is_empty())?;
-    serde_json::from_str(line).ok().filter(|value: &Value| value.get("outcome").is_some())
+    parse(line)
+}
+
+/// `None` unless the whole text is a report.
+pub fn parse(text: &str) -> Option<Value> {
+    serde_json::from_str(text).ok().filter(|value: &Value| value.get("outcome").is_some())
 }
 
 /// The error says why the daemon does not take it.

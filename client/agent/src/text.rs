@@ -18,6 +18,11 @@ pub fn headline(text: &str, max_chars: usize) -> String {
     line
 }
 
+/// With only the characters that every provider takes in a tool's name.
+pub fn plain_tool_name(name: &str, max_chars: usize) -> String {
+    name.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).take(max_chars).collect()
+}
+
 pub fn indented(text: &str) -> String {
     text.lines().map(|line| format!("    {line}\n")).collect()
 }

@@ -41,8 +41,10 @@ pub fn main() -> ExitCode {
 }
 
 fn serve(options: Options) -> Result<(), Box<dyn std::error::Error>> {
-    let env = Env::from_os(std::env::vars_os());
-    let env = options.socket.iter().fold(env, |env, socket| env.with("DEVRAG_SOCKET", socket.display()));
+    let mut env = Env::from_os(std::env::vars_os());
+    if let Some(socket) = &options.socket {
+        env = env.with("DEVRAG_SOCKET", socket.display());
+    }
     // Two sessions with one name could submit each other's tasks.
     let actor = options.actor.unwrap_or_else(|| format!("mcp-{}", std::process::id()));
     let mut link = Link::new(std::path::absolute(options.directory.unwrap_or_else(|| ".".into()))?, env);

@@ -1,5 +1,6 @@
 //! Replies without what would only cost the agent context: nulls, empty values and bookkeeping.
 
+use devrag_proto::floor_char_boundary;
 use serde_json::Value;
 
 const BOOKKEEPING: [&str; 12] = [
@@ -63,7 +64,7 @@ fn prune(value: &mut Value) {
         Value::Object(members) => members.retain(|name, value| is_kept(name, value)),
         Value::Array(items) => items.iter_mut().for_each(prune),
         Value::String(text) if text.len() > TEXT_BYTES => {
-            let end = (0..=TEXT_BYTES).rfind(|at| text.is_char_boundary(*at)).unwrap_or(0);
+            let end = floor_char_boundary(text, TEXT_BYTES);
             text.replace_range(end.., "\n[cut here; the devrag command shows all]");
         }
         _ => {}

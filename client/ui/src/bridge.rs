@@ -3,7 +3,6 @@
 //! A browser has six connections to one host, for all its tabs. So no request is ever held: the page asks again for
 //! news, and a slow call gets a ticket.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,9 +16,8 @@ use devrag_proto::methods::{
 };
 use devrag_proto::{ErrorKind, Method, Result};
 use serde_json::{Value, json};
-use tokio::task::JoinHandle;
 
-use crate::Dashboard;
+use crate::dashboard::{Dashboard, Tickets};
 
 const HELD_FOR: Duration = Duration::from_millis(250);
 /// Past this, the oldest are forgotten: their pages were closed.
@@ -54,12 +52,6 @@ const METHODS: [(&str, Forward); 22] = [
 
 const fn allow<M: Method>() -> (&'static str, Forward) {
     (M::NAME, Link::relay::<M>)
-}
-
-#[derive(Default)]
-pub(crate) struct Tickets {
-    last: u64,
-    calls: BTreeMap<u64, JoinHandle<Result<Value>>>,
 }
 
 /// Only a call with `?start`, which a person has asked for, starts the daemon.

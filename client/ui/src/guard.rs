@@ -8,7 +8,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use subtle::ConstantTimeEq;
 
-use crate::Dashboard;
+use crate::dashboard::Dashboard;
 
 /// With Trusted Types and no policy, the browser refuses to make markup of any string.
 const HEADERS: [(HeaderName, &str); 4] = [

@@ -1,6 +1,7 @@
 //! The dashboard: static files, and a bridge from the browser to the daemon's socket. It holds no rules.
 
 mod bridge;
+mod dashboard;
 mod guard;
 mod pages;
 
@@ -14,6 +15,8 @@ use clap::Parser;
 use devrag_link::Link;
 use devrag_proto::methods::RunStatus;
 use devrag_proto::{Env, ErrorKind, Result, Role};
+
+use crate::dashboard::Dashboard;
 
 /// The devrag dashboard, on loopback
 #[derive(Parser)]
@@ -30,19 +33,12 @@ struct Options {
     actor: Option<String>,
 }
 
-struct Dashboard {
-    link: Link,
-    /// The secret in every URL. A cookie would also go to every other server on this machine.
-    token: String,
-    /// The repository's folder, for the title.
-    name: String,
-    tickets: tokio::sync::Mutex<bridge::Tickets>,
-}
-
 pub fn main() -> ExitCode {
     let Err(error) = serve(Options::parse()) else { return ExitCode::SUCCESS };
     eprintln!("error: {} [{}]", devrag_proto::harmless(&error), error.kind);
-    error.hint.iter().for_each(|hint| eprintln!(" hint: {}", devrag_proto::harmless(hint)));
+    if let Some(hint) = &error.hint {
+        eprintln!(" hint: {}", devrag_proto::harmless(hint));
+    }
     ExitCode::from(error.exit() as u8)
 }
 

@@ -6,7 +6,7 @@ use axum::extract::{Path, State};
 use axum::http::{StatusCode, header};
 use axum::response::{Html, IntoResponse};
 
-use crate::Dashboard;
+use crate::dashboard::Dashboard;
 
 macro_rules! assets {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../assets/", $name)))),*] };

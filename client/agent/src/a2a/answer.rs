@@ -57,14 +57,15 @@ pub fn take(
                 }
                 patch.extend(content(session, remote, part)?);
             } else if let Some(text) = part["text"].as_str() {
-                let whole = serde_json::from_str(text).ok().filter(|value: &Value| value.get("outcome").is_some());
-                outcome = whole.or_else(|| outcome::last_line(text)).or(outcome);
+                outcome = outcome::parse(text).or_else(|| outcome::last_line(text)).or(outcome);
                 words.push(text);
             } else if part["data"].get("outcome").is_some() {
                 outcome = Some(part["data"].clone());
             }
         }
-        patches.extend(Some(patch).filter(|patch| may_write && !patch.trim_ascii().is_empty()));
+        if may_write && !patch.trim_ascii().is_empty() {
+            patches.push(patch);
+        }
     }
     let words = clipped(&words.join("\n"), SUMMARY_BYTES);
     eprintln!("{words}");

@@ -112,7 +112,10 @@ impl Remote {
     }
 
     async fn send(&self, request: RequestBuilder) -> Result<Vec<u8>, Fault> {
-        let request = self.token.iter().fold(request.header("A2A-Version", VERSION), RequestBuilder::bearer_auth);
+        let mut request = request.header("A2A-Version", VERSION);
+        if let Some(token) = &self.token {
+            request = request.bearer_auth(token);
+        }
         let mut reply = request.send().await.map_err(|error| match error.is_connect() || error.is_builder() {
             true => Fault::Refused(Trouble::Outage.ending(&with_causes(&error)), None),
             false => Fault::Unknown(with_causes(&error)),

@@ -6,7 +6,8 @@ use devrag_proto::AttemptEnd;
 use devrag_proto::agent::{Ending, FinishedCall, News};
 use devrag_proto::trouble::Trouble;
 
-use super::{Loop, bound_reached, compaction};
+use super::compaction;
+use super::state::{Loop, bound_reached};
 use crate::conversation::{BYTES_PER_TOKEN, Message, Reply};
 use crate::model::Failure;
 use crate::session::{Result, announce, tell};
@@ -29,7 +30,7 @@ impl Loop<'_> {
         if *tokens >= settings.max_tokens {
             return Err(bound_reached("tokens", settings.max_tokens));
         }
-        if self.take_turn()?.1 {
+        if self.check_in()?.is_budget_spent {
             return Err(Ending::new(AttemptEnd::Interrupted, "the run's budget is spent"));
         }
         Ok(())

@@ -31,7 +31,9 @@ pub fn show(entry: &Entry, history: &History) {
         Entry::Refused { message } => eprintln!("refused: {message}"),
         Entry::Uncertain { message } => eprintln!("uncertain, and counted as spent: {message}"),
         Entry::Calling { .. } => {
-            history.next_call().into_iter().for_each(|(_, call)| announce(format!("> {}", subject(call))))
+            if let Some((_, call)) = history.next_call() {
+                announce(format!("> {}", subject(call)));
+            }
         }
         Entry::Returned(result) => eprint!("{}", indented(&clipped(&result.text(), OUTPUT_BYTES))),
         Entry::Compacted { summary } => {

@@ -3,12 +3,13 @@
 mod asking;
 mod compaction;
 mod log;
+mod state;
 
 use std::time::Instant;
 
-use devrag_proto::Usage;
 use devrag_proto::agent::{Assignment, BuiltinSettings, Ending, FinishedCall, News};
 
+use self::state::{Loop, bound_reached};
 use crate::conversation::{Message, Reply, Standing, Stop, ToolResult};
 use crate::model::Model;
 use crate::outcome;
@@ -25,18 +26,6 @@ const CONTEXT_IS_FULL: &str = "model_context_window_exceeded";
 const RESUMED: &str = "You were interrupted, and now go on. The files that devrag had saved are here, but no others \
     and no running command, so look before you rely on one. Any report of yours must be given again.";
 const REMINDER: &str = "You have called no tool. Go on with the task, or call `report` if you have come to an end.";
-
-struct Loop<'a> {
-    session: &'a Session,
-    model: &'a mut dyn Model,
-    settings: &'a BuiltinSettings,
-    toolbox: Toolbox<'a>,
-    history: History,
-    /// What earlier attempts have put in the log of the history's usage.
-    logged: Usage,
-    /// It shrinks if the provider turns out to take less.
-    context_tokens: usize,
-}
 
 /// Returns the model's last words.
 pub fn work(
@@ -108,7 +97,7 @@ impl Loop<'_> {
                 }
                 _ => self.record(Entry::Told { text: REMINDER.to_owned() }).map(|()| false)?,
             };
-            if has_ended && !self.take_turn()?.0 {
+            if has_ended && self.check_in()?.corrections.is_empty() {
                 return Ok(reply.text);
             }
         }
@@ -123,15 +112,6 @@ impl Loop<'_> {
                 self.record(Entry::Told { text: format!("Call `report` with that, corrected: {why}") }).map(|()| false)
             }
         }
-    }
-
-    /// Returns whether there were corrections, and whether the run's dollars are spent.
-    fn take_turn(&mut self) -> Result<(bool, bool)> {
-        let turn = self.session.turn(self.spent())?;
-        for text in &turn.corrections {
-            self.record(Entry::Corrected { text: text.clone() })?;
-        }
-        Ok((!turn.corrections.is_empty(), turn.is_budget_spent))
     }
 
     /// Returns whether it has reported.
@@ -165,31 +145,4 @@ impl Loop<'_> {
         }
         Ok(has_reported)
     }
-
-    /// The model only ever sees what the transcript has, so secrets are masked for it too.
-    fn record(&mut self, entry: Entry) -> Result<()> {
-        let (entry, before) = (self.session.record(&entry)?, self.history.usage);
-        log::show(&entry, &self.history);
-        self.history.apply(entry);
-        if self.history.usage != before {
-            tell(News::Usage(self.spent()));
-        }
-        Ok(())
-    }
-
-    /// What this attempt answers for.
-    fn spent(&self) -> Usage {
-        let (all, logged) = (self.history.usage, self.logged);
-        let mut spent = self.model.estimate(0);
-        spent += Usage {
-            cost_usd: all.cost_usd.map(|dollars| (dollars - logged.cost_usd.unwrap_or(0.0)).max(0.0)),
-            input_tokens: all.input_tokens.saturating_sub(logged.input_tokens),
-            output_tokens: all.output_tokens.saturating_sub(logged.output_tokens),
-        };
-        spent
-    }
-}
-
-fn bound_reached(what: &str, bound: u64) -> Ending {
-    Ending::failed(format!("it has not come to an end within agent.max_{what}, which is {bound}"))
 }

@@ -17,7 +17,8 @@ use serde_json::json;
 
 use super::dialect::{Caching, Dialect, dialect, url};
 use super::frames::Frames;
-use super::{Failure, Model, refusal, wire};
+use super::interface::{Failure, Model};
+use super::{refusal, wire};
 use crate::conversation::{BYTES_PER_TOKEN, Message, Reply, Stop, ToolSpec};
 use crate::http;
 use crate::session::{Result, Session, tell};

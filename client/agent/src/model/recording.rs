@@ -7,7 +7,7 @@ use devrag_proto::Usage;
 use devrag_proto::agent::Ending;
 use devrag_proto::limits::TRANSCRIPT_BYTES;
 
-use super::{Failure, Model};
+use super::interface::{Failure, Model};
 use crate::conversation::{Message, Reply, ToolResult, ToolSpec};
 use crate::session::{Result, Session, entries};
 use crate::transcript::Entry;

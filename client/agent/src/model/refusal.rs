@@ -7,7 +7,7 @@ use genai::Error;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use super::Failure;
+use super::interface::Failure;
 use crate::text::{clipped, with_causes};
 
 const MESSAGE_BYTES: usize = 2 << 10;

@@ -70,7 +70,10 @@ impl Server {
         let connecting = async {
             let (service, process) = match (&config.command, &config.url) {
                 (Some(command), None) => {
-                    let env = token.iter().fold(env.clone(), |env, (name, value)| env.with(name, value));
+                    let mut env = env.clone();
+                    if let Some((name, value)) = &token {
+                        env = env.with(name, value);
+                    }
                     let (process, pipes) = start(session, command, env).map_err(|error| unusable(error.to_string()))?;
                     (().serve(pipes).await.map_err(refused)?, Some(process))
                 }

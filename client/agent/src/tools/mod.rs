@@ -21,7 +21,7 @@ use self::checkout::{Checkout, Tool};
 use self::mcp::Server;
 use crate::conversation::{Standing, ToolCall, ToolResult, ToolSpec};
 use crate::session::{Result, Session};
-use crate::text::{clipped, headline};
+use crate::text::{clipped, headline, plain_tool_name};
 
 pub const REPORT: &str = "report";
 
@@ -105,9 +105,8 @@ impl<'a> Toolbox<'a> {
 
     /// One that every provider takes.
     fn free_name(&self, server: &str, tool: &str) -> String {
-        let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
         let lead = if server.starts_with(|c: char| c.is_ascii_alphabetic()) { "" } else { "_" };
-        let name: String = format!("{lead}{server}__{tool}").chars().map(plain).take(60).collect();
+        let name = plain_tool_name(&format!("{lead}{server}__{tool}"), 60);
         let mut names = [name.clone()].into_iter().chain((2..).map(|number| format!("{name}_{number}")));
         names.find(|name| !self.has(name)).expect("there is no end of names")
     }

@@ -9,7 +9,7 @@ use crate::outcome::{Format, Outcome};
 use crate::page::Page;
 use crate::session::Session;
 use crate::terminal::{LiveArea, Stream, print_json};
-use crate::view::live::Crew;
+use crate::view::live::LiveView;
 use crate::view::progress::Progress;
 use crate::{follow, view};
 
@@ -36,7 +36,7 @@ impl RunArgs {
         let interrupt = Interrupt::catch()?;
         let mut progress = Progress::new(session.link.clone());
         let mut live = LiveArea::open().filter(|_| format == Format::Human && !ndjson);
-        let (mut crew, mut link) = (Crew::default(), session.link.clone());
+        let (mut crew, mut link) = (LiveView::default(), session.link.clone());
         let reply = follow::run(&mut session.link, params, &interrupt, &mut |event| {
             // Neither a reader that left nor a terminal that hung up may keep the run from being seen to its end.
             let mut news = Page::default();

@@ -1,6 +1,6 @@
 //! `devrag demo`: the real daemon takes a goal to merged work with scripted agents, and the result is checked.
 
-mod stage;
+mod scratch;
 
 use std::num::NonZeroU32;
 
@@ -8,7 +8,7 @@ use devrag_proto::methods::{PlanGoal, Report, RunStart, Standing, Summary, TaskA
 use devrag_proto::{AttemptEnd, Change, ErrorKind, Event, Exit, MergeFailure, Result, TaskId};
 use serde_json::{Value, json};
 
-use self::stage::Stage;
+use self::scratch::ScratchHome;
 use crate::interrupt::Interrupt;
 use crate::outcome::{Format, Outcome};
 use crate::page::{Page, accent, dim, plain, strong};
@@ -37,10 +37,10 @@ const ANSWER: &str = "Keep both operations";
 
 pub fn run(format: Format) -> Result<Outcome> {
     let interrupt = Interrupt::catch()?;
-    let played = Stage::build().and_then(|stage| {
-        let mut demo = Demo { stage, format, interrupt: &interrupt, events: Vec::new() };
+    let played = ScratchHome::build().and_then(|scratch| {
+        let mut demo = Demo { scratch, format, interrupt: &interrupt, events: Vec::new() };
         let data = demo.play()?;
-        demo.stage.strike()?;
+        demo.scratch.remove()?;
         Ok(data)
     });
     // Whatever failed after a signal failed because of it.
@@ -53,7 +53,7 @@ pub fn run(format: Format) -> Result<Outcome> {
 }
 
 struct Demo<'a> {
-    stage: Stage,
+    scratch: ScratchHome,
     format: Format,
     interrupt: &'a Interrupt,
     events: Vec<Event>,
@@ -67,14 +67,14 @@ impl Demo<'_> {
         ensure(first.state == Standing::NeedsHuman, "the first run did not end with a question")?;
 
         self.prompt(&format!("devrag task answer {SUB} '{ANSWER}'"));
-        let answered = self.stage.link.call(&TaskAnswer { id: SUB, text: ANSWER.into() })?;
+        let answered = self.scratch.link.call(&TaskAnswer { id: SUB, text: ANSWER.into() })?;
         narrate(self.format, |page| view::task::moved(page, &answered));
 
         let second = self.work()?;
         ensure(second.state == Standing::Idle, "the second run left work behind")?;
 
         self.prompt("git log --first-parent --oneline");
-        let log = self.stage.git(&["log", "--first-parent", "--oneline"])?;
+        let log = self.scratch.git(&["log", "--first-parent", "--oneline"])?;
         narrate(self.format, |page| page.push(plain(&log)));
 
         let log: Vec<_> = log.lines().collect();
@@ -82,7 +82,7 @@ impl Demo<'_> {
         self.check()?;
 
         self.prompt("devrag report --since 1h");
-        let report = self.stage.link.call(&Report { since: Some("1h".parse()?) })?;
+        let report = self.scratch.link.call(&Report { since: Some("1h".parse()?) })?;
         narrate(self.format, |page| view::report::report(page, &report));
         ensure(report.merged.len() == FATES.len(), "the report does not have each task")?;
         Ok(json!({"agents": "scripted", "counts": second.counts, "log": log, "report": report}))
@@ -95,11 +95,13 @@ impl Demo<'_> {
             page.say("The daemon, the checkouts, the tests and the merges are real.");
         });
         self.prompt(&format!("devrag plan '{GOAL}'"));
-        let planned = self.stage.link.call(&PlanGoal { goal: GOAL.into(), ..PlanGoal::default() })?;
-        narrate(self.format, |page| planned.task.document.iter().for_each(|plan| view::document::document(page, plan)));
+        let planned = self.scratch.link.call(&PlanGoal { goal: GOAL.into(), ..PlanGoal::default() })?;
+        if let Some(plan) = &planned.task.document {
+            narrate(self.format, |page| view::document::document(page, plan));
+        }
 
         self.prompt(&format!("devrag task approve {PLAN}"));
-        let approved = self.stage.link.call(&TaskApprove {
+        let approved = self.scratch.link.call(&TaskApprove {
             id: PLAN,
             commit: None,
             document: None,
@@ -118,13 +120,13 @@ impl Demo<'_> {
         ensure(!self.interrupt.raised(), "it was interrupted")?;
         self.prompt(&format!("devrag run --workers {WORKERS}"));
         let params = RunStart { workers: NonZeroU32::new(WORKERS), ..RunStart::default() };
-        let mut link = self.stage.link.clone();
+        let mut link = self.scratch.link.clone();
         let mut progress = Progress::new(link.clone());
         let summary = follow::run(&mut link, params, self.interrupt, &mut |event| {
             let Some(event) = event.map(|event| event.parse()).transpose()? else { return Ok(()) };
             narrate(self.format, |page| *page = progress.report(&event));
             if let (Some(task), Change::MergeFinished { .. }) = (event.task, &event.change) {
-                self.stage.cue(&format!("{task}-merged"))?;
+                self.scratch.signal_agents(&format!("{task}-merged"))?;
             }
             self.events.push(event);
             Ok(())
@@ -154,9 +156,9 @@ impl Demo<'_> {
         ensure(in_order(conflicted, merged(SUB)), "nothing conflicted")?;
         ensure(in_order(merged(MUL), started(SQUARE)), "a task did not wait for what it needs")?;
 
-        let tasks = self.stage.link.call(&TaskList::default())?.tasks;
+        let tasks = self.scratch.link.call(&TaskList::default())?.tasks;
         ensure(tasks.iter().all(|task| task.verified || task.id == PLAN), "a task is not done and verified")?;
-        ensure(self.stage.git(&["show", "main:README"])?.contains("add, sub"), "the conflict was not resolved")
+        ensure(self.scratch.git(&["show", "main:README"])?.contains("add, sub"), "the conflict was not resolved")
     }
 
     /// Shows the command that does what the demo does next.

@@ -19,7 +19,7 @@ struct Step {
 }
 
 #[derive(Default)]
-pub struct Crew {
+pub struct LiveView {
     /// By slot.
     steps: BTreeMap<u32, Step>,
     /// What each task's agents have reported while we watched.
@@ -27,7 +27,7 @@ pub struct Crew {
     asleep_until: Option<Time>,
 }
 
-impl Crew {
+impl LiveView {
     pub fn observe(&mut self, event: &Event) {
         let Some(task) = event.task else { return };
         match &event.change {

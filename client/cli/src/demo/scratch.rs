@@ -24,13 +24,13 @@ const FILES: [(&str, &str); 7] = [
     ("calculator/test.sh", include_str!("files/test.sh")),
 ];
 
-pub struct Stage {
+pub struct ScratchHome {
     pub link: Link,
     env: Env,
     home: TempDir,
 }
 
-impl Stage {
+impl ScratchHome {
     pub fn build() -> Result<Self> {
         let private = Permissions::from_mode(0o700);
         let home =
@@ -42,16 +42,16 @@ impl Stage {
         }
 
         let env = environment(home.path());
-        let mut stage = Self { link: Link::new(repository, env.clone()), env, home };
-        stage.git(&["init"])?;
-        stage.git(&["add", "."])?;
-        stage.git(&["commit", "--message", "Start a calculator"])?;
-        stage.link.call(&Init { config: Some("../config.toml".into()), ..Init::default() })?;
-        Ok(stage)
+        let mut scratch = Self { link: Link::new(repository, env.clone()), env, home };
+        scratch.git(&["init"])?;
+        scratch.git(&["add", "."])?;
+        scratch.git(&["commit", "--message", "Start a calculator"])?;
+        scratch.link.call(&Init { config: Some("../config.toml".into()), ..Init::default() })?;
+        Ok(scratch)
     }
 
     /// Tells the scripted agents that something has happened.
-    pub fn cue(&self, name: &str) -> Result<()> {
+    pub fn signal_agents(&self, name: &str) -> Result<()> {
         fs::write(self.home.path().join(name), "").map_err(unwritable)
     }
 
@@ -72,13 +72,13 @@ impl Stage {
     }
 
     /// Does what dropping it would, but says if that fails.
-    pub fn strike(self) -> Result<()> {
+    pub fn remove(self) -> Result<()> {
         self.link.daemon_stop(&DaemonStop::default())?;
         fs::remove_dir_all(&self.home).map_err(unwritable)
     }
 }
 
-impl Drop for Stage {
+impl Drop for ScratchHome {
     fn drop(&mut self) {
         _ = self.link.daemon_stop(&DaemonStop::default());
     }
