@@ -26,7 +26,7 @@ pub trait Agent {
         Ok(None)
     }
 
-    fn program(&self, hookup: Hookup, env: Env) -> io::Result<Program>;
+    fn program(&self, inputs: AttemptInputs, env: Env) -> io::Result<Program>;
 
     fn read_line(&self, line: &[u8], stream: &mut StreamState);
 
@@ -57,10 +57,10 @@ pub struct Abilities {
 }
 
 /// What an agent is given for one attempt.
-pub struct Hookup<'a> {
+pub struct AttemptInputs<'a> {
     pub prompt: String,
     pub checkout: &'a Path,
-    /// For devrag's MCP server. They say everything, because the programs filter such a server's environment.
+    /// For devrag's MCP server. It cannot rely on variables, since agent programs filter an MCP server's environment.
     pub mcp_args: Vec<String>,
     /// For files that last as long as the attempt.
     pub scratch: &'a Path,

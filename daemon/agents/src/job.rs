@@ -10,7 +10,7 @@ use devrag_proto::Env;
 use devrag_proto::agent::Earlier;
 use serde::{Deserialize, Serialize};
 
-use crate::agent::{AgentSpec, Hookup};
+use crate::agent::{AgentSpec, AttemptInputs};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct AgentJob {
@@ -26,7 +26,7 @@ pub struct AgentJob {
 }
 
 /// Where it runs.
-pub struct Site<'a> {
+pub struct JobContext<'a> {
     pub workspace: &'a Workspace,
     /// The agent gets those of these that the workspace lacks, such as its key.
     pub env: &'a Env,
@@ -36,23 +36,23 @@ pub struct Site<'a> {
 
 impl AgentJob {
     /// The inner error is that of a process that could not be run.
-    pub fn run(&self, site: &Site, watcher: &mut dyn Watcher) -> Result<io::Result<Ending>> {
-        let (agent, jobs, checkout) = (self.spec.agent(), site.workspace.settings(), site.workspace.path());
-        let mut env = site.workspace.env().with("DEVRAG_SOCKET", site.socket.display());
-        env.0.extend(site.env.0.clone().into_iter().filter(|(name, _)| !jobs.env.0.contains_key(name)));
+    pub fn run(&self, context: &JobContext, watcher: &mut dyn Watcher) -> Result<io::Result<Ending>> {
+        let (agent, jobs, checkout) = (self.spec.agent(), context.workspace.settings(), context.workspace.path());
+        let mut env = context.workspace.env().with("DEVRAG_SOCKET", context.socket.display());
+        env.0.extend(context.env.0.clone().into_iter().filter(|(name, _)| !jobs.env.0.contains_key(name)));
         env.0.extend(self.variables.0.clone());
         agent.check_installed(&env).map_err(JobError::Unusable)?;
 
         let (scratch, abilities) = (scratch()?, agent.abilities());
-        let hookup = Hookup {
+        let inputs = AttemptInputs {
             prompt: self.prompt.clone(),
             checkout,
-            mcp_args: vec![format!("--socket={}", site.socket.display()), format!("-C={}", checkout.display())],
+            mcp_args: vec![format!("--socket={}", context.socket.display()), format!("-C={}", checkout.display())],
             scratch: scratch.path(),
             writable: if abilities.asks_each_turn { jobs.writable_paths(checkout, scratch.path()) } else { Vec::new() },
             earlier: self.earlier.clone(),
         };
-        let mut program = Program { identity: Some(site.identity.clone()), ..agent.program(hookup, env.clone())? };
+        let mut program = Program { identity: Some(context.identity.clone()), ..agent.program(inputs, env.clone())? };
         // A preset may add the variables of the user's `.env` file.
         let mut added = program.env.clone();
         added.0.retain(|name, _| !env.0.contains_key(name));

@@ -70,7 +70,9 @@ impl Launch<'_> {
         let Listener { mut lines, mut state, excerpt, .. } = listener;
         lines.push(b"\n", |line| agent.read_line(line, &mut state));
         let (report, has_exited) = (live.report.lock().take().map(end_of), matches!(ending, Ok(Ending::Exited(_))));
-        state.result.take_if(|_| state.is_doubtful && !has_exited);
+        if state.is_doubtful && !has_exited {
+            state.result = None;
+        }
         if let Ok(ending) = &ending {
             agent.after_exit(ending, &mut state, &excerpt);
         }

@@ -17,7 +17,7 @@ mod stream;
 mod transcript;
 
 pub use agent::{AGENT_PROGRAM, Abilities, Agent, AgentSpec, companion};
-pub use job::{AgentJob, Site};
+pub use job::{AgentJob, JobContext};
 pub use launch::{Launch, Live};
 pub use presets::PRESETS;
 pub use transcript::Transcript;

@@ -14,7 +14,10 @@ impl Lines {
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             self.partial.extend(&piece[..piece.len().min(LINE_BYTES - self.partial.len())]);
             if piece.ends_with(b"\n") {
-                Some(self.partial.trim_ascii()).filter(|line| !line.is_empty()).map(&mut each);
+                let line = self.partial.trim_ascii();
+                if !line.is_empty() {
+                    each(line);
+                }
                 self.partial.clear();
             }
         }

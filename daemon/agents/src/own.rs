@@ -9,7 +9,7 @@ use devrag_process::{Cancel, Limits, Program, can_confine};
 use devrag_proto::agent::{Assignment, News, Orders, Peer};
 use devrag_proto::{AttemptEnd, Env, ErrorKind, Result, Role};
 
-use crate::agent::{AGENT_PROGRAM, Abilities, Agent, AgentSpec, Hookup, MCP_PROGRAM, companion};
+use crate::agent::{AGENT_PROGRAM, Abilities, Agent, AgentSpec, AttemptInputs, MCP_PROGRAM, companion};
 use crate::launch::{Launch, Live};
 use crate::stream::{StreamState, ended};
 
@@ -45,7 +45,9 @@ impl OwnAgent<'_> {
         };
         let mut end =
             launch.run(|watcher| Ok(self.with_orders(None, dir.path(), env.clone())?.supervise(&limits, watcher)))?;
-        end.message.iter_mut().for_each(|message| secrets.mask_in_place(message));
+        if let Some(message) = &mut end.message {
+            secrets.mask_in_place(message);
+        }
         Ok(end)
     }
 }
@@ -101,19 +103,19 @@ impl Agent for OwnAgent<'_> {
         if end.end == AttemptEnd::Done { Ok(end.message) } else { Err(unusable(end.message.unwrap_or_default())) }
     }
 
-    fn program(&self, hookup: Hookup, env: Env) -> io::Result<Program> {
+    fn program(&self, inputs: AttemptInputs, env: Env) -> io::Result<Program> {
         let may_write = self.spec.rights != Role::Manager;
-        let writable = if may_write { hookup.writable } else { vec![hookup.scratch.into(), PathBuf::from("/dev")] };
+        let writable = if may_write { inputs.writable } else { vec![inputs.scratch.into(), PathBuf::from("/dev")] };
         let server = companion(MCP_PROGRAM, &env).map_err(io::Error::other)?.display().to_string();
         let assignment = Assignment {
-            prompt: hookup.prompt,
+            prompt: inputs.prompt,
             may_write,
             writable: (self.spec.is_confined && self.is_builtin()).then_some(writable),
-            devrag_mcp: [server].into_iter().chain(hookup.mcp_args).collect(),
-            earlier: hookup.earlier,
+            devrag_mcp: [server].into_iter().chain(inputs.mcp_args).collect(),
+            earlier: inputs.earlier,
         };
-        let env = if self.is_builtin() { env.with("TMPDIR", hookup.scratch.display()) } else { env };
-        self.with_orders(Some(assignment), hookup.checkout, env)
+        let env = if self.is_builtin() { env.with("TMPDIR", inputs.scratch.display()) } else { env };
+        self.with_orders(Some(assignment), inputs.checkout, env)
     }
 
     fn read_line(&self, line: &[u8], stream: &mut StreamState) {

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde::de::Error;
 use serde_json::Value;
 
-use crate::agent::{Abilities, Agent, Hookup};
+use crate::agent::{Abilities, Agent, AttemptInputs};
 use crate::stream::{StreamState, end_of};
 
 pub struct ShellAgent {
@@ -44,8 +44,8 @@ impl Agent for ShellAgent {
         Ok(None)
     }
 
-    fn program(&self, hookup: Hookup, env: Env) -> io::Result<Program> {
-        Ok(Program { input: hookup.prompt.into(), ..Program::shell(&self.command, hookup.checkout, env) })
+    fn program(&self, inputs: AttemptInputs, env: Env) -> io::Result<Program> {
+        Ok(Program { input: inputs.prompt.into(), ..Program::shell(&self.command, inputs.checkout, env) })
     }
 
     fn read_line(&self, line: &[u8], stream: &mut StreamState) {

@@ -47,16 +47,16 @@ pub enum Order {
     /// `Done`.
     PackEnd,
     /// `Tested`.
-    Test(Terms, Box<TestJob>),
+    Test(JobConfig, Box<TestJob>),
     /// Makes the agent's checkout ready. `Done`.
-    Prepare(Terms),
+    Prepare(JobConfig),
     /// In the checkout that was prepared. Any `Output`, saves and `Call`s, and then `Ended`.
     Agent {
         job: Box<AgentJob>,
         save_interval: Duration,
     },
     /// `Examined`.
-    Examine(Terms, Box<AgentSpec>),
+    Examine(JobConfig, Box<AgentSpec>),
     Answer {
         call: u64,
         line: String,
@@ -108,7 +108,7 @@ pub struct Offer {
 
 /// What the runner makes its `JobSettings` and its checkout from.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Terms {
+pub struct JobConfig {
     /// It is laid over the runner's own environment.
     pub env: Env,
     /// The variables that only the agent gets, wherever they come from.
@@ -124,7 +124,7 @@ pub struct Terms {
     pub conflicts: Option<Conflicts>,
 }
 
-impl Terms {
+impl JobConfig {
     pub fn head(&self) -> Head {
         let (branch, base) = (self.branch.clone(), self.base.clone());
         Head {

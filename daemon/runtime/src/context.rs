@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use devrag_engine::{Policy, Record, State};
+use devrag_engine::{Policy, Record, State, Unpushed};
 use devrag_forge::TOKEN_VARIABLES;
 use devrag_git::{GitError, Repo};
 use devrag_jobs::{JobSettings, Workspace};
@@ -14,7 +14,6 @@ use crate::error::{Result, RuntimeError};
 use crate::places::Places;
 use crate::repository::Repository;
 use crate::settings::Settings;
-use crate::steps::remote;
 
 #[derive(Clone)]
 pub struct RepoContext {
@@ -56,9 +55,31 @@ impl RepoContext {
         Ok(self.state().get(id)?.clone())
     }
 
+    /// `None` if the task has no branch, or that is gone.
+    pub(crate) fn branch_tip(&self, record: &Record) -> Result<Option<CommitId>> {
+        let Some(branch) = &record.work.branch else { return Ok(None) };
+        Ok(self.git.find_ref(&branch.reference())?)
+    }
+
     /// What tasks start from and land on.
     pub fn base_tip(&self) -> Result<CommitId, GitError> {
-        remote::tip_of(self, &self.base)
+        self.tip_of(&self.base)
+    }
+
+    /// Where the remote is followed, its branch as last seen, with any merges that it has refused on top. Otherwise, and
+    /// until the remote has that branch, the local one.
+    pub(crate) fn tip_of(&self, branch: &BranchName) -> Result<CommitId, GitError> {
+        let git = &self.git;
+        let seen = if self.settings.follows_remote() { git.find_ref(&seen_ref(branch))? } else { None };
+        let Some(seen) = seen else { return git.tip(branch) };
+        match self.state().unpushed().filter(|owed| owed.branch == *branch && !self.settings.opens_requests()) {
+            Some(Unpushed { commit, .. })
+                if git.contains(commit, &seen)? && git.contains(&git.tip(branch)?, commit)? =>
+            {
+                Ok(commit.clone())
+            }
+            _ => Ok(seen),
+        }
     }
 
     pub(crate) fn policy(&self) -> Policy {
@@ -122,9 +143,13 @@ impl RepoContext {
 
     /// A path in the config may start with `~/`, or be relative to the user's checkout.
     pub(crate) fn expand(&self, path: &str) -> PathBuf {
-        let in_home = Path::new(path).strip_prefix("~").ok().and_then(|rest| Some(self.env.dir("HOME")?.join(rest)));
-        in_home.unwrap_or_else(|| self.git.location().root.join(path))
+        self.env.expand_home(path).unwrap_or_else(|| self.git.location().root.join(path))
     }
+}
+
+/// The user's remote-tracking refs follow their own refspecs, and a remote that is only a URL has none.
+pub(crate) fn seen_ref(branch: &BranchName) -> String {
+    format!("refs/devrag/remote/{branch}")
 }
 
 /// The configured one; else the remote's default, a usual name, or the branch that is checked out.

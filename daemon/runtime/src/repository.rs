@@ -63,9 +63,13 @@ pub struct Repository {
 
 impl Repository {
     pub fn record(&self, fact: Fact) -> Result<()> {
+        self.decide_fact(fact).map(drop)
+    }
+
+    /// As `record`, for a caller that needs the events.
+    pub(crate) fn decide_fact(&self, fact: Fact) -> Result<Decision> {
         let rule = Box::new(move |state: &State, now| devrag_engine::record(state, fact, now));
-        self.journal.write(rule).map_err(RuntimeError::Journal)??;
-        Ok(())
+        Ok(self.journal.write(rule).map_err(RuntimeError::Journal)??)
     }
 
     pub(crate) fn lock_checkout(&self, path: &Path) -> impl Drop + use<'_> {

@@ -9,8 +9,9 @@ use devrag_process::{Cancel, Ending, Excerpt, Program, find_program};
 use devrag_proto::trouble::Trouble;
 use devrag_proto::{AttemptEnd, Env, Error, ErrorKind, Result, Role, Usage};
 
-use super::{Preset, Saying, Wiring};
-use crate::agent::{Abilities, Agent, AgentSpec, Hookup, MCP_PROGRAM, companion};
+use super::events::end_for;
+use super::preset::{McpSetup, Preset};
+use crate::agent::{Abilities, Agent, AgentSpec, AttemptInputs, MCP_PROGRAM, companion};
 use crate::stream::StreamState;
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -82,9 +83,13 @@ impl Agent for PresetAgent {
         Err(ErrorKind::AgentNotConfiguredError.because(message).hint("allow unprivileged user namespaces"))
     }
 
-    fn program(&self, Hookup { prompt, checkout, mcp_args, scratch, .. }: Hookup, env: Env) -> io::Result<Program> {
+    fn program(
+        &self,
+        AttemptInputs { prompt, checkout, mcp_args, scratch, .. }: AttemptInputs,
+        env: Env,
+    ) -> io::Result<Program> {
         let mcp_program = &companion(MCP_PROGRAM, &env).map_err(io::Error::other)?;
-        let env = (self.preset.hook_up)(&Wiring { role: self.rights, mcp_program, mcp_args, scratch }, env)?;
+        let env = (self.preset.configure)(&McpSetup { role: self.rights, mcp_program, mcp_args, scratch }, env)?;
         Ok(Program { input: prompt.into(), ..Program::shell(&self.command, checkout, env) })
     }
 
@@ -108,7 +113,7 @@ fn unreported_trouble(preset: &Preset, ending: &Ending, state: &StreamState, pri
         (Ending::Exited(code), None) => preset.trouble_by_exit_code(*code, &printed.to_string()).or_else(|| {
             // Such as a bad flag or a malformed settings file, which the next attempt would meet too.
             let never_began = *code != 0 && state.activity.is_empty() && state.usage == Usage::default();
-            Trouble::NoStart.saying(&printed.to_string()).filter(|_| never_began)
+            never_began.then(|| end_for(Trouble::NoStart, &printed.to_string()))
         }),
         (Ending::Exited(code), Some(result)) if result.end == AttemptEnd::Failed => {
             preset.trouble_by_exit_code(*code, result.message.as_deref().unwrap_or_default())

@@ -3,11 +3,14 @@
 use std::io;
 
 use devrag_engine::AgentEnd;
+use devrag_proto::trouble::{Signs, Trouble};
 use devrag_proto::{AttemptEnd, Env, Usage};
 use jiff::ZonedDateTime;
 use serde_json::{Value, json};
 
-use super::{Preset, Saying, Signs, Trouble, Wiring, action, count, reset, text};
+use super::events::{action, count, end_for, text};
+use super::preset::{McpSetup, Preset};
+use super::reset;
 use crate::stream::StreamState;
 
 // Without `--setting-sources user` it would run the worktree's own hooks, which a worker can edit.
@@ -15,7 +18,7 @@ pub const PRESET: Preset = Preset {
     name: "claude",
     worker: r#"claude -p --output-format stream-json --verbose --setting-sources user --strict-mcp-config --mcp-config "$DEVRAG_MCP_CONFIG" --permission-mode acceptEdits --tools Read,Glob,Grep,Edit,Write,Bash --allowedTools Bash,mcp__devrag --settings '{"sandbox":{"enabled":true,"failIfUnavailable":true,"allowUnsandboxedCommands":false}}'"#,
     manager: r#"claude -p --output-format stream-json --verbose --setting-sources user --strict-mcp-config --mcp-config "$DEVRAG_MCP_CONFIG" --permission-mode dontAsk --tools Read,Glob,Grep --allowedTools mcp__devrag"#,
-    hook_up,
+    configure,
     adapter: read_line,
     exit_codes: &[],
     reports_dollars: true,
@@ -41,8 +44,8 @@ const SIGNS: Signs = &[
 /// It may refresh a login at the first refusal.
 const REFUSALS_BELIEVED: u64 = 3;
 
-fn hook_up(wiring: &Wiring, env: Env) -> io::Result<Env> {
-    let server = json!({"command": wiring.mcp_program, "args": wiring.mcp_args});
+fn configure(setup: &McpSetup, env: Env) -> io::Result<Env> {
+    let server = json!({"command": setup.mcp_program, "args": setup.mcp_args});
     Ok(env.with("DEVRAG_MCP_CONFIG", json!({"mcpServers": {"devrag": server}})))
 }
 
@@ -51,10 +54,12 @@ fn read_line(line: &[u8], stream: &mut StreamState) {
     match (text(&event["type"]), text(&event["subtype"])) {
         ("assistant", _) => {
             // It has got past whatever it was retrying.
-            stream.result.take_if(|_| event["error"].is_null());
+            if event["error"].is_null() {
+                stream.result = None;
+            }
             // This is the only steady mark of a failed connection, which has no status and many wordings.
             stream.open_trouble = match text(&event["error"]) {
-                "server_error" => Trouble::Outage.saying(text(&event["message"]["content"][0]["text"])),
+                "server_error" => Some(end_for(Trouble::Outage, text(&event["message"]["content"][0]["text"]))),
                 _ => None,
             };
             // Each block of a message repeats its usage. The result has the true total, if it ever comes.
@@ -73,9 +78,9 @@ fn read_line(line: &[u8], stream: &mut StreamState) {
         ("system", "api_retry") => {
             stream.activity = format!("retrying after {}", text(&event["error"]));
             let trouble = Trouble::from_http_status(count(&event["error_status"])).unwrap_or(Trouble::Outage);
-            stream.open_trouble = trouble.saying(&stream.activity);
+            stream.open_trouble = Some(end_for(trouble, &stream.activity));
             if event["error_status"] == 401 && count(&event["attempt"]) >= REFUSALS_BELIEVED {
-                stream.result = Trouble::BadKey.saying("HTTP 401");
+                stream.result = Some(end_for(Trouble::BadKey, "HTTP 401"));
             }
         }
         // `overageStatus` is "rejected" also while all is well.
@@ -84,7 +89,7 @@ fn read_line(line: &[u8], stream: &mut StreamState) {
                 && event["rate_limit_info"]["isUsingOverage"] != true =>
         {
             stream.resets_in = reset::at_epoch(count(&event["rate_limit_info"]["resetsAt"]), &ZonedDateTime::now());
-            stream.result = Trouble::Limit(stream.resets_in).saying("the plan's window is used up");
+            stream.result = Some(end_for(Trouble::Limit(stream.resets_in), "the plan's window is used up"));
         }
         ("result", _) => {
             let message = text(&event["result"]);
@@ -92,9 +97,10 @@ fn read_line(line: &[u8], stream: &mut StreamState) {
             stream.usage = Usage { cost_usd, ..tokens(&event["usage"]) };
             // A failure, too, has the subtype "success".
             stream.result = match event["is_error"] == true || event["subtype"] != "success" {
-                true => {
-                    trouble(&event, stream).saying(if message.is_empty() { text(&event["subtype"]) } else { message })
-                }
+                true => Some(end_for(
+                    trouble(&event, stream),
+                    if message.is_empty() { text(&event["subtype"]) } else { message },
+                )),
                 false => Some(AgentEnd::bare(AttemptEnd::Done, message.to_owned())),
             };
         }

@@ -3,11 +3,14 @@
 use std::io;
 
 use devrag_engine::AgentEnd;
+use devrag_proto::trouble::{Signs, Trouble};
 use devrag_proto::{AttemptEnd, Env, Usage};
 use jiff::ZonedDateTime;
 use serde_json::{Value, json};
 
-use super::{Preset, Saying, Signs, Trouble, Wiring, action, count, reset, text};
+use super::events::{action, count, end_for, text};
+use super::preset::{McpSetup, Preset};
+use super::reset;
 use crate::stream::StreamState;
 
 // A login shell would reset the PATH, and with it the project's tools and virtualenv.
@@ -15,7 +18,7 @@ pub const PRESET: Preset = Preset {
     name: "codex",
     worker: r#"codex exec --json -s workspace-write -c allow_login_shell=false -c 'approval_policy="never"' -c "$DEVRAG_MCP_CONFIG""#,
     manager: r#"codex exec --json -s read-only -c 'approval_policy="never"' -c "$DEVRAG_MCP_CONFIG""#,
-    hook_up,
+    configure,
     adapter: read_line,
     exit_codes: &[],
     reports_dollars: false,
@@ -40,9 +43,9 @@ const SIGNS: Signs = &[
     (Trouble::Outage, &["connection failed", "error sending request", "error while reading the server response"]),
 ];
 
-fn hook_up(wiring: &Wiring, env: Env) -> io::Result<Env> {
+fn configure(setup: &McpSetup, env: Env) -> io::Result<Env> {
     // TOML, in which a JSON string or list of strings means the same.
-    let (command, args) = (json!(wiring.mcp_program), json!(wiring.mcp_args));
+    let (command, args) = (json!(setup.mcp_program), json!(setup.mcp_args));
     let server = format!(r#"{{command={command},args={args},default_tools_approval_mode="approve",required=true}}"#);
     Ok(env.with("DEVRAG_MCP_CONFIG", format!("mcp_servers.devrag={server}")))
 }
@@ -66,7 +69,7 @@ fn read_line(line: &[u8], stream: &mut StreamState) {
             stream.activity = text(&event["message"]).to_owned();
             stream.open_trouble = match trouble(&stream.activity) {
                 Trouble::Other => None,
-                trouble => trouble.saying(&stream.activity),
+                trouble => Some(end_for(trouble, &stream.activity)),
             };
         }
         ("turn.completed", _) => {
@@ -76,7 +79,7 @@ fn read_line(line: &[u8], stream: &mut StreamState) {
         }
         ("turn.failed", _) => {
             let message = text(&event["error"]["message"]);
-            stream.result = trouble(message).saying(message);
+            stream.result = Some(end_for(trouble(message), message));
         }
         _ => {}
     }

@@ -5,10 +5,13 @@ use std::path::Path;
 use std::{fs, io};
 
 use devrag_engine::AgentEnd;
+use devrag_proto::trouble::{Signs, Trouble};
 use devrag_proto::{AttemptEnd, Env, Role};
 use serde_json::{Map, Value, json};
 
-use super::{Preset, Saying, Signs, Trouble, Wiring, action, count, reset, text};
+use super::events::{action, count, end_for, text};
+use super::preset::{McpSetup, Preset};
+use super::reset;
 use crate::stream::StreamState;
 
 // Headless, `--approval-mode plan` is not read-only, and `auto_edit` hangs on a write that the sandbox denies.
@@ -16,7 +19,7 @@ pub const PRESET: Preset = Preset {
     name: "gemini",
     worker: "gemini --skip-trust -o stream-json --allowed-mcp-server-names devrag --approval-mode yolo",
     manager: r#"gemini --skip-trust -o stream-json --allowed-mcp-server-names devrag --approval-mode default --policy "$DEVRAG_POLICY""#,
-    hook_up,
+    configure,
     adapter: read_line,
     exit_codes: EXIT_CODES,
     reports_dollars: false,
@@ -71,8 +74,8 @@ priority = 950
 
 /// It has no flag for an MCP server, and ignores system settings that root does not own. So it gets a home whose
 /// entries are links to the user's, but for a copy of the settings with ours added.
-fn hook_up(wiring: &Wiring, env: Env) -> io::Result<Env> {
-    let (home, policy) = (wiring.scratch.join(".gemini"), wiring.scratch.join("policy.toml"));
+fn configure(setup: &McpSetup, env: Env) -> io::Result<Env> {
+    let (home, policy) = (setup.scratch.join(".gemini"), setup.scratch.join("policy.toml"));
     let users_home = env.dir("GEMINI_CLI_HOME").or(env.dir("HOME")).unwrap_or_default();
     let users = users_home.join(".gemini");
     fs::create_dir(&home)?;
@@ -88,12 +91,12 @@ fn hook_up(wiring: &Wiring, env: Env) -> io::Result<Env> {
     let parsed = jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), &Default::default());
     let settings: Option<Map<String, Value>> = parsed.map_err(|error| unusable(error.to_string()))?;
     let mut settings = Value::from(settings.unwrap_or_default());
-    settings["mcpServers"] = json!({"devrag": {"command": wiring.mcp_program, "args": wiring.mcp_args, "trust": true}});
-    set(&mut settings, &["security", "toolSandboxing"], wiring.role == Role::Worker);
+    settings["mcpServers"] = json!({"devrag": {"command": setup.mcp_program, "args": setup.mcp_args, "trust": true}});
+    set(&mut settings, &["security", "toolSandboxing"], setup.role == Role::Worker);
     let env = ignore_the_checkouts_config(&mut settings, with_users_variables(env, &users_home));
     fs::write(home.join(SETTINGS), settings.to_string())?;
     fs::write(&policy, READ_ONLY)?;
-    Ok(env.with("GEMINI_CLI_HOME", wiring.scratch.display()).with("DEVRAG_POLICY", policy.display()))
+    Ok(env.with("GEMINI_CLI_HOME", setup.scratch.display()).with("DEVRAG_POLICY", policy.display()))
 }
 
 /// A worker can write `.gemini/settings.json`, `.gemini/.env` and `.env`, and each can run code outside the sandbox.
@@ -158,7 +161,7 @@ fn read_line(line: &[u8], stream: &mut StreamState) {
             let message = text(&event["error"]["message"]);
             stream.result = match text(&event["status"]) {
                 "success" => Some(AgentEnd::bare(AttemptEnd::Done, stream.text.clone())),
-                _ => trouble(message).saying(message),
+                _ => Some(end_for(trouble(message), message)),
             };
         }
         _ => {}

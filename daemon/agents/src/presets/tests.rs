@@ -3,12 +3,14 @@
 use std::fs;
 use std::time::Duration;
 
+use devrag_engine::AgentEnd;
 use devrag_proto::AttemptEnd;
-use devrag_proto::trouble::SHORT_PAUSE;
-use serde_json::json;
+use devrag_proto::trouble::{SHORT_PAUSE, Trouble};
+use serde_json::{Value, json};
 
+use super::events::end_for;
 use super::*;
-use crate::stream::StreamState;
+use crate::stream::{Adapter, StreamState};
 
 const STREAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/presets/streams");
 
@@ -54,7 +56,7 @@ fn troubles_are_told_apart() {
 }
 
 fn assert_read_as(trouble: Trouble, program: &str, event: Value, message: &str) {
-    assert_eq!(read_output(program, &event.to_string()).result, trouble.saying(message), "{program}");
+    assert_eq!(read_output(program, &event.to_string()).result, Some(end_for(trouble, message)), "{program}");
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use devrag_proto::floor_char_boundary;
+
 pub fn section(heading: &str, text: &str) -> String {
     if text.trim().is_empty() { String::new() } else { format!("## {heading}\n\n{}\n\n", text.trim_end()) }
 }
@@ -10,7 +12,7 @@ pub fn bullets(items: impl IntoIterator<Item: AsRef<str>>) -> String {
     items.into_iter().map(|item| format!("- {}\n", item.as_ref().trim().replace('\n', "\n  "))).collect()
 }
 
-/// In a fence that nothing in the text can close. Nothing for nothing.
+/// In a fence that nothing in the text can close. Blank text gives an empty string.
 pub fn quoted(text: &str, max_bytes: usize) -> String {
     let text = clipped(text.trim_end(), max_bytes);
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
@@ -27,8 +29,8 @@ pub fn clipped(text: &str, max_bytes: usize) -> Cow<'_, str> {
     if text.len() <= max_bytes {
         return text.into();
     }
-    let boundary = |at: usize| (0..=at).rfind(|at| text.is_char_boundary(*at)).unwrap_or(0);
-    let (start, end) = (boundary(max_bytes * 2 / 3), boundary(text.len() - max_bytes / 3));
+    let (start, end) =
+        (floor_char_boundary(text, max_bytes * 2 / 3), floor_char_boundary(text, text.len() - max_bytes / 3));
     format!("{}\n[{} bytes are left out here]\n{}", &text[..start], end - start, &text[end..]).into()
 }
 

@@ -5,35 +5,35 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{io, thread};
 
-use devrag_agents::{AgentJob, Site};
+use devrag_agents::{AgentJob, JobContext};
 use devrag_jobs::{MaskedStream, Result, Workspace, scratch};
 use devrag_process::{Ending, ProcessIdentity, Stream, Watcher};
 use devrag_proto::Env;
 use parking_lot::Mutex;
 
-use super::calls::{Calls, Switchboard};
+use super::calls::{CallProxy, Calls};
 use super::saves::Saver;
 use crate::channel::Sender;
-use crate::protocol::{Bytes, Reply, Terms};
+use crate::protocol::{Bytes, JobConfig, Reply};
 
-pub struct Place<'a> {
+pub struct AgentRun<'a> {
     pub workspace: Workspace,
     /// With the agent's keys.
     pub env: Env,
-    pub terms: Terms,
+    pub config: JobConfig,
     pub calls: &'a Calls,
     pub replies: &'a Sender,
 }
 
-impl Place<'_> {
+impl AgentRun<'_> {
     pub fn run(&self, job: &AgentJob, save_interval: Duration) -> Result<io::Result<Ending>> {
-        let Self { workspace, env, terms, calls, replies } = self;
+        let Self { workspace, env, config, calls, replies } = self;
         let (secrets, folder) = (&workspace.settings().secrets, scratch()?);
         let socket = folder.path().join("devragd.sock");
-        let saver = Mutex::new(Saver::new(workspace, terms, replies)?);
+        let saver = Mutex::new(Saver::new(workspace, config, replies)?);
         let listener = UnixListener::bind(&socket)?;
         let save = || saver.lock().save();
-        let switchboard = Switchboard::new(listener, calls, replies, secrets, &save);
+        let proxy = CallProxy::new(listener, calls, replies, secrets, &save);
         let mut output = Output { replies, streams: [0, 1].map(|_| MaskedStream::new(secrets.clone())) };
 
         let ending = thread::scope(|scope| {
@@ -43,11 +43,11 @@ impl Place<'_> {
                     save();
                 }
             });
-            scope.spawn(|| switchboard.serve(scope));
-            let site = Site { workspace, env, socket: &socket, identity: ProcessIdentity::least("agent") };
-            let ending = job.run(&site, &mut output);
+            scope.spawn(|| proxy.serve(scope));
+            let context = JobContext { workspace, env, socket: &socket, identity: ProcessIdentity::least("agent") };
+            let ending = job.run(&context, &mut output);
             drop(running);
-            switchboard.close();
+            proxy.close();
             ending
         })?;
         for stream in [Stream::Stdout, Stream::Stderr] {

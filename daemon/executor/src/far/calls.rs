@@ -17,8 +17,9 @@ use serde_json::Value;
 use crate::channel::{Sender, TICK};
 use crate::protocol::Reply;
 
-/// The daemon looks at the files for the first three. The last keeps them as far along as the transcript.
-const AFTER_A_SAVE: [&str; 4] = ["task.check", "task.save", "task.submit", "run.turn"];
+/// The agent's files are sent back before each of these. The `task` methods read them, and after `run.turn` a resumed
+/// attempt must find the files that its transcript speaks of.
+const SAVE_BEFORE: [&str; 4] = ["task.check", "task.save", "task.submit", "run.turn"];
 
 /// Those that wait for the daemon's answer.
 #[derive(Default)]
@@ -35,7 +36,7 @@ impl Calls {
     }
 }
 
-pub struct Switchboard<'a> {
+pub struct CallProxy<'a> {
     listener: UnixListener,
     calls: &'a Calls,
     replies: &'a Sender,
@@ -44,7 +45,7 @@ pub struct Switchboard<'a> {
     closed: Cancel,
 }
 
-impl<'a> Switchboard<'a> {
+impl<'a> CallProxy<'a> {
     pub fn new(
         listener: UnixListener,
         calls: &'a Calls,
@@ -90,7 +91,7 @@ impl<'a> Switchboard<'a> {
             *env = Value::Null;
         }
         self.secrets.mask_json(&mut request);
-        if AFTER_A_SAVE.iter().any(|method| request["method"] == *method) {
+        if SAVE_BEFORE.iter().any(|method| request["method"] == *method) {
             (self.save)();
         }
         let (call, (caller, answer)) = (self.calls.last.fetch_add(1, Ordering::Relaxed), mpsc::channel());

@@ -1,4 +1,4 @@
-//! From the daemon's terms to the same jobs that it would run itself.
+//! Carries out the daemon's orders, as the same jobs that it would run itself.
 
 use std::path::Path;
 use std::sync::OnceLock;
@@ -18,9 +18,9 @@ use super::home::Home;
 use super::memory::OomWatch;
 use super::{agent, mirror};
 use crate::channel::Sender;
-use crate::protocol::{Reply, Terms};
+use crate::protocol::{JobConfig, Reply};
 
-pub struct Station {
+pub struct JobHost {
     pub home: Home,
     pub calls: Calls,
     env: Env,
@@ -29,24 +29,24 @@ pub struct Station {
     secrets: Secrets,
     git: OnceLock<Repo>,
     /// Those of the checkout that is ready for an agent.
-    prepared: Mutex<Option<Terms>>,
+    prepared: Mutex<Option<JobConfig>>,
 }
 
-impl Station {
+impl JobHost {
     pub fn new(home: Home, env: Env, replies: Sender) -> Self {
         let (calls, secrets) = (Calls::default(), Secrets::default());
         Self { home, calls, env, replies, secrets, git: OnceLock::new(), prepared: Mutex::default() }
     }
 
-    fn agents_env(&self, terms: &Terms) -> Env {
-        let env = Env(self.env.0.clone().into_iter().chain(terms.env.0.clone()).collect());
+    fn agents_env(&self, config: &JobConfig) -> Env {
+        let env = Env(self.env.0.clone().into_iter().chain(config.env.0.clone()).collect());
         self.secrets.learn_environment(&env);
         env
     }
 
-    fn settings(&self, terms: &Terms, cancel: Cancel) -> Result<JobSettings> {
-        let mut env = self.agents_env(terms);
-        withhold_keys(&mut env, &terms.keys);
+    fn settings(&self, config: &JobConfig, cancel: Cancel) -> Result<JobSettings> {
+        let mut env = self.agents_env(config);
+        withhold_keys(&mut env, &config.keys);
         if self.git.get().is_none() {
             _ = self.git.set(devrag_git::open_mirror(
                 &mirror::path_of(&self.home, &[]),
@@ -55,17 +55,14 @@ impl Station {
                 self.home.lock.clone(),
             )?);
         }
-        let expand = |path: &String| match (Path::new(path).strip_prefix("~"), env.dir("HOME")) {
-            (Ok(rest), Some(home)) => home.join(rest),
-            _ => self.home.checkout.join(path),
-        };
+        let expand = |path: &String| env.expand_home(path).unwrap_or_else(|| self.home.checkout.join(path));
         Ok(JobSettings {
             git: self.git.get().expect("it has just been set").clone(),
-            writable: terms.writable.as_ref().map(|paths| paths.iter().map(expand).collect()),
+            writable: config.writable.as_ref().map(|paths| paths.iter().map(expand).collect()),
             protected: self.home.root.parent().map(Path::to_owned).into_iter().collect(),
-            timeout: terms.timeout,
-            setup: terms.setup.clone(),
-            keep: terms.keep.clone(),
+            timeout: config.timeout,
+            setup: config.setup.clone(),
+            keep: config.keep.clone(),
             siblings: Vec::new(),
             secrets: self.secrets.clone(),
             lock: self.home.lock.clone(),
@@ -74,31 +71,37 @@ impl Station {
         })
     }
 
-    pub fn test(&self, terms: &Terms, job: &TestJob, cancel: Cancel) -> Result<Reply> {
+    pub fn test(&self, config: &JobConfig, job: &TestJob, cancel: Cancel) -> Result<Reply> {
         let memory = OomWatch::start();
-        let mut run = job.run(&self.settings(terms, cancel)?, &self.home.checkout, &terms.head())?;
+        let mut run = job.run(&self.settings(config, cancel)?, &self.home.checkout, &config.head())?;
         if run.exit != Some(0) && memory.has_killed() {
             run.account += "\nA process was killed because the executor ran out of memory.";
         }
         Ok(Reply::Tested { denial: run.denial.take(), run })
     }
 
-    pub fn prepare(&self, terms: Terms, cancel: Cancel) -> Result<Reply> {
-        let (settings, head) = (self.settings(&terms, cancel)?, terms.head());
+    pub fn prepare(&self, config: JobConfig, cancel: Cancel) -> Result<Reply> {
+        let (settings, head) = (self.settings(&config, cancel)?, config.head());
         let (mut workspace, tree) =
-            (Workspace::at(&settings, &self.home.checkout, terms.slot), settings.git.tree_of(&head.commit)?);
+            (Workspace::at(&settings, &self.home.checkout, config.slot), settings.git.tree_of(&head.commit)?);
         workspace.reset(&tree, &head)?;
-        *self.prepared.lock() = Some(terms);
+        *self.prepared.lock() = Some(config);
         workspace.set_up(&tree).map(|()| Reply::Done)
     }
 
     pub fn run_agent(&self, job: &AgentJob, save_interval: Duration, cancel: Cancel) -> Result<Reply> {
-        let terms = self.prepared.lock().take().ok_or_else(|| JobError::Lost("no checkout was prepared".to_owned()))?;
-        let workspace = Workspace::at(&self.settings(&terms, cancel)?, &self.home.checkout, terms.slot);
-        let place =
-            agent::Place { workspace, env: self.agents_env(&terms), terms, calls: &self.calls, replies: &self.replies };
+        let config =
+            self.prepared.lock().take().ok_or_else(|| JobError::Lost("no checkout was prepared".to_owned()))?;
+        let workspace = Workspace::at(&self.settings(&config, cancel)?, &self.home.checkout, config.slot);
+        let agent = agent::AgentRun {
+            workspace,
+            env: self.agents_env(&config),
+            config,
+            calls: &self.calls,
+            replies: &self.replies,
+        };
         let memory = OomWatch::start();
-        match place.run(job, save_interval)? {
+        match agent.run(job, save_interval)? {
             Ok(devrag_process::Ending::Exited(1..)) | Err(_) if memory.has_killed() => {
                 Err(JobError::OutOfMemory("the agent's machine".to_owned()))
             }
@@ -106,8 +109,8 @@ impl Station {
         }
     }
 
-    pub fn examine(&self, terms: &Terms, spec: &AgentSpec) -> Result<Reply> {
-        let (agent, env) = (spec.agent(), self.agents_env(terms));
+    pub fn examine(&self, config: &JobConfig, spec: &AgentSpec) -> Result<Reply> {
+        let (agent, env) = (spec.agent(), self.agents_env(config));
         let found = agent.check_installed(&env).and_then(|()| agent.examine(&env, &self.home.lock));
         found.map(Reply::Examined).map_err(JobError::Unusable)
     }

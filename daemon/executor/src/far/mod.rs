@@ -22,7 +22,7 @@ use devrag_proto::Env;
 use self::hold::PodLock;
 pub use self::hold::hold;
 use self::home::Home;
-use self::jobs::Station;
+use self::jobs::JobHost;
 use self::mirror::Delivery;
 use crate::channel::Channel;
 use crate::protocol::{Bytes, GREETING, Order, Reply, version};
@@ -38,12 +38,14 @@ pub fn run(env: Env, silence: Duration) -> io::Result<()> {
     // A banner may lack its last line break.
     io::stdout().write_all(format!("\n{GREETING}{}\n", version()).as_bytes())?;
     let channel = Channel::new(BufReader::with_capacity(64 << 10, io::stdin()), io::stdout(), silence);
-    let mut runner = Runner { env, station: None, delivery: None, job: None, replies: channel.sender.clone() };
+    let mut runner = Runner { env, host: None, delivery: None, job: None, replies: channel.sender.clone() };
     while let Ok(order) = channel.receive(TICK)
         && !pod.as_ref().is_some_and(PodLock::must_leave)
         && !is_told_to_leave.load(Ordering::Relaxed)
     {
-        if let Some(Err(error)) = order.map(|order| runner.obey(order)) {
+        if let Some(order) = order
+            && let Err(error) = runner.obey(order)
+        {
             _ = runner.replies.send(&Reply::Failed(error.into()));
         }
     }
@@ -55,7 +57,7 @@ pub fn run(env: Env, silence: Duration) -> io::Result<()> {
 
 struct Runner {
     env: Env,
-    station: Option<Arc<Station>>,
+    host: Option<Arc<JobHost>>,
     delivery: Option<Delivery>,
     job: Option<(Cancel, JoinHandle<()>)>,
     replies: crate::channel::Sender,
@@ -64,17 +66,17 @@ struct Runner {
 impl Runner {
     fn obey(&mut self, order: Order) -> Result<()> {
         let out_of_turn = || JobError::Lost("an order came out of turn".to_owned());
-        if let Order::Begin { project, purpose } = order {
-            let home = Home::enter(&self.env, &project, purpose)?;
-            let ready = Reply::Ready { git: home.git_version(&self.env)?, can_confine: devrag_process::can_confine() };
-            self.station = Some(Arc::new(Station::new(home, self.env.clone(), self.replies.clone())));
-            return Ok(_ = self.replies.send(&ready));
-        }
-        let station = self.station.clone().ok_or_else(out_of_turn)?;
+        let host = self.host.clone().ok_or_else(out_of_turn);
         match order {
-            Order::Begin { .. } => {}
+            Order::Begin { project, purpose } => {
+                let home = Home::enter(&self.env, &project, purpose)?;
+                let ready =
+                    Reply::Ready { git: home.git_version(&self.env)?, can_confine: devrag_process::can_confine() };
+                self.host = Some(Arc::new(JobHost::new(home, self.env.clone(), self.replies.clone())));
+                _ = self.replies.send(&ready);
+            }
             Order::Offer(offer) => {
-                let (reply, delivery) = Delivery::consider(&station.home, &self.env, offer)?;
+                let (reply, delivery) = Delivery::consider(&host?.home, &self.env, offer)?;
                 self.delivery = delivery;
                 _ = self.replies.send(&reply);
             }
@@ -83,14 +85,18 @@ impl Runner {
                 let delivery = self.delivery.take().ok_or_else(out_of_turn)?;
                 self.start_job(move |_| delivery.finish().map(|()| Reply::Done));
             }
-            Order::Test(terms, job) => self.start_job(move |cancel| station.test(&terms, &job, cancel)),
-            Order::Prepare(terms) => self.start_job(move |cancel| station.prepare(terms, cancel)),
+            Order::Test(config, job) => self.start_job(move |cancel| host?.test(&config, &job, cancel)),
+            Order::Prepare(config) => self.start_job(move |cancel| host?.prepare(config, cancel)),
             Order::Agent { job, save_interval } => {
-                self.start_job(move |cancel| station.run_agent(&job, save_interval, cancel))
+                self.start_job(move |cancel| host?.run_agent(&job, save_interval, cancel))
             }
-            Order::Examine(terms, spec) => self.start_job(move |_| station.examine(&terms, &spec)),
-            Order::Answer { call, line } => station.calls.deliver(call, line),
-            Order::Stop => self.job.iter().for_each(|(cancel, _)| cancel.cancel()),
+            Order::Examine(config, spec) => self.start_job(move |_| host?.examine(&config, &spec)),
+            Order::Answer { call, line } => host?.calls.deliver(call, line),
+            Order::Stop => {
+                if let Some((cancel, _)) = &self.job {
+                    cancel.cancel();
+                }
+            }
         }
         Ok(())
     }

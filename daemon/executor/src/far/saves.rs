@@ -14,7 +14,7 @@ use devrag_proto::CommitId;
 
 use crate::channel::Sender;
 use crate::left_out::LeftOut;
-use crate::protocol::{Bytes, CHUNK_BYTES, FileState, MAX_BYTES, MAX_FILES, Reply, Save, Terms};
+use crate::protocol::{Bytes, CHUNK_BYTES, FileState, JobConfig, MAX_BYTES, MAX_FILES, Reply, Save};
 
 /// A file that is younger may change again within the same tick of the file system's clock.
 const SETTLED: Duration = Duration::from_secs(2);
@@ -40,9 +40,9 @@ pub struct Saver<'a> {
 }
 
 impl<'a> Saver<'a> {
-    pub fn new(workspace: &'a Workspace, terms: &Terms, replies: &'a Sender) -> Result<Self> {
-        let (git, start) = (&workspace.settings().git, terms.commit.clone());
-        let public = git.tree_of(terms.base.as_ref().map_or(&start, |(_, base)| base))?;
+    pub fn new(workspace: &'a Workspace, config: &JobConfig, replies: &'a Sender) -> Result<Self> {
+        let (git, start) = (&workspace.settings().git, config.commit.clone());
+        let public = git.tree_of(config.base.as_ref().map_or(&start, |(_, base)| base))?;
         Ok(Self {
             workspace,
             replies,

@@ -11,7 +11,7 @@ use devrag_process::Cancel;
 use parking_lot::{Condvar, Mutex};
 
 use super::runner::Runner;
-use super::start::{Recipe, Start};
+use super::start::{RunnerStarter, Start};
 use crate::protocol::Purpose;
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(100);
@@ -59,8 +59,8 @@ pub struct Lease {
 }
 
 impl Runners {
-    pub(super) fn take(&self, recipe: &Recipe, purpose: Purpose, cancel: &Cancel) -> Result<Lease> {
-        let kind = (purpose, format!("{} {:?}", recipe.destination(), recipe.settings.silence));
+    pub(super) fn take(&self, starter: &RunnerStarter, purpose: Purpose, cancel: &Cancel) -> Result<Lease> {
+        let kind = (purpose, format!("{} {:?}", starter.destination(), starter.settings.silence));
         let (mut pool, changed) = (self.0.0.lock(), &self.0.1);
         pool.groups.entry(kind.clone()).or_default().waiting += 1;
         let taken = loop {
@@ -77,7 +77,7 @@ impl Runners {
             } else if let Some(failure) = group.failures.pop() {
                 break Err(failure);
             } else if group.starts.len() < group.waiting {
-                group.starts.push(self.start(recipe.clone(), kind.clone(), is_patient));
+                group.starts.push(self.start(starter.clone(), kind.clone(), is_patient));
                 self.tend(&mut pool);
             } else {
                 changed.wait_for(&mut pool, CHECK_INTERVAL);
@@ -86,14 +86,14 @@ impl Runners {
         let group = pool.group(&kind);
         group.waiting -= 1;
         group.failures.truncate(group.waiting);
-        Ok(Lease { runner: Some(taken?), runners: self.clone(), kind, idle_time: recipe.settings.idle_time })
+        Ok(Lease { runner: Some(taken?), runners: self.clone(), kind, idle_time: starter.settings.idle_time })
     }
 
-    fn start(&self, recipe: Recipe, kind: Kind, is_patient: bool) -> Arc<Start> {
+    fn start(&self, starter: RunnerStarter, kind: Kind, is_patient: bool) -> Arc<Start> {
         let start = Arc::new(Start::default());
         let (runners, own) = (self.clone(), Arc::clone(&start));
         thread::spawn(move || {
-            let started = recipe.start(kind.0, &own, is_patient);
+            let started = starter.start(kind.0, &own, is_patient);
             let mut pool = runners.0.0.lock();
             let is_any_busy = pool.groups.values().any(|group| group.busy > 0);
             pool.has_worked = pool.has_worked.map(|has_worked| has_worked || started.is_ok());
@@ -101,7 +101,7 @@ impl Runners {
             group.starts.retain(|start| !Arc::ptr_eq(start, &own));
             match started {
                 Ok(runner) if own.cancel.is_cancelled() => runners.close(&mut pool, runner),
-                Ok(runner) => group.idle.push((runner, Instant::now() + recipe.settings.idle_time)),
+                Ok(runner) => group.idle.push((runner, Instant::now() + starter.settings.idle_time)),
                 Err(JobError::Cancelled) => {}
                 // The cluster is full, and some of that is our own doing.
                 Err(_) if is_any_busy && own.is_crowded() => {}

@@ -155,7 +155,9 @@ impl Runner {
 /// The end of its input makes it exit, and with it `ssh` or `srun`, which a kill would keep from tidying up.
 impl Drop for Runner {
     fn drop(&mut self) {
-        self.channel.take().into_iter().for_each(|channel| channel.close(Duration::ZERO));
+        if let Some(channel) = self.channel.take() {
+            channel.close(Duration::ZERO);
+        }
         self.transport.process.await_exit(CLOSE_TIME);
     }
 }

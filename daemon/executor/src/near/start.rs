@@ -32,7 +32,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 /// All that it takes to start one.
 #[derive(Clone)]
-pub struct Recipe {
+pub struct RunnerStarter {
     pub settings: ExecutorSettings,
     /// The caller's, whole.
     pub env: Env,
@@ -66,13 +66,13 @@ impl Start {
     }
 }
 
-impl Recipe {
+impl RunnerStarter {
     pub fn cluster(&self) -> Option<Cluster> {
         let Launcher::Kubernetes(settings) = &self.settings.launcher else { return None };
         Some(Cluster { settings: settings.clone(), env: self.env.clone(), project: self.project.clone() })
     }
 
-    /// It differs between recipes that may lead to different machines.
+    /// It differs between starters that may lead to different machines.
     pub fn destination(&self) -> String {
         format!("{:?}", (&self.settings.launcher, CHOOSING_THE_MACHINE.map(|name| self.env.get(name))))
     }

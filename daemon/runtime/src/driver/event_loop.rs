@@ -176,7 +176,7 @@ impl EventLoop {
         let mut tips = Tips::new();
         let bases = [&context.base].into_iter().chain(newcomer.map(|newcomer| &newcomer.base));
         for branch in bases.chain(state.queue().map(|(_, entry)| &entry.base)) {
-            tips.entry(branch.clone()).or_insert_with(|| remote::tip_of(context, branch).map_err(Error::from));
+            tips.entry(branch.clone()).or_insert_with(|| context.tip_of(branch).map_err(Error::from));
         }
         (context.policy(), tips)
     }

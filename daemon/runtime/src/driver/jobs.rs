@@ -144,7 +144,9 @@ fn perform(context: &RepoContext, state: &State, (id, job): (JobId, &Job), share
             Outcome::Done
         }
         Job::Push { .. } => {
-            state.unpushed().map(|owed| remote::push_owed(context, owed)).transpose()?;
+            if let Some(owed) = state.unpushed() {
+                remote::push_owed(context, owed)?;
+            }
             Outcome::Done
         }
         Job::Publish { task, head, work, verified, .. } => {

@@ -1,6 +1,6 @@
 //! An agent's process: its job, where that runs, and its log.
 
-use devrag_agents::{AgentJob, Launch, Live, Site};
+use devrag_agents::{AgentJob, JobContext, Launch, Live};
 use devrag_engine::{AgentEnd, Running};
 use devrag_executor::{LeftOut, Relay};
 use devrag_jobs::Workspace;
@@ -58,7 +58,7 @@ pub(super) fn launch(
     let end = launch.run(|watcher| {
         let Some(seat) = seat else {
             return job.run(
-                &Site { workspace: &workspace, env: &context.agents_env(), socket: &repo.socket, identity },
+                &JobContext { workspace: &workspace, env: &context.agents_env(), socket: &repo.socket, identity },
                 watcher,
             );
         };
@@ -69,7 +69,7 @@ pub(super) fn launch(
         };
         seat.run(&job, &workspace, (&relay, || repo.lock_checkout(workspace.path())), note, watcher).map(Ok)
     })?;
-    // A worker's is in its reservation, and counts when its files are saved.
+    // A challenger whose files were left out has failed. For a worker, the save reads that from the reservation.
     Ok(match left_out.filter(|_| attempt.phase == Phase::Challenge && !end.end.is_cut_short()) {
         Some(left_out) => AgentEnd { usage: end.usage, ..AgentEnd::bare(AttemptEnd::Failed, left_out.message) },
         None => end,

@@ -9,7 +9,7 @@ use devrag_git::Repo;
 use devrag_process::files;
 use devrag_proto::{BranchName, CommitId};
 
-use super::remote;
+use crate::context::seen_ref;
 use crate::error::Result;
 use crate::repository::Repository;
 
@@ -36,8 +36,7 @@ fn await_children(repo: &Repository) {
 
 /// Whether `branch` was moved to `candidate`.
 pub fn settle(git: &Repo, branch: &BranchName, candidate: &CommitId) -> Result<Settlement> {
-    let is_pushed =
-        git.find_ref(&remote::seen_ref(branch))?.map_or(Ok(false), |seen| git.contains(&seen, candidate))?;
+    let is_pushed = git.find_ref(&seen_ref(branch))?.map_or(Ok(false), |seen| git.contains(&seen, candidate))?;
     if is_pushed || git.contains(&git.tip(branch)?, candidate)? {
         Ok(Settlement::Landed)
     } else if git.was_ever_at(branch, candidate)? {

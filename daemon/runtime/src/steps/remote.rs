@@ -6,7 +6,7 @@ use devrag_process::ProcessIdentity;
 use devrag_proto::{BranchName, CommitId};
 
 use super::hooks;
-use crate::context::RepoContext;
+use crate::context::{RepoContext, seen_ref};
 use crate::error::{Result, RuntimeError};
 
 /// What became of a push of the base.
@@ -18,28 +18,9 @@ pub(super) enum Pushed {
     Refused(GitError),
 }
 
-/// The user's remote-tracking refs follow their own refspecs, and a remote that is only a URL has none.
-pub(super) fn seen_ref(branch: &BranchName) -> String {
-    format!("refs/devrag/remote/{branch}")
-}
-
 /// Leads to each tip that the remote's branch had before a force-push.
 fn dropped_ref(branch: &BranchName) -> String {
     format!("refs/devrag/dropped/{branch}")
-}
-
-/// Where the remote is followed, its branch as last seen, with any merges that it has refused on top. Otherwise, and
-/// until the remote has that branch, the local one.
-pub(crate) fn tip_of(context: &RepoContext, branch: &BranchName) -> Result<CommitId, GitError> {
-    let git = &context.git;
-    let seen = if context.settings.follows_remote() { git.find_ref(&seen_ref(branch))? } else { None };
-    let Some(seen) = seen else { return git.tip(branch) };
-    match context.state().unpushed().filter(|owed| owed.branch == *branch && !context.settings.opens_requests()) {
-        Some(Unpushed { commit, .. }) if git.contains(commit, &seen)? && git.contains(&git.tip(branch)?, commit)? => {
-            Ok(commit.clone())
-        }
-        _ => Ok(seen),
-    }
 }
 
 fn outgoing(context: &RepoContext) -> Repo {
@@ -109,7 +90,7 @@ pub(super) fn push_base(context: &RepoContext, branch: &BranchName, from: &Commi
     let Err(error) = push(context, to, branch) else { return Ok(Pushed::Done) };
     Ok(match fetch(context, branch)? {
         Some(theirs) if context.git.contains(&theirs, to)? => Pushed::Done,
-        _ if tip_of(context, branch)? != *from => Pushed::Overtaken,
+        _ if context.tip_of(branch)? != *from => Pushed::Overtaken,
         _ => Pushed::Refused(error),
     })
 }

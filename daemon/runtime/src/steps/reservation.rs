@@ -38,7 +38,7 @@ impl Reservation {
         let path = checkout.state().join(FILE);
         match fs::read(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            // One that is damaged says as little as one that is gone.
+            // A damaged one counts as none. Salvage then sets the whole checkout aside.
             text => Ok(serde_json::from_slice(&text.map_err(files::failure(&path))?).ok()),
         }
     }
@@ -70,8 +70,8 @@ pub fn mark_busy(checkout: &Checkout) -> Result<()> {
     Ok(disk::remove(&idle_file(checkout)).map_err(files::failure(checkout.state()))?)
 }
 
-/// Whether it has a reservation that cannot be read.
-pub fn is_damaged(checkout: &Checkout) -> bool {
+/// Also true of a damaged one, for which `Reservation::of` gives `None`.
+pub fn exists(checkout: &Checkout) -> bool {
     checkout.state().join(FILE).exists()
 }
 

@@ -134,8 +134,7 @@ fn brief(state: &State, record: &Record, head: &CommitId) -> Brief {
 /// Where the task's change, or that of one of its attempts, starts and ends.
 pub fn range(context: &RepoContext, record: &Record, attempt: Option<NonZeroU32>) -> Result<(CommitId, CommitId)> {
     let id = record.id;
-    let tip =
-        record.work.branch.as_ref().map(|branch| context.git.find_ref(&branch.reference())).transpose()?.flatten();
+    let tip = context.branch_tip(record)?;
     Ok(if let Some(number) = attempt {
         let none = RuntimeError::NoSuchAttempt { id, count: record.work.attempts.len() };
         let commit = record.work.attempts.get(number.get() as usize - 1).ok_or(none)?;

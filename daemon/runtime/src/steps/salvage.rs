@@ -93,7 +93,7 @@ pub(super) fn salvage(context: &RepoContext, workspace: &Workspace) -> Result<()
     }
     let is_safe = match reservation::idle_at(&workspace.checkout) {
         Some(commit) => keep_edits(context, workspace, commit).unwrap_or(false),
-        None => !reservation::is_damaged(&workspace.checkout),
+        None => !reservation::exists(&workspace.checkout),
     };
     if !is_safe && workspace.path().exists() {
         workspace.checkout.set_all_aside()?;

@@ -8,11 +8,11 @@ use devrag_jobs::{Captured, Withheld, Workspace};
 use devrag_proto::{CommitId, Role, Stage, TaskId};
 
 use super::committing::{self, Hooked, Work};
+use super::hooks;
 use super::message::Headline;
+use super::own_change::{OwnChange, own_change};
 use super::refusals::HookProbe;
 use super::reservation::{self, Reservation};
-use super::wandering::OwnChange;
-use super::{hooks, wandering};
 use crate::context::RepoContext;
 use crate::error::{Result, RuntimeError};
 use crate::repository::now;
@@ -27,8 +27,7 @@ pub(crate) fn save_slot(context: &RepoContext, slot: u32, id: TaskId, finished: 
     let (saved, changed) =
         if is_saved { (Saved::Committed, true) } else { save_and_free(context, &workspace, finished)? };
     let record = context.record(id)?;
-    let tip =
-        record.work.branch.as_ref().map(|branch| context.git.find_ref(&branch.reference())).transpose()?.flatten();
+    let tip = context.branch_tip(&record)?;
     Ok(Outcome::Saved { saved, changed, tip: tip.filter(|tip| !record.work.bases.contains(tip)) })
 }
 
@@ -117,7 +116,7 @@ fn save(
         reservation.set_aside = Some(left_out);
         reservation.save(&workspace.checkout)
     })?;
-    let saved = match wandering::own_change(context, workspace, reservation, captured.tree)? {
+    let saved = match own_change(context, workspace, reservation, captured.tree)? {
         // The next attempt brings the base in again, and so is told of any conflicts too.
         OwnChange::Files(files) if files == given && !finished => Saved::Committed,
         OwnChange::Files(files) => commit_or_keep(context, workspace, reservation, files, message)?,

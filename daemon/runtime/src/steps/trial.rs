@@ -62,7 +62,9 @@ impl Trial<'_> {
         self.pass(format!("branches can be made under {}", context.settings.branch_prefix));
 
         self.step = "executor";
-        executing::rehearse(context)?.into_iter().for_each(|found| self.pass(found));
+        if let Some(found) = executing::rehearse(context)? {
+            self.pass(found);
+        }
 
         self.step = "set-up";
         let stage = context.places.stage();

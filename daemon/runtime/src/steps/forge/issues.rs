@@ -4,7 +4,7 @@ use devrag_engine::{Facet, Fact, Record, check_spec};
 use devrag_forge::{Issue, TimelineEntry, checklist, defused, visible};
 use devrag_proto::{Spec, TaskId, limits};
 
-use super::Exchange;
+use super::forge_sync::ForgeSync;
 use super::marks::{self, CLAIM};
 use crate::error::Result;
 
@@ -18,7 +18,7 @@ pub(super) struct Issues {
     orphans: Vec<TaskId>,
 }
 
-impl Exchange<'_> {
+impl ForgeSync<'_> {
     fn label(&self) -> Option<&str> {
         self.context.settings.forge.as_ref()?.label.as_deref()
     }

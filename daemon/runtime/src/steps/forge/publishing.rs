@@ -4,8 +4,9 @@ use devrag_engine::{Fact, Published, Record};
 use devrag_git::{MergedTree, NewCommit};
 use devrag_proto::{BranchName, CommitId};
 
-use super::{connect, description, marks};
-use crate::context::RepoContext;
+use super::connection::connect;
+use super::{description, marks};
+use crate::context::{RepoContext, seen_ref};
 use crate::error::{Result, RuntimeError};
 use crate::steps::{branch, history, remote};
 
@@ -79,8 +80,7 @@ pub fn resume_from_request(
         return if is_known { Ok(tip) } else { Err(RuntimeError::Request(why)) };
     }
     // In an outage, the head as last seen will do: later commits are merged in before the next push.
-    let seen = remote::fetch(context, &request.branch)
-        .or_else(|_| context.git.find_ref(&remote::seen_ref(&request.branch)))?;
+    let seen = remote::fetch(context, &request.branch).or_else(|_| context.git.find_ref(&seen_ref(&request.branch)))?;
     let head = seen.unwrap_or(request.head.clone());
     ensure_fit(context, &head)?;
     let their_files = their_files(context, request, &head)?;

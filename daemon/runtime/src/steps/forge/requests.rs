@@ -5,7 +5,9 @@ use devrag_forge::{Check, CheckState, ForgeError, Remark, Request, Squash, faili
 use devrag_git::MergedTree;
 use devrag_proto::CommitId;
 
-use super::{Exchange, publishing};
+use super::forge_sync::ForgeSync;
+use super::publishing;
+use crate::context::seen_ref;
 use crate::error::Result;
 use crate::steps::{branch, merging, remote};
 
@@ -13,7 +15,7 @@ use crate::steps::{branch, merging, remote};
 const LOGS_READ: usize = 3;
 const DETAIL_CHARS: usize = 2000;
 
-impl Exchange<'_> {
+impl ForgeSync<'_> {
     pub(super) fn follow_requests(&mut self) -> Result<()> {
         let state = self.context.state();
         for record in state.having(&Facet::OnTheForge).filter(|record| record.delivery.queued().is_none()) {
@@ -25,7 +27,7 @@ impl Exchange<'_> {
             if is_merged && self.context.record(record.id)?.watched_request().is_none() {
                 // A branch that holds more than what was published stays.
                 _ = branch::tidy(self.context, record, &published.work);
-                self.context.git.set_ref(&remote::seen_ref(&published.branch), None)?;
+                self.context.git.set_ref(&seen_ref(&published.branch), None)?;
             }
         }
         Ok(())
@@ -53,7 +55,7 @@ impl Exchange<'_> {
 
     fn follow_review(&self, record: &Record, published: &Published, request: &Request) -> Result<Option<RequestNews>> {
         let (git, base) = (&self.context.git, self.context.base_tip()?);
-        let head = match git.find_ref(&remote::seen_ref(&published.branch))? {
+        let head = match git.find_ref(&seen_ref(&published.branch))? {
             seen if seen == request.head() => seen,
             _ => remote::fetch(self.context, &published.branch)?,
         };
