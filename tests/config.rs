@@ -66,3 +66,15 @@ fn doctor_names_an_installer_that_is_missing() {
     let checkup = repo.with("PATH", repo.outside("bin").display()).ok("doctor");
     assert_has(checkup.to_string(), "install uv, or change worktree.setup");
 }
+
+#[test]
+fn doctor_names_a_model_whose_table_may_be_misspelt() {
+    let repo = Shell::repo();
+    let warns = || repo.call("doctor").stdout.contains("table is named");
+    repo.set("agent.worker", "anthropic:small");
+    assert!(!warns());
+    repo.set("model.smal.input_usd", "1");
+    assert!(warns());
+    repo.set("model.small.input_usd", "1");
+    assert!(!warns());
+}

@@ -16,6 +16,7 @@ pub struct BranchReply {
 #[serde(deny_unknown_fields)]
 pub struct RepoCreateBranch {
     /// The new branch
+    #[serde(alias = "branch")]
     pub name: BranchName,
     /// Where it starts [default: HEAD]
     #[arg(long, value_name = "REV")]
@@ -33,6 +34,7 @@ pub struct BranchCreated {
 #[serde(deny_unknown_fields)]
 pub struct RepoCheckout {
     /// A local branch
+    #[serde(alias = "branch")]
     pub name: BranchName,
 }
 
@@ -110,6 +112,7 @@ impl Merge {
 #[serde(deny_unknown_fields)]
 pub struct RepoDeleteBranch {
     /// A local branch
+    #[serde(alias = "branch")]
     pub name: BranchName,
     /// Also if its commits are in neither the base nor HEAD
     #[arg(long)]

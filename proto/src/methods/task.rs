@@ -246,6 +246,7 @@ pub struct TaskAssign {
     /// Such as T-1
     pub id: TaskId,
     /// The only actor who may claim it; leave it out to let anyone
+    #[serde(alias = "assignee")]
     pub name: Option<String>,
 }
 
@@ -276,6 +277,7 @@ pub struct TaskBranch {
     /// Such as T-1
     pub id: TaskId,
     /// The branch [default: `branch.prefix`, the id and the title's slug]
+    #[serde(alias = "branch")]
     pub name: Option<BranchName>,
 }
 
@@ -287,6 +289,7 @@ pub struct TaskSubtasks {
     pub id: TaskId,
     /// The tasks to add to it
     #[arg(required = true, value_name = "CHILD")]
+    #[serde(alias = "subtasks")]
     pub children: Vec<TaskId>,
 }
 

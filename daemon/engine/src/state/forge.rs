@@ -1,61 +1,10 @@
 //! What ties a task to its forge: the issue that it came from, and its pull request.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use devrag_proto::{BranchName, Change, CommitId, ForgeLink, Status};
-use serde::{Deserialize, Serialize};
+use devrag_proto::{Change, ForgeLink, Status};
 
-use super::{Delivery, Record};
-
-/// Most tasks have none.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct ForgeLinks {
-    /// With the digest of its text, as last read.
-    pub issue: Option<(ForgeLink, String)>,
-    pub request: Option<Published>,
-    /// How many of its pull requests have been merged or closed.
-    pub ended_requests: u32,
-}
-
-/// A task's latest pull request.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Published {
-    pub link: ForgeLink,
-    pub branch: BranchName,
-    /// What devrag last pushed there.
-    pub head: CommitId,
-    /// The approved commit that this was made from.
-    pub work: CommitId,
-    pub verified: bool,
-    pub standing: RequestStanding,
-    /// The head that a worker has gone on from since, which may hold people's commits.
-    pub taken_up: Option<CommitId>,
-    /// The keys of the remarks and failed checks that have gone to a worker.
-    pub handled: BTreeSet<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum RequestStanding {
-    Open,
-    Closed,
-    Merged,
-}
-
-impl Published {
-    pub fn new(link: ForgeLink, branch: BranchName, [head, work]: [CommitId; 2], verified: bool) -> Self {
-        Self {
-            link,
-            branch,
-            head,
-            work,
-            verified,
-            standing: RequestStanding::Open,
-            taken_up: None,
-            handled: BTreeSet::new(),
-        }
-    }
-}
+use super::{Delivery, Published, Record, RequestStanding};
 
 impl Record {
     pub fn issue(&self) -> Option<&ForgeLink> {

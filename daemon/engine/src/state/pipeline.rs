@@ -3,31 +3,12 @@
 use std::sync::Arc;
 
 use devrag_proto::{Document, DocumentStanding, Kind, Phase, Proposal, Specification, Status};
-use serde::{Deserialize, Serialize};
 
 use super::Record;
+use super::substates::Planning;
 
 /// After so many planners have failed at it, a task stays without its synthesis.
 const SYNTHESIS_TRIES: u32 = 3;
-
-/// Most tasks have none.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Planning {
-    /// Set on an epic that is to be planned.
-    pub goal: Option<Goal>,
-    pub is_researched: bool,
-    pub document: Option<Arc<Document>>,
-    /// The scope that a person set, where a specification's has taken its place.
-    pub given_scope: Option<Vec<String>>,
-    pub is_synthesized: bool,
-    pub synthesis_tries: u32,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Goal {
-    /// Its plan needs no further approval.
-    pub is_approved: bool,
-}
 
 type Predicate = fn(&Record, &Planning) -> bool;
 

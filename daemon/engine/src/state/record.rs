@@ -9,9 +9,9 @@ use devrag_proto::{
 use imbl::OrdSet;
 use serde::{Deserialize, Serialize};
 
-use super::forge::ForgeLinks;
-use super::pipeline::{Goal, Planning};
-use super::substates::{AgentState, Delivery, Holder, MergeCommit, MovedBy, Queued, Revert, Running, Work};
+use super::substates::{
+    AgentState, Delivery, ForgeLinks, Goal, Holder, MergeCommit, MovedBy, Planning, Queued, Revert, Running, Work,
+};
 
 pub type Rank = (Priority, TaskId);
 

@@ -1,9 +1,10 @@
 //! The parts of a task's state that have states of their own.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use devrag_proto::{Attempt, AttemptEnd, BranchName, ClaimedProof, CommitId, Evidence, Usage};
+use devrag_proto::{Attempt, AttemptEnd, BranchName, ClaimedProof, CommitId, Document, Evidence, ForgeLink, Usage};
 use serde::{Deserialize, Serialize};
 
 /// Who claimed the task last.
@@ -211,4 +212,72 @@ impl AgentState {
             *self = Self::Idle;
         }
     }
+}
+
+/// What ties a task to its forge. Most tasks have none.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ForgeLinks {
+    /// With the digest of its text, as last read.
+    pub issue: Option<(ForgeLink, String)>,
+    pub request: Option<Published>,
+    /// How many of its pull requests have been merged or closed.
+    pub ended_requests: u32,
+}
+
+/// A task's latest pull request.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Published {
+    pub link: ForgeLink,
+    pub branch: BranchName,
+    /// What devrag last pushed there.
+    pub head: CommitId,
+    /// The approved commit that this was made from.
+    pub work: CommitId,
+    pub verified: bool,
+    pub standing: RequestStanding,
+    /// The head that a worker has gone on from since, which may hold people's commits.
+    pub taken_up: Option<CommitId>,
+    /// The keys of the remarks and failed checks that have gone to a worker.
+    pub handled: BTreeSet<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum RequestStanding {
+    Open,
+    Closed,
+    Merged,
+}
+
+impl Published {
+    pub fn new(link: ForgeLink, branch: BranchName, [head, work]: [CommitId; 2], verified: bool) -> Self {
+        Self {
+            link,
+            branch,
+            head,
+            work,
+            verified,
+            standing: RequestStanding::Open,
+            taken_up: None,
+            handled: BTreeSet::new(),
+        }
+    }
+}
+
+/// What its planner has done. Most tasks have none.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Planning {
+    /// Set on an epic that is to be planned.
+    pub goal: Option<Goal>,
+    pub is_researched: bool,
+    pub document: Option<Arc<Document>>,
+    /// The scope that a person set, where a specification's has taken its place.
+    pub given_scope: Option<Vec<String>>,
+    pub is_synthesized: bool,
+    pub synthesis_tries: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Goal {
+    /// Its plan needs no further approval.
+    pub is_approved: bool,
 }

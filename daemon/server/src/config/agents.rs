@@ -1,5 +1,7 @@
 //! Which agent plays each role, and with what settings.
 
+use std::collections::BTreeSet;
+
 use devrag_agents::AgentSpec;
 use devrag_proto::agent::{A2A_TOKEN, BuiltinSettings, McpServer, ModelSettings, Peer, Prices, Provider};
 use devrag_proto::{Phase, Role};
@@ -45,6 +47,16 @@ impl Config {
         let [worker, manager, challenger, planner] =
             [Phase::Work, Phase::Review, Phase::Challenge, Phase::Plan].map(|phase| self.spec(phase, name, None));
         Some(Fallback { worker, manager, challenger, planner })
+    }
+
+    /// Where some model has a table, a name in it may be misspelt.
+    pub fn models_without_table(&self) -> BTreeSet<String> {
+        if self.models.is_empty() {
+            return BTreeSet::new();
+        }
+        let agents = [self.worker(), self.manager(Phase::Review), self.planner(), self.fallback().map(|it| it.worker)];
+        let model = |spec: AgentSpec| if let Some(Peer::Model(_, name)) = spec.peer() { Some(name) } else { None };
+        agents.into_iter().flatten().filter_map(model).filter(|name| !self.models.contains_key(name)).collect()
     }
 
     fn spec(&self, phase: Phase, name: &str, model: Option<&str>) -> AgentSpec {

@@ -80,6 +80,8 @@ impl Store {
         let (application, version): (u32, u32) = store.with(|db| {
             // By the time we close, the file at this path may be another store. Only `checkpoint` writes to it.
             db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+            // Or SQLite plans a query again for each new value of its parameters.
+            db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
             db.busy_timeout(BUSY_TIMEOUT)?;
             // The kernel caches the file already, so each connection keeps only 256 KiB of it.
             db.execute_batch("PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 0; PRAGMA cache_size = -256;")?;

@@ -51,6 +51,9 @@ pub fn doctor(daemon: &Arc<Daemon>, peer: &Peer, caller: Caller, Doctor { trial 
                 {
                     checks.push(warning("executor", "executor.kind is local, so everything runs here".to_owned()));
                 }
+                let lacks_table =
+                    |name| warning("model", format!("no [model.NAME] table is named {name:?}, so none applies"));
+                checks.extend(config.models_without_table().into_iter().map(lacks_table));
                 if trial {
                     checks.extend(rehearse(&context).into_iter().map(trial_check));
                 }

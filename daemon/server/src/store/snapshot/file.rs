@@ -11,6 +11,7 @@ use devrag_engine::{Head, Rank, Record, Snapshot, State, Tag};
 use devrag_process::OWN_PROGRAM;
 use devrag_proto::{TaskId, Time};
 use parking_lot::Mutex;
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
 use super::rows::{from_json, to_json};
@@ -164,6 +165,7 @@ impl SnapshotFile {
     fn connect(&self) -> rusqlite::Result<Connection> {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let db = Connection::open_with_flags(&self.path, flags)?;
+        db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         db.busy_timeout(BUSY_TIMEOUT)?;
         db.execute_batch("PRAGMA cache_size = -256")?;
         Ok(db)
