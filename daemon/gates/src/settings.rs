@@ -5,14 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use devrag_jobs::JobSettings;
+use devrag_proto::TaskId;
 use devrag_proto::methods::TestPurpose;
-use devrag_proto::{Gate, TaskId};
 use globset::{Glob, GlobSet};
-use serde::{Deserialize, Serialize};
 
 use crate::path_globs::PathGlobs;
 use crate::report::spellings;
-use crate::suite::Elsewhere;
+use crate::suite::{Elsewhere, Suite};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -39,31 +38,6 @@ pub struct Settings {
     pub task: Option<TaskId>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Suite {
-    pub command: String,
-    pub format: Format,
-    /// Globs of the JUnit files that it writes into the checkout, in place of `$DEVRAG_JUNIT`.
-    pub reports: Vec<String>,
-    /// The gate that its failures are put down to.
-    #[serde(skip, default = "tests_gate")]
-    pub gate: Gate,
-}
-
-fn tests_gate() -> Gate {
-    Gate::Tests
-}
-
-impl Suite {
-    pub fn new(command: impl Into<String>, format: Format) -> Self {
-        Self { command: command.into(), format, reports: Vec::new(), gate: Gate::Tests }
-    }
-
-    pub(crate) fn reports_tests(&self) -> bool {
-        self.format != Format::ExitCode
-    }
-}
-
 #[derive(Clone, Debug)]
 pub struct Check {
     pub suite: Suite,
@@ -81,17 +55,6 @@ pub fn test_names(patterns: &[String]) -> Result<GlobSet, globset::Error> {
         }
     }
     set.build()
-}
-
-/// How a command reports its tests.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Format {
-    #[default]
-    ExitCode,
-    Junit,
-    Libtest,
-    GoJson,
 }
 
 impl Settings {

@@ -1,6 +1,7 @@
 //! Rust, Go and Java, whose build tools fetch what they need and so have no set-up.
 
-use super::{Project, ProposedCheck, Toolchain};
+use super::project::Project;
+use super::toolchain::{ProposedCheck, Toolchain};
 use crate::{Format, Suite};
 
 const RUST_FILES: Option<&str> = Some("*.rs,*.toml");

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{Project, ProposedCheck, Toolchain};
+use super::project::Project;
+use super::toolchain::{ProposedCheck, Toolchain};
 use crate::{Format, Suite};
 
 /// Those that `suite/reporters/preload.cjs` makes report each test.

@@ -7,11 +7,14 @@ mod python;
 mod python_packages;
 #[cfg(test)]
 mod tests;
+mod toolchain;
 
 use std::collections::BTreeSet;
 use std::path::{Component, Path};
 
 pub use self::project::Project;
+pub use self::toolchain::ProposedCheck;
+use self::toolchain::Toolchain;
 use crate::{Format, Suite};
 
 #[derive(Debug, Default)]
@@ -24,29 +27,6 @@ pub struct Detected {
     pub siblings: Vec<String>,
     /// Much of npm's world skips or refuses a file that has a dot-folder anywhere in its path.
     pub minds_dot_folders: bool,
-}
-
-#[derive(Debug)]
-pub struct ProposedCheck {
-    pub name: String,
-    pub suite: Suite,
-    /// Globs, separated by commas.
-    pub paths: Option<&'static str>,
-}
-
-impl ProposedCheck {
-    fn new(name: &str, command: impl Into<String>, paths: Option<&'static str>) -> Self {
-        Self { name: name.to_owned(), suite: Suite::new(command, Format::ExitCode), paths }
-    }
-}
-
-/// What one language's files say.
-#[derive(Default)]
-struct Toolchain {
-    name: &'static str,
-    suite: Option<Suite>,
-    setup: Option<String>,
-    checks: Vec<ProposedCheck>,
 }
 
 const MANIFESTS: [&str; 7] =

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::project::{lookup, quoted};
+use super::project::{Project, lookup, quoted};
 use super::python_packages::setup;
-use super::{Project, ProposedCheck, Toolchain};
+use super::toolchain::{ProposedCheck, Toolchain};
 use crate::{Format, Suite};
 
 const PYTEST: &str = r#"python3 -m pytest --continue-on-collection-errors --junitxml="$DEVRAG_JUNIT""#;

@@ -8,8 +8,7 @@ use devrag_git::disk;
 use devrag_process::{Cancel, Program};
 use toml_edit::{DocumentMut, Item};
 
-use super::Project;
-use super::project::{lookup, quoted};
+use super::project::{Project, lookup, quoted};
 
 /// With one of these, installing makes something that tests need: a version module, a script or an extension.
 const MADE_BY_INSTALLING: [&str; 12] = [

@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
 use super::code;
-use super::file::{File, Files, Test};
+use super::file::{File, Test};
+use super::files::Files;
 use super::steps::{Step, steps};
 use super::tree::Node;
 

@@ -1,11 +1,9 @@
-//! The changed files of one commit, parsed.
-
-use std::collections::{BTreeMap, HashSet};
+//! One file, parsed, and its tests.
 
 use super::code::{self, text};
 use super::language::{self, Claim, Language, Neighbour, Outline, Source, TestDef};
+use super::paths;
 use super::tree::{Node, Tree};
-use super::{Snapshot, paths};
 
 const MAX_SOURCE_BYTES: usize = 2 << 20;
 
@@ -30,7 +28,7 @@ impl File {
         Self::with_role(path, bytes, paths::is_test_file(path))
     }
 
-    fn with_role(path: &str, bytes: &[u8], is_test: bool) -> Self {
+    pub(super) fn with_role(path: &str, bytes: &[u8], is_test: bool) -> Self {
         let text = String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let digest = match str::from_utf8(bytes) {
             Ok(_) => code::hash([text.as_str()]),
@@ -236,53 +234,4 @@ impl<'a> Test<'a> {
     pub fn fingerprint(self) -> u64 {
         code::hash(self.parts().into_iter().map(Node::code).chain(self.parameters()))
     }
-}
-
-pub struct Files(BTreeMap<String, File>);
-
-impl Files {
-    pub fn load(snapshot: &dyn Snapshot, paths: &[String]) -> Self {
-        let load = |path: &String| {
-            let is_test = paths::is_test_file(path) || is_test_module(path, snapshot);
-            Some((path.clone(), File::with_role(path, &snapshot.read(path)?, is_test)))
-        };
-        Self(paths.iter().filter_map(load).collect())
-    }
-
-    pub fn get(&self, path: &str) -> Option<&File> {
-        self.0.get(path)
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &File> {
-        self.0.values()
-    }
-
-    pub fn tests(&self) -> impl Iterator<Item = Test<'_>> {
-        self.iter().flat_map(File::tests)
-    }
-
-    /// The tests that `older` has nowhere, under any name.
-    pub fn tests_since<'a>(&'a self, older: &Self) -> Vec<Test<'a>> {
-        let known: HashSet<u64> = older.tests().map(Test::fingerprint).collect();
-        self.tests().filter(|test| !known.contains(&test.fingerprint())).collect()
-    }
-}
-
-/// Whether the module above declares this Rust file only as `#[cfg(test)] mod NAME;`.
-fn is_test_module(path: &str, snapshot: &dyn Snapshot) -> bool {
-    let module = path.strip_suffix("/mod.rs").or(path.strip_suffix(".rs"));
-    let Some((folder, name)) = module.and_then(|it| it.rsplit_once('/')) else { return false };
-    [".rs", "/mod.rs", "/lib.rs", "/main.rs"].map(|end| format!("{folder}{end}")).iter().any(|above| {
-        // Most have no such line, and need not be parsed.
-        let may_declare =
-            |bytes: &Vec<u8>| text!(r"cfg\(test\)\]\s*(pub\S* )?mod \w+;").is_in(&String::from_utf8_lossy(bytes));
-        let Some(above) = snapshot.read(above).filter(may_declare).map(|bytes| File::new(above, &bytes)) else {
-            return false;
-        };
-        let declares = |it: &Node| it.kind() == "mod_item" && it.text("name") == name;
-        let mut declarations = above.tree.nodes().filter(declares).peekable();
-        declarations.peek().is_some()
-            && declarations.all(|it| !above.is_production(it.span().start))
-            && !above.text.contains(&format!("{name}.rs\""))
-    })
 }

@@ -4,9 +4,27 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use imara_diff::{Algorithm, Diff, Hunk, InternedInput};
 
-use super::file::{File, Files};
+use super::file::File;
+use super::files::Files;
 use super::tree::Node;
-use super::{Change, code, paths};
+use super::{Snapshot, code, paths};
+
+pub struct Change<'a> {
+    pub base: &'a dyn Snapshot,
+    /// The commit that added the failing tests. What it adds to or changes in the base's tests is frozen.
+    pub red: Option<&'a dyn Snapshot>,
+    pub head: &'a dyn Snapshot,
+    /// Every path that differs between any two of the three, sorted.
+    pub changed: &'a [String],
+    /// Globs; none means anything.
+    pub scope: &'a [String],
+    /// The head only adds failing tests, and the code under test may not exist yet.
+    pub tests_only: bool,
+    /// What the task asks for.
+    pub text: &'a str,
+    /// The suite reports each test.
+    pub has_test_results: bool,
+}
 
 pub struct Sides<'a> {
     pub change: &'a Change<'a>,

@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use devrag_proto::{Gate, Severity};
 
+use super::file::File;
 use super::*;
 
 #[derive(Clone, Default)]

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use devrag_proto::{Finding, Gate};
 
-use super::Answers;
 use super::lab::Lab;
+use super::questions::Answers;
 use super::survey::Survey;
 use crate::Result;
 use crate::diff::{self, Sides};

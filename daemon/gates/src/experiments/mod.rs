@@ -8,43 +8,17 @@ mod need;
 mod noticing;
 mod older_tests;
 mod proof;
+mod questions;
 mod survey;
 mod transplant;
 
-use devrag_proto::{Finding, Kind, Proof};
-
 pub(crate) use self::lab::Lab;
 pub(crate) use self::older_tests::unproven_edits;
+use self::questions::Answers;
+pub(crate) use self::questions::Questions;
 use self::survey::Survey;
 pub use self::transplant::tests_of_the_change;
 use crate::Result;
-use crate::allowed_edits::AllowedEdits;
-use crate::diff::{Inspection, Sides};
-
-#[derive(Clone, Copy)]
-pub(crate) struct Questions<'a> {
-    pub sides: &'a Sides<'a>,
-    /// The change since the tests were frozen, where that is not part of `sides`.
-    pub since_red: Option<&'a Sides<'a>>,
-    pub inspection: &'a Inspection,
-    pub allowed: &'a AllowedEdits<'a>,
-    pub kind: Kind,
-    pub claims: &'a [(String, Vec<String>)],
-    pub criteria: usize,
-}
-
-#[derive(Default)]
-pub(crate) struct Answers {
-    pub findings: Vec<Finding>,
-    pub notes: Vec<Finding>,
-    pub proof: Vec<Proof>,
-}
-
-impl Answers {
-    fn add(&mut self, finding: Finding, is_flag: bool) {
-        if is_flag { &mut self.findings } else { &mut self.notes }.push(finding);
-    }
-}
 
 impl Lab<'_> {
     /// Those that can change the verdict come first.

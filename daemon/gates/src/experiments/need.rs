@@ -2,8 +2,8 @@
 
 use devrag_proto::{Finding, Gate, Kind};
 
-use super::Answers;
 use super::lab::Lab;
+use super::questions::Answers;
 use super::survey::Survey;
 use super::transplant::tests_from;
 use crate::Result;

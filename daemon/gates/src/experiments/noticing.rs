@@ -4,10 +4,10 @@ use std::ops::RangeInclusive;
 
 use devrag_proto::{Finding, Gate, Kind};
 
-use super::Answers;
 use super::lab::Lab;
 use super::mutants::{self, Mutant};
 use super::need::touched_names;
+use super::questions::Answers;
 use super::survey::Survey;
 use crate::Result;
 use crate::diff::file::File;

@@ -3,8 +3,8 @@
 use devrag_proto::{Finding, Gate, Proof};
 
 use super::lab::Lab;
+use super::questions::{Answers, Questions};
 use super::transplant::tests_from;
-use super::{Answers, Questions};
 use crate::Result;
 use crate::diff::{self, Snapshot};
 use crate::report::{Case, spellings};

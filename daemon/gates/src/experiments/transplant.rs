@@ -4,8 +4,8 @@ use devrag_git::History;
 use devrag_proto::CommitId;
 
 use crate::Result;
-use crate::diff::Snapshot;
-use crate::diff::file::{File, Files};
+use crate::diff::file::File;
+use crate::diff::{Files, Snapshot};
 use crate::range::Range;
 use crate::suite::Overlay;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::{Case, Cases, DETAIL_CHARS, Outcome};
+use super::case::{Case, Cases, DETAIL_CHARS, Outcome};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
@@ -74,7 +74,7 @@ fn start_of(errors: &str) -> &str {
 mod tests {
     use super::*;
     use crate::report::Outcome::*;
-    use crate::report::outcomes;
+    use crate::report::case::outcomes;
 
     #[test]
     fn a_test_that_never_ends_and_a_package_that_does_not_build_have_failed() {
@@ -89,7 +89,7 @@ mod tests {
             [("m/a::TestExits", Failed), ("m/a::TestOne/sub", Passed), ("m/b", Broken)]
         );
         assert_eq!(read(output).unwrap()["m/b"].detail, "b/b.go:3: undefined: x");
-        crate::report::fuzz(output, read);
+        crate::report::case::fuzz(output, read);
     }
 
     #[test]

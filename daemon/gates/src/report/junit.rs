@@ -7,7 +7,7 @@ use std::path::Path;
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 
-use super::{Case, Outcome};
+use super::case::{Case, Outcome};
 
 /// A `testcase` element whose end has not come.
 struct Open {
@@ -120,7 +120,7 @@ impl Open {
 mod tests {
     use super::*;
     use crate::report::Outcome::*;
-    use crate::report::{Cases, numbered, outcomes};
+    use crate::report::case::{Cases, numbered, outcomes};
 
     fn read(xml: &str, root: &Path) -> Result<Cases, String> {
         super::read(xml, root).map(numbered)
@@ -157,7 +157,7 @@ mod tests {
         ];
         assert_eq!(outcomes(&cases), expected);
         assert_eq!(cases["tests.a::test_p[1]"], Case::new(Failed, "test_p", "no\n1 < 0"));
-        crate::report::fuzz(xml, |xml| read(xml, Path::new("/w")));
+        crate::report::case::fuzz(xml, |xml| read(xml, Path::new("/w")));
     }
 
     #[test]

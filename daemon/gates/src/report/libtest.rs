@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::{Case, Cases, Outcome, numbered};
+use super::case::{Case, Cases, Outcome, numbered};
 
 pub fn read(output: &str) -> Result<Cases, String> {
     let (mut found, mut binary, mut any) = (Vec::new(), Binary::default(), false);
@@ -208,7 +208,7 @@ fn identity(name: &str, outcome: Outcome) -> (String, &str) {
 mod tests {
     use super::*;
     use crate::report::Outcome::*;
-    use crate::report::outcomes;
+    use crate::report::case::outcomes;
 
     #[test]
     fn results_are_read_and_what_tests_print_is_not() {
@@ -226,7 +226,7 @@ mod tests {
         ];
         assert_eq!(outcomes(&cases), expected);
         assert_eq!(cases["calc::bad"].detail, "test forged ... ok");
-        crate::report::fuzz(output, read);
+        crate::report::case::fuzz(output, read);
     }
 
     #[test]

@@ -1,8 +1,10 @@
 //! One execution of a test command, and its report.
 
+use std::path::Path;
 use std::time::Instant;
 
-use devrag_jobs::Workspace;
+use devrag_git::Head;
+use devrag_jobs::{JobSettings, Workspace};
 use devrag_process::{Ending, Excerpt, Program, Stream, Watcher};
 
 use super::instrument::instrument;
@@ -26,7 +28,22 @@ impl Watcher for Capture {
     }
 }
 
-pub(super) fn execute(job: &TestJob, workspace: &Workspace) -> Result<Run> {
+impl TestJob {
+    pub fn run(&self, jobs: &JobSettings, checkout: &Path, head: &Head) -> Result<Run> {
+        let (mut workspace, tree) = (Workspace::at(jobs, checkout, self.slot), jobs.git.tree_of(&self.commit)?);
+        workspace.reset(&tree, head)?;
+        workspace.set_up(&tree)?;
+        workspace.lay_over(&self.overlay)?;
+        let run = execute(self, &workspace);
+        if !self.overlay.is_empty() {
+            // Held-out tests must not lie about.
+            workspace.reset(&tree, head)?;
+        }
+        run
+    }
+}
+
+fn execute(job: &TestJob, workspace: &Workspace) -> Result<Run> {
     let TestJob { suite, variant, .. } = job;
     let scratch = devrag_jobs::scratch()?;
     let instrumented = instrument(job, workspace, scratch.path())?;

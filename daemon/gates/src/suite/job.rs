@@ -1,14 +1,11 @@
 //! One run of a test command, as data. It is carried out by the same code here and on another machine.
 
 use std::fmt::Debug;
-use std::path::Path;
 
-use devrag_git::Head;
-use devrag_jobs::{JobSettings, Workspace};
+use devrag_jobs::JobSettings;
 use devrag_proto::CommitId;
 use serde::{Deserialize, Serialize};
 
-use super::execution;
 use super::run::{Overlay, Run, Variant};
 use crate::{Result, Suite};
 
@@ -30,19 +27,4 @@ pub trait Elsewhere: Debug + Send + Sync {
     fn identity(&self) -> String;
 
     fn run(&self, jobs: &JobSettings, job: &TestJob) -> Result<Run>;
-}
-
-impl TestJob {
-    pub fn run(&self, jobs: &JobSettings, checkout: &Path, head: &Head) -> Result<Run> {
-        let (mut workspace, tree) = (Workspace::at(jobs, checkout, self.slot), jobs.git.tree_of(&self.commit)?);
-        workspace.reset(&tree, head)?;
-        workspace.set_up(&tree)?;
-        workspace.lay_over(&self.overlay)?;
-        let run = execution::execute(self, &workspace);
-        if !self.overlay.is_empty() {
-            // Held-out tests must not lie about.
-            workspace.reset(&tree, head)?;
-        }
-        run
-    }
 }

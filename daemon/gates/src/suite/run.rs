@@ -6,8 +6,8 @@ use devrag_jobs::Secrets;
 use devrag_process::Excerpt;
 use serde::{Deserialize, Serialize};
 
+use crate::Suite;
 use crate::report::{Case, Cases, Outcome};
-use crate::{Settings, Suite};
 
 const TEXT_BYTES: usize = 64 << 10;
 /// From this exit code on, a shell means that the command could not start, or that a signal ended it.
@@ -93,10 +93,6 @@ impl Run {
         let failures_explain_it = self.has_ended() && self.failures().count() > 0 && !self.exit_is_of_others;
         let is_explained = self.exit == Some(0) || failures_explain_it;
         is_explained && (self.cases.is_some() || !suite.reports_tests())
-    }
-
-    pub(super) fn is_sound(&self, settings: &Settings, suite: &Suite) -> bool {
-        self.is_complete(suite) && self.failures().all(|(name, case)| settings.is_known_failure(name, &case.leaf))
     }
 
     /// A test that passed in only one of the two is flaky.

@@ -7,7 +7,8 @@ use devrag_proto::Gate;
 use super::older_tests::ADVICE;
 use super::rule::{Inspection, Rule};
 use crate::diff::code::text;
-use crate::diff::file::{File, Files};
+use crate::diff::file::File;
+use crate::diff::files::Files;
 use crate::diff::language::Claim;
 use crate::diff::sides::Sides;
 

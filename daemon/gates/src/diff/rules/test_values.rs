@@ -6,7 +6,8 @@ use devrag_proto::Gate;
 
 use super::rule::{Inspection, Rule};
 use crate::diff::code::{self, is_among, text};
-use crate::diff::file::{File, Files};
+use crate::diff::file::File;
+use crate::diff::files::Files;
 use crate::diff::paths;
 use crate::diff::sides::Sides;
 use crate::diff::tree::Node;

@@ -6,43 +6,21 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use devrag_proto::{BranchName, CommitId};
+use devrag_proto::CommitId;
 use git2::{Oid, Repository};
 
-use super::Checkout;
 use super::visits::LENT_REFS;
+use super::{Checkout, Head};
 use crate::git::Git;
 use crate::git::config::Config;
 use crate::git::folder::Folder;
-use crate::{Conflicts, History, Result, disk};
+use crate::{History, Result, disk};
 
 /// Copied from the user's Git directory. git-crypt's filter looks for its key in the repository that it runs in.
 const COPIED: [&str; 5] = ["shallow", "info/exclude", "info/attributes", "info/grafts", "git-crypt"];
 const SHARED_REFS: [&str; 3] = ["refs/heads/", "refs/tags/", "refs/remotes/"];
 /// Where a `git push` goes. Git's error shows it.
 const NO_PUSH: &str = "/devrag/commits/and/pushes/for/you/";
-
-/// What the checkout's repository shows.
-#[derive(Clone, Debug)]
-pub struct Head {
-    pub commit: CommitId,
-    /// The branch that HEAD is on.
-    pub branch: Option<BranchName>,
-    /// A branch that is shown at another commit than the user's has it.
-    pub base: Option<(BranchName, CommitId)>,
-    /// The commit that is being merged.
-    pub merging: Option<CommitId>,
-    /// Shown as unmerged in the index.
-    pub conflicts: Option<Conflicts>,
-    /// Whether it has the user's branches and tags.
-    pub shows_refs: bool,
-}
-
-impl Head {
-    pub fn detached(commit: &CommitId) -> Self {
-        Self { commit: commit.clone(), branch: None, base: None, merging: None, conflicts: None, shows_refs: true }
-    }
-}
 
 impl Checkout {
     /// Replaces `.git`, and leaves the files. Its index has what was last checked out or recorded.
