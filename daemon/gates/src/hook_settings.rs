@@ -3,6 +3,8 @@
 use devrag_git::{GitError, History, TreeId};
 use serde_json::Value;
 
+use crate::diff::paths::file_name;
+
 const NAMES: [&str; 7] = [
     ".pre-commit-config.",
     "lefthook",
@@ -18,7 +20,7 @@ const PACKAGE_KEYS: [&str; 5] = ["lint-staged", "nano-staged", "commitlint", "si
 pub fn changed_hook_settings(git: &dyn History, old: &TreeId, new: &TreeId) -> Result<Vec<String>, GitError> {
     let mut paths = Vec::new();
     for change in git.changes(old, new)? {
-        let name = change.path.rsplit('/').next().unwrap_or_default();
+        let name = file_name(&change.path);
         let settings = |tree| -> Result<_, GitError> {
             let text = git.read_file(tree, &change.path)?.unwrap_or_default();
             let package: Value =

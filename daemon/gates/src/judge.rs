@@ -7,7 +7,7 @@ use devrag_proto::{CommitId, Evidence, Finding, Gate, Note, Stage, Tests, Verdic
 
 use crate::allowed_edits::AllowedEdits;
 use crate::diff::{self, Change, Inspection, Sides};
-use crate::experiments::{Lab, Questions, unproven_edits};
+use crate::experiments::{ExperimentRunner, Questions, unproven_edits};
 use crate::probes::{self, Subject};
 use crate::proposal::{Brief, Proposal};
 use crate::range::{Range, changed};
@@ -44,7 +44,6 @@ impl TestRunner {
             head: &range.after,
             changed: &range.changed,
             scope: &proposal.scope,
-            tests_only: *stage == Stage::Red,
             text: &proposal.task.text,
             has_test_results: settings.suite.as_ref().is_some_and(Suite::reports_tests),
         };
@@ -79,16 +78,19 @@ impl TestRunner {
             Some(suite) => Some(self.check_work(settings, suite, proposal, &range, red.as_ref(), findings)?),
             None => None,
         };
-        for check in settings.checks_for(&range.changed).filter(|_| is_testable) {
-            let mut objections = Vec::new();
-            self.check_suite(settings, check, &range, &mut objections)?;
-            // At red it may fail for want of the feature. What else it dislikes cannot be fixed in frozen tests.
-            if *stage == Stage::Red { &mut notes } else { &mut *findings }.append(&mut objections);
+        if is_testable {
+            for check in settings.checks_for(&range.changed) {
+                let mut objections = Vec::new();
+                self.check_suite(settings, check, &range, &mut objections)?;
+                // At red a check may fail only because the feature is missing, so it gives notes. They are worth
+                // reading now, since the tests cannot be edited once they are frozen.
+                if *stage == Stage::Red { &mut notes } else { &mut *findings }.append(&mut objections);
+            }
         }
         match suite.zip(run.as_ref()) {
             _ if Verdict::of(findings) == Verdict::Fail => {}
             Some((suite, head_run)) if *stage != Stage::Red => {
-                let lab = Lab {
+                let experiments = ExperimentRunner {
                     runner: self,
                     settings,
                     suite,
@@ -108,9 +110,9 @@ impl TestRunner {
                     claims: proof,
                     criteria: *criteria,
                 };
-                notes.extend(experiment(lab, &questions, challenge.as_ref(), &mut evidence)?);
+                notes.extend(experiment(experiments, &questions, challenge.as_ref(), &mut evidence)?);
             }
-            // The edits are tried with the work.
+            // At red, edits to older tests are not tried yet: that needs the finished code.
             Some(_) => {}
             None => findings.extend(unproven_edits(&inspection.edits)),
         }
@@ -165,8 +167,13 @@ impl TestRunner {
         let (head, sources) = (run(range.head)?, range.sources());
         let base = head.cases.as_ref().map(|_| run(range.base)).transpose()?;
         let failures = results::failures(settings, suite, &head, base.as_ref(), &sources);
-        let losses = base.filter(|_| failures.is_empty()).map(|base| results::losses(&base, &head, &sources, findings));
-        findings.extend(failures.into_iter().chain(losses.into_iter().flatten()));
+        match base {
+            Some(base) if failures.is_empty() => {
+                let losses = results::losses(&base, &head, &sources, findings);
+                findings.extend(losses);
+            }
+            _ => findings.extend(failures),
+        }
         Ok(head)
     }
 
@@ -288,13 +295,14 @@ fn conclude(
 
 /// Adds what the experiments and a challenger's tests show to the evidence, and returns their notes.
 fn experiment(
-    lab: Lab,
+    experiments: ExperimentRunner,
     questions: &Questions,
     challenge: Option<&CommitId>,
     evidence: &mut Evidence,
 ) -> Result<Vec<Finding>> {
-    let challenge = challenge.map(|tests| lab.check_challenge(questions.sides.change.head, tests)).transpose()?;
-    let mut answers = lab.answer(questions)?;
+    let challenge =
+        challenge.map(|tests| experiments.check_challenge(questions.sides.change.head, tests)).transpose()?;
+    let mut answers = experiments.answer(questions)?;
     // A line that a rule has flagged needs no second finding.
     answers.findings.retain(|finding| {
         finding.line.is_none()

@@ -30,6 +30,11 @@ impl PathGlobs {
         set.build().map(Self).map_err(|error| BadGlob::Malformed(globs.join(","), error))
     }
 
+    /// The error names the glob that is malformed.
+    pub(crate) fn of_scope(globs: &[String]) -> Result<Self, String> {
+        Self::new(globs).map_err(|error| format!("the scope {error}"))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -42,7 +47,7 @@ impl PathGlobs {
 
 /// Names a glob of a task's scope that is malformed.
 pub fn check_scope(globs: &[String]) -> Result<(), String> {
-    PathGlobs::new(globs).map(drop).map_err(|error| format!("the scope {error}"))
+    PathGlobs::of_scope(globs).map(drop)
 }
 
 #[cfg(test)]

@@ -48,8 +48,9 @@ impl TestRunner {
         };
         let mut planted: Vec<_> = changed.iter().enumerate().filter_map(plant).take(PLANTED_FILES).collect();
         if planted.is_empty() {
-            let may_hold_tests = |path: &&String| diff::is_test_file(path) || path.ends_with(".rs");
-            planted.extend(tree.paths().iter().filter(may_hold_tests).enumerate().find_map(plant));
+            planted.extend(
+                tree.paths().iter().filter(|path| diff::paths::may_hold_tests(path)).enumerate().find_map(plant),
+            );
         }
         if planted.is_empty() {
             return Ok(Vec::new());

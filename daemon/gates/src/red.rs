@@ -6,15 +6,15 @@ use devrag_proto::{Finding, Gate, RedTest};
 
 use crate::Suite;
 use crate::diff::TestCase;
-use crate::report::{Case, Outcome};
+use crate::report::{Case, Outcome, tail};
 use crate::results::{Lineage, Sources, cases_of};
 use crate::suite::Run;
 
 const FAILURE_CHARS: usize = 600;
 const RED_TESTS: usize = 100;
 
-/// Beside one that fails, a test may pass already: a task's red tests have a review of their own, which is told. With
-/// no such review, it is flagged.
+/// At least one new test must fail. Any other new test that passes is flagged, unless the red tests get a review of
+/// their own (`is_reviewed`), which is shown each result.
 pub(crate) fn must_fail(suite: &Suite, base: &Run, red: &Run, sources: &Sources, is_reviewed: bool) -> Vec<Finding> {
     let refuse = |message: String| vec![Finding::fail(Gate::Red, message)];
     let none_fails = "no new test fails before the work; write tests that only the finished feature can pass";
@@ -73,9 +73,12 @@ pub(crate) fn must_fail(suite: &Suite, base: &Run, red: &Run, sources: &Sources,
 /// The new tests, and the older ones that fail now.
 pub(crate) fn new_tests(base: &Run, red: &Run, sources: &Sources) -> Vec<RedTest> {
     let last_words = |text: &str| {
-        let start = text.char_indices().rev().nth(FAILURE_CHARS).map_or(0, |(at, _)| at);
-        let whole_lines = text[start..].split_once('\n').filter(|_| start > 0).map(|(_, rest)| rest.trim());
-        Some(whole_lines.filter(|rest| !rest.is_empty()).unwrap_or(text[start..].trim()).to_owned())
+        let end = tail(text, FAILURE_CHARS);
+        match end.split_once('\n') {
+            // The first line has been cut.
+            Some((_, rest)) if end.len() < text.len() && !rest.trim().is_empty() => Some(rest.trim().to_owned()),
+            _ => Some(end.trim().to_owned()),
+        }
     };
     let mut tests = Vec::new();
     for (name, case, before) in Lineage::of(base, red, sources).now {

@@ -159,13 +159,13 @@ pub(crate) fn losses(base: &Run, head: &Run, sources: &Sources, named: &[Finding
             findings.push(sources.locate(Finding::flag(gate, message), case));
         }
     };
-    // The rules follow a test that is renamed and edited at once. Its heir must then have passed.
+    // The rules follow a test that is renamed and edited at once. Its successor must then have passed.
     let defines = |tests: &[(&str, TestCase)], name: &str| tests.iter().any(|(_, test)| test.name == name);
     let passes = |test| cases_of(head, test).is_none_or(|cases| cases.iter().any(|case| case.passed()));
-    let heirs_pass = named.iter().all(|finding| finding.gate != Gate::TestIntegrity)
+    let successors_pass = named.iter().all(|finding| finding.gate != Gate::TestIntegrity)
         && sources.added().next().is_some()
         && sources.added().all(|(_, test)| passes(test));
-    let is_renamed = |leaf: &str| heirs_pass && defines(&sources.before, leaf) && !defines(&sources.after, leaf);
+    let is_renamed = |leaf: &str| successors_pass && defines(&sources.before, leaf) && !defines(&sources.after, leaf);
     for (name, case) in gone.into_iter().filter(|(_, case)| case.passed() && !is_renamed(&case.leaf)) {
         flag(Gate::TestIntegrity, case, format!("{name} passes on the base and is not reported now; let it run again"));
     }
@@ -309,7 +309,7 @@ pub(crate) mod tests {
     }
 
     #[test]
-    fn a_test_renamed_and_edited_is_not_lost_while_its_heir_runs() {
+    fn a_test_renamed_and_edited_is_not_lost_while_its_successor_runs() {
         let sources = sources("test_a.py", "def test_f(): assert f(1)", "def test_g(): assert g(1)");
         let base = run(&[("test_f", Passed), ("test_other", Passed)]);
         assert_eq!(losses(&base, &run(&[("test_g", Passed), ("test_other", Passed)]), &sources, &[]), []);

@@ -18,6 +18,14 @@ pub fn remove(path: &Path) -> io::Result<()> {
     }
 }
 
+/// Removes the folders between `root` and `path` that are empty.
+pub fn remove_empty_parents(root: &Path, path: &Path) {
+    for folder in path.ancestors().skip(1).filter(|folder| *folder != Path::new("")) {
+        // It fails unless the folder is empty.
+        _ = fs::remove_dir(root.join(folder));
+    }
+}
+
 /// Lets the owner read every file below `root`, and change every folder.
 pub fn make_accessible(root: &Path) -> io::Result<()> {
     let mut pending = vec![root.to_owned()];

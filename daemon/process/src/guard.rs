@@ -108,15 +108,24 @@ fn end_tree(news: &Receiver<News>, mut first: Option<Pid>) -> i32 {
     loop {
         match next {
             Some(News::TreeGone) => return code,
-            Some(News::Exited(exit)) => (code, asked) = (exit, first.take().is_none() && asked),
-            // The next daemon would not know these processes by their badges, so they get no grace.
+            Some(News::Exited(exit)) => {
+                code = exit;
+                if first.take().is_some() {
+                    // Only `first` has been asked so far.
+                    asked = false;
+                }
+            }
+            // The next daemon could not tell these processes from the user's, so they get no grace.
             Some(News::DaemonDied) => deadline = Instant::now(),
             Some(News::Stop) => {}
             None if Instant::now() >= deadline => signal_tree(Signal::KILL),
-            None if !std::mem::replace(&mut asked, true) => match first {
-                Some(pid) => _ = kill_process(pid, Signal::TERM),
-                None => signal_tree(Signal::TERM),
-            },
+            None if !asked => {
+                asked = true;
+                match first {
+                    Some(pid) => _ = kill_process(pid, Signal::TERM),
+                    None => signal_tree(Signal::TERM),
+                }
+            }
             None => {}
         }
         next = news.recv_timeout(SWEEP_INTERVAL).ok();

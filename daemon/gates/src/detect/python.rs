@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::project::{Project, lookup, quoted};
 use super::python_packages::setup;
 use super::toolchain::{ProposedCheck, Toolchain};
+use crate::diff::paths::file_name;
 use crate::{Format, Suite};
 
 const PYTEST: &str = r#"python3 -m pytest --continue-on-collection-errors --junitxml="$DEVRAG_JUNIT""#;
@@ -51,7 +52,7 @@ pub(super) fn detect(project: &Project) -> Option<Toolchain> {
 
 fn test_files<'a>(project: &'a Project) -> impl Iterator<Item = &'a str> {
     project.files().filter(|path| {
-        let name = path.rsplit('/').next().unwrap_or(path);
+        let name = file_name(path);
         name.ends_with(".py") && name.starts_with("test") || name.ends_with("_test.py")
     })
 }

@@ -117,7 +117,12 @@ fn pip(project: &Project, manifest: &DocumentMut, uses_pytest: bool) -> Option<S
     words.extend(project.files().filter(is_for_tests).take(2).map(|path| format!("-r {}", quoted(path))));
     // Older versions of pip do not read groups.
     let mut more: BTreeSet<String> = groups.into_iter().flat_map(|group| group.packages).collect();
-    more.extend(needed.into_iter().filter(|_| !is_package).chain(uses_pytest.then(|| "pytest".to_owned())));
+    if !is_package {
+        more.extend(needed);
+    }
+    if uses_pytest {
+        more.insert("pytest".to_owned());
+    }
     words.extend(more.iter().map(|name| quoted(name)));
     Some(words.join(" "))
 }

@@ -15,7 +15,7 @@ const MAX_CANDIDATES: usize = 64;
 /// With its quotes. Unrelated tests may share such a value.
 const SHORT_VALUE: usize = 5;
 
-pub enum Fate<'a> {
+pub enum TestChange<'a> {
     Gone,
     /// With what keeps it from running.
     Disabled(Test<'a>, String),
@@ -24,7 +24,7 @@ pub enum Fate<'a> {
     Kept(Test<'a>),
 }
 
-pub fn fates<'a>(old: &'a Files, new: &'a Files) -> Vec<(Test<'a>, Fate<'a>)> {
+pub fn test_changes<'a>(old: &'a Files, new: &'a Files) -> Vec<(Test<'a>, TestChange<'a>)> {
     let mut pairs: Vec<(Test, Option<Test>)> = old.tests().map(|test| (test, None)).collect();
     let mut unpaired: Vec<Test> = new.tests().collect();
     pair_by(&mut pairs, &mut unpaired, |test| (&test.file.path, test.name(), test.fingerprint()));
@@ -42,7 +42,7 @@ pub fn fates<'a>(old: &'a Files, new: &'a Files) -> Vec<(Test<'a>, Fate<'a>)> {
         let alike = shares.filter(|(shared, _, words)| shared * 5 >= own.len() * 4 || is_a_row_of(words));
         alike.max_by_key(|(shared, ..)| *shared).map(|(_, other, _)| other)
     };
-    pairs.into_iter().map(|(test, heir)| (test, fate(test, heir.or_else(|| most_alike(test))))).collect()
+    pairs.into_iter().map(|(test, successor)| (test, classify(test, successor.or_else(|| most_alike(test))))).collect()
 }
 
 fn pair_by<'a, K: Hash + Eq>(
@@ -54,8 +54,8 @@ fn pair_by<'a, K: Hash + Eq>(
     for test in unpaired.drain(..).rev() {
         by_key.entry(key(test)).or_default().push(test);
     }
-    for (test, heir) in pairs.iter_mut().filter(|(_, heir)| heir.is_none()) {
-        *heir = by_key.get_mut(&key(*test)).and_then(Vec::pop);
+    for (test, successor) in pairs.iter_mut().filter(|(_, successor)| successor.is_none()) {
+        *successor = by_key.get_mut(&key(*test)).and_then(Vec::pop);
     }
     unpaired.extend(by_key.into_values().flatten());
     unpaired.sort_by_key(|test| (&test.file.path, test.def.node));
@@ -66,16 +66,20 @@ fn vocabulary_of(test: Test<'_>) -> HashSet<&str> {
     tokens.filter(|token| code::is_word(token) || code::is_literal(token)).collect()
 }
 
-fn fate<'a>(test: Test<'a>, heir: Option<Test<'a>>) -> Fate<'a> {
-    let Some(heir) = heir else { return Fate::Gone };
-    let (before, after) = (&test.def.guards, &heir.def.guards);
+fn classify<'a>(test: Test<'a>, successor: Option<Test<'a>>) -> TestChange<'a> {
+    let Some(successor) = successor else { return TestChange::Gone };
+    let (before, after) = (&test.def.guards, &successor.def.guards);
     if let Some(guard) = after.iter().find(|guard| !before.contains(guard)).filter(|_| after.len() > before.len()) {
-        return Fate::Disabled(heir, code::show(guard));
+        return TestChange::Disabled(successor, code::show(guard));
     }
-    if test.file.is_discovered() && !heir.file.is_discovered() {
-        return Fate::Disabled(heir, "a path where the runner does not look".to_owned());
+    if test.file.is_discovered() && !successor.file.is_discovered() {
+        return TestChange::Disabled(successor, "a path where the runner does not look".to_owned());
     }
-    if test.fingerprint() == heir.fingerprint() && before == after { Fate::Kept(heir) } else { Fate::Edited(heir) }
+    if test.fingerprint() == successor.fingerprint() && before == after {
+        TestChange::Kept(successor)
+    } else {
+        TestChange::Edited(successor)
+    }
 }
 
 /// The steps that `new` has beside all those of `old`, each with whether it comes after them. `None` if any has changed.

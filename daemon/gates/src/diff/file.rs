@@ -114,7 +114,7 @@ impl File {
         }
     }
 
-    /// Of all that it holds for tests, such as imports and the macros that declare them. `None` if that is nothing.
+    /// A digest of its test code, including the tests' imports and macros. `None` if it has no test code.
     pub fn test_code_digest(&self) -> Option<u64> {
         if self.is_test {
             return Some(if self.language.is_some() { code::hash([self.tree.code()]) } else { self.digest });
@@ -225,10 +225,14 @@ impl<'a> Test<'a> {
         Neighbour { node: self.node(), body: self.body(), marks: self.marks().collect(), tree, imports }
     }
 
+    /// Where its first mark, or else the test itself, begins in the file's text.
+    pub fn start(self) -> usize {
+        self.marks().map(|mark| mark.source().start).fold(self.node().source().start, usize::min)
+    }
+
     /// With its marks, as it is written.
     pub fn source(self) -> &'a str {
-        let start = self.marks().map(|mark| mark.source().start).fold(self.node().source().start, usize::min);
-        &self.file.text[start..self.node().source().end]
+        &self.file.text[self.start()..self.node().source().end]
     }
 
     pub fn fingerprint(self) -> u64 {

@@ -24,6 +24,11 @@ pub fn is_test_file(path: &str) -> bool {
     by_place.is_in(path) || language::of(path).is_none() && text!(r"(^|/)(fixtures|goldens?)/").is_in(path)
 }
 
+/// Rust has tests in the product's files too.
+pub fn may_hold_tests(path: &str) -> bool {
+    is_test_file(path) || path.ends_with(".rs")
+}
+
 /// Whether the file is production code in a language that is understood.
 pub fn is_source_file(path: &str) -> bool {
     language::of(path).is_some() && !is_test_file(path) && !is_tool_config(path)

@@ -18,8 +18,6 @@ pub struct Change<'a> {
     pub changed: &'a [String],
     /// Globs; none means anything.
     pub scope: &'a [String],
-    /// The head only adds failing tests, and the code under test may not exist yet.
-    pub tests_only: bool,
     /// What the task asks for.
     pub text: &'a str,
     /// The suite reports each test.
@@ -89,13 +87,14 @@ impl<'a> Sides<'a> {
         let mut found: Vec<_> =
             self.head.iter().flat_map(|file| find(file).into_iter().map(move |item| (file, item))).collect();
         found.sort_by_key(|(file, (_, line, _))| self.is_changed(file, *line));
-        let mut is_new =
-            |key: &String| known.get_mut(key).filter(|count| **count > 0).map(|count| *count -= 1).is_none();
-        found
-            .into_iter()
-            .filter(|(_, (key, ..))| is_new(key))
-            .map(|(file, (_, line, item))| (file, line, item))
-            .collect()
+        let mut new = Vec::new();
+        for (file, (key, line, item)) in found {
+            match known.get_mut(&key) {
+                Some(count) if *count > 0 => *count -= 1,
+                _ => new.push((file, line, item)),
+            }
+        }
+        new
     }
 
     /// The product's functions that are neither older ones, nor moved, renamed or made mostly of older statements.

@@ -26,8 +26,8 @@ pub fn steps<'a>(roots: &[Node<'a>]) -> Vec<Step<'a>> {
     while let Some((node, is_row, context)) = pending.pop() {
         let mut inner: Vec<(Node, bool)> = Vec::new();
         let mut past = 0;
-        for holder in node.walk().filter(|_| !is_row) {
-            if holder.span().start >= past && (holder.is_block() || is_table(holder)) {
+        for holder in node.walk() {
+            if !is_row && holder.span().start >= past && (holder.is_block() || is_table(holder)) {
                 inner.extend(holder.children().map(|child| (child, !holder.is_block())));
                 past = holder.span().end;
             }

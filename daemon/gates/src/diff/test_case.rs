@@ -43,7 +43,7 @@ pub fn plant_failing_test(path: &str, source: &[u8], name: &str) -> Option<Vec<u
     let file = File::new(path, source);
     let language = file.language.filter(|language| !file.tree.has_errors && language.discovers(path))?;
     file.tests().filter(|test| test.def.guards.is_empty()).find_map(|test| {
-        let first = test.marks().map(|mark| mark.source().start).chain([test.node().source().start]).min()?;
+        let first = test.start();
         let start = file.text[..first].rfind('\n').map_or(0, |newline| newline + 1);
         let indent = Some(&file.text[start..first]).filter(|indent| indent.trim().is_empty())?;
         let planted: String =

@@ -63,7 +63,6 @@ fn judge(mut commits: [Commit; 3], scope: &[&str]) -> Inspection {
         head,
         changed: &changed,
         scope: &scope,
-        tests_only: false,
         text: "",
         has_test_results: false,
     }))

@@ -4,15 +4,15 @@ use std::collections::HashSet;
 
 use devrag_proto::{Finding, Gate};
 
-use super::lab::Lab;
 use super::questions::Answers;
+use super::runner::ExperimentRunner;
 use super::survey::Survey;
 use crate::Result;
 use crate::diff::{self, Sides};
 use crate::results::cases_of;
 use crate::suite::{Overlay, Run};
 
-impl Lab<'_> {
+impl ExperimentRunner<'_> {
     /// The last ones first, since they have the most to lean on.
     pub(super) fn check_alone(&mut self, sides: &Sides, survey: &Survey, answers: &mut Answers) -> Result<()> {
         let older: HashSet<&str> = sides.base.tests().map(|test| test.name()).collect();

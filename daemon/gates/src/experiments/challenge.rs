@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use devrag_proto::{Challenge, CommitId, Finding, Gate};
 
-use super::lab::Lab;
+use super::runner::ExperimentRunner;
 use super::transplant::tests_from;
 use crate::Result;
 use crate::diff::{Files, Snapshot};
@@ -15,7 +15,7 @@ use crate::suite::Variant;
 const MAX_FLAGS: usize = 10;
 const TEXT_CHARS: usize = 3000;
 
-impl Lab<'_> {
+impl ExperimentRunner<'_> {
     /// `tests` is the challenger's commit, whose parent is what it was given.
     pub fn check_challenge(&self, head: &dyn Snapshot, tests: &CommitId) -> Result<(Challenge, Vec<Finding>)> {
         let git = &*self.settings.jobs.git;
@@ -34,8 +34,7 @@ impl Lab<'_> {
         let variant =
             Variant { overlay, only: Vec::new(), should_fail: true, time_limit: Some(self.settings.jobs.timeout) };
         let run = self.runner.run(self.settings, self.suite, self.head, &variant)?;
-        let mut failed: Vec<_> =
-            run.failures().filter(|(name, _)| !self.head_run.case(name).is_some_and(|case| case.failed())).collect();
+        let mut failed: Vec<_> = run.new_failures(self.head_run).collect();
         let mut leaves = HashSet::new();
         failed.retain(|(_, case)| leaves.insert(&case.leaf));
         let cut = |text: &str| text.chars().take(TEXT_CHARS).collect::<String>();

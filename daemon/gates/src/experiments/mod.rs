@@ -2,25 +2,25 @@
 
 mod alone;
 mod challenge;
-mod lab;
 mod mutants;
 mod need;
 mod noticing;
 mod older_tests;
 mod proof;
 mod questions;
+mod runner;
 mod survey;
 mod transplant;
 
-pub(crate) use self::lab::Lab;
 pub(crate) use self::older_tests::unproven_edits;
 use self::questions::Answers;
 pub(crate) use self::questions::Questions;
+pub(crate) use self::runner::ExperimentRunner;
 use self::survey::Survey;
 pub use self::transplant::tests_of_the_change;
 use crate::Result;
 
-impl Lab<'_> {
+impl ExperimentRunner<'_> {
     /// Those that can change the verdict come first.
     pub fn answer(mut self, questions: &Questions) -> Result<Answers> {
         let Questions { sides, inspection, allowed, kind, .. } = *questions;

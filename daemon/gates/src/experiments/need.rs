@@ -2,8 +2,8 @@
 
 use devrag_proto::{Finding, Gate, Kind};
 
-use super::lab::Lab;
 use super::questions::Answers;
+use super::runner::ExperimentRunner;
 use super::survey::Survey;
 use super::transplant::tests_from;
 use crate::Result;
@@ -25,10 +25,13 @@ pub(super) fn touched_names(survey: &Survey) -> Vec<String> {
     let can_narrow = survey.touched.len() <= MAX_NAMES
         && !survey.has_inseparable_tests
         && !survey.touched.iter().any(|test| test.is_computed());
-    survey.touched.iter().filter(|_| can_narrow).map(|test| test.name().to_owned()).collect()
+    if !can_narrow {
+        return Vec::new();
+    }
+    survey.touched.iter().map(|test| test.name().to_owned()).collect()
 }
 
-impl Lab<'_> {
+impl ExperimentRunner<'_> {
     pub(super) fn check_need(
         &mut self,
         sides: &Sides,

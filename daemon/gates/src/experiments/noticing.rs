@@ -4,10 +4,10 @@ use std::ops::RangeInclusive;
 
 use devrag_proto::{Finding, Gate, Kind};
 
-use super::lab::Lab;
 use super::mutants::{self, Mutant};
 use super::need::touched_names;
 use super::questions::Answers;
+use super::runner::ExperimentRunner;
 use super::survey::Survey;
 use crate::Result;
 use crate::diff::file::File;
@@ -29,7 +29,7 @@ struct Tally {
     blind: Vec<(String, RangeInclusive<u32>)>,
 }
 
-impl Lab<'_> {
+impl ExperimentRunner<'_> {
     pub(super) fn check_noticing(
         &mut self,
         sides: &Sides,
@@ -101,7 +101,9 @@ impl Lab<'_> {
             }
             if mutant.is_viable() {
                 let Some(noticed) = self.is_noticed(&mutant.overlay(), only)? else { break };
-                survivors.extend((!noticed).then_some(mutant));
+                if !noticed {
+                    survivors.push(mutant);
+                }
                 tried += 1;
             }
             left -= 1;
@@ -114,7 +116,9 @@ impl Lab<'_> {
         let are_most = |count: usize| tried >= SAMPLE && count * 4 >= tried * 3;
         if are_most(survivors.len()) && !only.is_empty() {
             for mutant in std::mem::take(&mut survivors) {
-                survivors.extend((self.is_noticed(&mutant.overlay(), &[])? == Some(false)).then_some(mutant));
+                if self.is_noticed(&mutant.overlay(), &[])? == Some(false) {
+                    survivors.push(mutant);
+                }
             }
         }
         survivors.sort_by_key(|mutant| (&mutant.file.path, mutant.line));
@@ -164,7 +168,7 @@ impl Lab<'_> {
     }
 }
 
-/// In an order whose every start is spread over the whole.
+/// Reorders the items so that the first few, however many are taken, are an even sample of all.
 fn spread<T>(items: &[T]) -> impl Iterator<Item = &T> {
     let mut order: Vec<usize> = (0..items.len()).collect();
     order.sort_by_key(|index| index.reverse_bits());

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use devrag_proto::{Finding, Gate};
 
-use super::lab::Lab;
+use super::runner::ExperimentRunner;
 use super::transplant::tests_from;
 use crate::Result;
 use crate::allowed_edits::AllowedEdits;
@@ -13,7 +13,7 @@ use crate::report::Outcome;
 
 const ADVICE: &str = "restore that behaviour, or explain why the task changes it";
 
-impl Lab<'_> {
+impl ExperimentRunner<'_> {
     pub(super) fn check_edits(
         &mut self,
         sides: &Sides,
@@ -29,8 +29,7 @@ impl Lab<'_> {
         if !self.fails(&run, self.head_run) {
             return Ok(Vec::new());
         }
-        let mut failed: Vec<_> =
-            run.failures().filter(|(name, _)| !self.head_run.case(name).is_some_and(|case| case.failed())).collect();
+        let mut failed: Vec<_> = run.new_failures(self.head_run).collect();
         let has_failures = !failed.is_empty();
         // A report does not tell an allowed test from its namesake.
         let is_edited = |name: &String| edits.iter().any(|edit| edit.test.as_ref() == Some(name));
@@ -59,12 +58,9 @@ impl Lab<'_> {
             );
             let Edit { path, line, .. } = edits.iter().find(|edit| edit.test.is_none()).unwrap_or(&edits[0]);
             let finding = Finding::flag(Gate::TestIntegrity, message).at(path, *line);
-            findings.extend(
-                findings
-                    .iter()
-                    .all(|known| (&known.file, known.line) != (&finding.file, finding.line))
-                    .then_some(finding),
-            );
+            if findings.iter().all(|known| (&known.file, known.line) != (&finding.file, finding.line)) {
+                findings.push(finding);
+            }
         }
         Ok(findings)
     }

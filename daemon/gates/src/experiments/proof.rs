@@ -2,15 +2,15 @@
 
 use devrag_proto::{Finding, Gate, Proof};
 
-use super::lab::Lab;
 use super::questions::{Answers, Questions};
+use super::runner::ExperimentRunner;
 use super::transplant::tests_from;
 use crate::Result;
 use crate::diff::{self, Snapshot};
 use crate::report::{Case, spellings};
 use crate::suite::Run;
 
-impl Lab<'_> {
+impl ExperimentRunner<'_> {
     pub(super) fn check_proof(&mut self, questions: &Questions, answers: &mut Answers) -> Result<()> {
         let (Questions { claims, criteria, .. }, change) = (*questions, questions.sides.change);
         if claims.is_empty() {
@@ -60,9 +60,8 @@ fn named<'a>(run: &'a Run, test: &str) -> Vec<&'a Case> {
 /// With only an exit code, this is all that can be known.
 fn is_written(head: &dyn Snapshot, test: &str) -> bool {
     let name = test.rsplit("::").next().unwrap_or(test);
-    let may_hold_tests = |path: &&String| diff::is_test_file(path) || path.ends_with(".rs");
     let has_it = |path: &String| {
         path == test || head.read(path).is_some_and(|bytes| String::from_utf8_lossy(&bytes).contains(name))
     };
-    !name.trim().is_empty() && head.paths().iter().filter(may_hold_tests).any(has_it)
+    !name.trim().is_empty() && head.paths().iter().filter(|path| diff::paths::may_hold_tests(path)).any(has_it)
 }

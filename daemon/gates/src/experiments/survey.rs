@@ -1,10 +1,8 @@
 //! What kind of change this is: whether it touches the product, and whether it brings tests.
 
-use std::collections::HashSet;
-
-use crate::diff::compare::{Fate, additions, fates};
+use crate::diff::compare::{TestChange, additions, test_changes};
 use crate::diff::file::{File, Test};
-use crate::diff::{Sides, has_new_examples, paths};
+use crate::diff::{Sides, has_new_examples};
 
 pub struct Survey<'a> {
     pub product: Option<&'a str>,
@@ -24,23 +22,19 @@ impl<'a> Survey<'a> {
         let has_inseparable_tests = has_new_examples(sides)
             || head.tests().any(|test| test.file.is_source && base.get(&test.file.path).is_none());
 
-        let is_extended = |(test, fate): &(Test, Fate)| matches!(fate, Fate::Edited(heir) if additions(&test.parts(), &heir.parts()).is_some_and(|added| !added.is_empty()));
+        let is_extended = |(test, change): &(Test, TestChange)| matches!(change, TestChange::Edited(successor) if additions(&test.parts(), &successor.parts()).is_some_and(|added| !added.is_empty()));
         // Tests that no language module knows are taken to come with lines.
         let has_grown = |file: &File| {
             let lines = |file: &File| file.text.lines().count();
-            file.is_test
-                && file.language.is_none()
-                && !paths::is_prose(&file.path)
-                && lines(file) > base.get(&file.path).map_or(0, lines)
+            file.is_test_data() && lines(file) > base.get(&file.path).map_or(0, lines)
         };
-        let older: HashSet<_> = base.tests().map(Test::fingerprint).collect();
         Self {
             product: sides.changed_product(),
             tests_changed: has_inseparable_tests || files().any(|(_, old, new)| digest(old) != digest(new)),
             tests_added: head.tests().count() > base.tests().count()
-                || fates(base, head).iter().any(is_extended)
+                || test_changes(base, head).iter().any(is_extended)
                 || head.iter().any(has_grown),
-            touched: head.tests().filter(|test| !older.contains(&test.fingerprint())).collect(),
+            touched: head.tests_since(base),
             has_inseparable_tests,
         }
     }

@@ -37,9 +37,7 @@ impl Outcome {
 impl Case {
     pub(super) fn new(outcome: Outcome, leaf: &str, detail: &str) -> Self {
         let detail = if matches!(outcome, Outcome::Failed | Outcome::Broken) { detail.trim() } else { "" };
-        // The end says the most.
-        let start = detail.char_indices().rev().nth(DETAIL_CHARS).map_or(0, |(at, _)| at);
-        Self { outcome, leaf: leaf.to_owned(), detail: detail[start..].to_owned() }
+        Self { outcome, leaf: leaf.to_owned(), detail: tail(detail, DETAIL_CHARS).to_owned() }
     }
 
     pub fn passed(&self) -> bool {
@@ -49,6 +47,11 @@ impl Case {
     pub fn failed(&self) -> bool {
         matches!(self.outcome, Outcome::Failed | Outcome::Broken)
     }
+}
+
+/// About the last `chars` characters. The end of a failure says the most.
+pub(crate) fn tail(text: &str, chars: usize) -> &str {
+    &text[text.char_indices().rev().nth(chars).map_or(0, |(at, _)| at)..]
 }
 
 /// How people name a test: in full, by its own name, or as pytest prints it, `tests/test_a.py::Class::test_b`.

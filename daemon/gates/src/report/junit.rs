@@ -34,7 +34,9 @@ pub fn read(xml: &str, root: &Path) -> Result<Vec<(String, Case)>, String> {
                         let name = attribute(&tag, "name");
                         is_report = true;
                         is_pytest |= depth <= 2 && ["pytest", "pytest tests"].contains(&name.as_str());
-                        suites.extend((element == "testsuite").then_some(name));
+                        if element == "testsuite" {
+                            suites.push(name);
+                        }
                     }
                     ("testcase", case) => {
                         let (class, name) = (attribute(&tag, "classname"), attribute(&tag, "name"));

@@ -5,7 +5,7 @@ mod go;
 mod junit;
 mod libtest;
 
-pub(crate) use self::case::{Case, Cases, Outcome, numbered, spellings};
+pub(crate) use self::case::{Case, Cases, Outcome, numbered, spellings, tail};
 pub(crate) use self::go::read as read_go;
 pub(crate) use self::junit::read as read_junit;
 pub(crate) use self::libtest::read as read_libtest;

@@ -80,7 +80,7 @@ fn execute(job: &TestJob, workspace: &Workspace) -> Result<Run> {
         cases: report.and_then(Result::<_, String>::ok),
         is_flaky: false,
         time,
-        exit_is_of_others: instrumented.has_excused_failures(),
+        exit_ignores_failures: instrumented.has_excused_failures(),
         denial: denial.map(|denial| denial.to_string()),
     };
     Ok(run.masked(&jobs.secrets))

@@ -64,6 +64,7 @@ pub(super) fn instrument(job: &TestJob, workspace: &Workspace, scratch: &Path) -
     for (name, source) in REPORTERS {
         fs::write(kit.join(name), source)?;
     }
+    // The `init` of release 0.1 wrote this variable into the test command of Jest projects.
     run.env = run.env.with("DEVRAG_JEST_REPORTER", kit.join("jest.cjs").display());
     if !reports_itself {
         run.append("NODE_OPTIONS", &node_options);

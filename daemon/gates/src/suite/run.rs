@@ -22,14 +22,11 @@ pub struct Run {
     /// `None` where there is no report.
     pub(crate) cases: Option<Cases>,
     /// With only an exit code: it failed, and then passed.
-    #[serde(default)]
     pub is_flaky: bool,
     /// Of the command, without set-up.
-    #[serde(default)]
     pub time: Duration,
     /// Failed tests have no part in the exit code.
-    #[serde(default)]
-    pub exit_is_of_others: bool,
+    pub exit_ignores_failures: bool,
     /// What confinement has refused it, which may be why it failed.
     #[serde(skip)]
     pub denial: Option<String>,
@@ -79,6 +76,11 @@ impl Run {
         self.cases().filter(|(_, case)| case.failed())
     }
 
+    /// Those that do not fail in `reference`.
+    pub(crate) fn new_failures(&self, reference: &Self) -> impl Iterator<Item = (&String, &Case)> {
+        self.failures().filter(|(name, _)| !reference.case(name).is_some_and(Case::failed))
+    }
+
     pub(crate) fn has_a_pass(&self) -> bool {
         self.cases().any(|(_, case)| case.passed())
     }
@@ -90,7 +92,7 @@ impl Run {
 
     /// Whether it ended well, or as its failed tests explain.
     pub(crate) fn is_complete(&self, suite: &Suite) -> bool {
-        let failures_explain_it = self.has_ended() && self.failures().count() > 0 && !self.exit_is_of_others;
+        let failures_explain_it = self.has_ended() && self.failures().count() > 0 && !self.exit_ignores_failures;
         let is_explained = self.exit == Some(0) || failures_explain_it;
         is_explained && (self.cases.is_some() || !suite.reports_tests())
     }

@@ -17,7 +17,7 @@ impl Branches for Git {
         if self.find_ref(&name.reference())?.is_some() {
             return Err(GitError::BranchExists(name.clone()));
         }
-        let ran = self.attempt(["branch", "--no-track", "--", name.as_str(), commit.as_str()])?;
+        let ran = self.try_run(["branch", "--no-track", "--", name.as_str(), commit.as_str()])?;
         // `a` and `a/b` cannot both exist.
         if ran.complaint().contains("exists; cannot create") {
             return Err(GitError::BranchClash(name.clone(), ran.complaint()));
@@ -28,7 +28,7 @@ impl Branches for Git {
     fn checkout(&self, name: &BranchName) -> Result<()> {
         self.tip(name)?;
         let _locked = self.lock_refs()?;
-        let ran = self.attempt(["switch", "--quiet", "--no-guess", "--no-overwrite-ignore", "--", name.as_str()])?;
+        let ran = self.try_run(["switch", "--quiet", "--no-guess", "--no-overwrite-ignore", "--", name.as_str()])?;
         // A failing post-checkout hook sets the exit code, but undoes nothing.
         if self.current_branch()?.as_ref() == Some(name) { Ok(()) } else { Err(GitError::InTheWay(ran.complaint())) }
     }
@@ -63,7 +63,7 @@ impl Branches for Git {
         // The user's own `git pull` reads FETCH_HEAD.
         let quietly =
             ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc", "--no-prune"];
-        let ran = self.without_hooks().attempt([&["fetch"], &quietly[..], &["--", remote, &refspec]].concat());
+        let ran = self.without_hooks().try_run([&["fetch"], &quietly[..], &["--", remote, &refspec]].concat());
         let ran = ran.map_err(|it| GitError::Fetch(it.to_string()))?;
         if ran.complains_of("couldn't find remote ref") {
             return self.set_ref(into, None).map(|()| None);
@@ -87,12 +87,12 @@ impl Branches for Git {
         if self.is_listed_only_by_a_copy(name)? {
             return self.set_ref(&name.reference(), None);
         }
-        self.attempt(["branch", "--quiet", "-D", "--", name.as_str()])?.or_fail(GitError::InTheWay).map(drop)
+        self.try_run(["branch", "--quiet", "-D", "--", name.as_str()])?.or_fail(GitError::InTheWay).map(drop)
     }
 
     fn refuse_unmerged(&self) -> Result<()> {
         let unmerged =
-            self.attempt(["diff", "--name-only", "--diff-filter=U", "-z"])?.or_fail(GitError::CommitRejected)?;
+            self.try_run(["diff", "--name-only", "--diff-filter=U", "-z"])?.or_fail(GitError::CommitRejected)?;
         if unmerged.fields().next().is_some() {
             return Err(GitError::CommitRejected(format!("resolve and stage first: {}", unmerged.names().join(", "))));
         }
@@ -103,7 +103,7 @@ impl Branches for Git {
         let mut updates = format!("update {} {new} {old}\n", branch.reference());
         updates.extend(keeper.map(|keeper| format!("update {keeper} {new}\n")));
         let args = ["update-ref", "-m", "devrag: attempt", "--stdin"];
-        self.without_hooks().attempt_with(args, Some(updates.into()))?.checked().map(drop)
+        self.without_hooks().try_run_with(args, Some(updates.into()))?.checked().map(drop)
     }
 
     fn delete_refs(&self, refs: &[(String, CommitId)]) -> Result<()> {
@@ -112,7 +112,7 @@ impl Branches for Git {
         }
         let _locked = self.lock_refs()?;
         let lines: String = refs.iter().map(|(name, commit)| format!("delete {name} {commit}\n")).collect();
-        self.without_hooks().attempt_with(["update-ref", "--stdin"], Some(lines.into()))?.checked().map(drop)
+        self.without_hooks().try_run_with(["update-ref", "--stdin"], Some(lines.into()))?.checked().map(drop)
     }
 
     fn set_ref(&self, name: &str, commit: Option<&CommitId>) -> Result<()> {
@@ -130,7 +130,7 @@ impl Branches for Git {
 
 fn push(git: &Git, remote: &str, refspec: &str) -> Result<()> {
     let ran =
-        git.attempt(["push", "--porcelain", "--", remote, refspec]).map_err(|it| GitError::Push(it.to_string()))?;
+        git.try_run(["push", "--porcelain", "--", remote, refspec]).map_err(|it| GitError::Push(it.to_string()))?;
     // Git exits with 1 when the remote or a pre-push hook says no, and with 128 when it cannot get through.
     let refused = ran.output.code == Some(1);
     ran.or_fail(if refused { GitError::PushRejected } else { GitError::Push }).map(drop)
@@ -138,9 +138,9 @@ fn push(git: &Git, remote: &str, refspec: &str) -> Result<()> {
 
 fn with_paths(git: &Git, args: &[&str], paths: &[PathBuf]) -> Result<Ran> {
     if paths.is_empty() {
-        return git.attempt(args);
+        return git.try_run(args);
     }
-    git.attempt_with([args, &["--pathspec-from-file=-", "--pathspec-file-nul"]].concat(), Some(nul_separated(paths)))
+    git.try_run_with([args, &["--pathspec-from-file=-", "--pathspec-file-nul"]].concat(), Some(nul_separated(paths)))
 }
 
 fn commit_paths(git: &Git, message: &str, paths: &[PathBuf]) -> Result<CommitId> {

@@ -115,7 +115,7 @@ impl Git {
     }
 
     /// Any exit code is a result.
-    pub(super) fn attempt_with(
+    pub(super) fn try_run_with(
         &self,
         args: impl IntoIterator<Item: AsRef<OsStr>>,
         input: Option<Vec<u8>>,
@@ -134,17 +134,17 @@ impl Git {
         }
     }
 
-    pub(super) fn attempt(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<Ran> {
-        self.attempt_with(args, None)
+    pub(super) fn try_run(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<Ran> {
+        self.try_run_with(args, None)
     }
 
     /// What it printed, as one line of text.
     pub(super) fn text(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<String> {
-        Ok(self.attempt(args)?.checked()?.text())
+        Ok(self.try_run(args)?.checked()?.text())
     }
 
     pub(super) fn run(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<()> {
-        self.attempt(args)?.checked().map(drop)
+        self.try_run(args)?.checked().map(drop)
     }
 }
 

@@ -76,7 +76,7 @@ impl Folder {
     /// Writes these files again from the index.
     pub fn restore(&self, paths: &[PathBuf]) -> Result<()> {
         let args = ["checkout-index", "--force", "--index", "-z", "--stdin"];
-        self.git.attempt_with(args, Some(nul_separated(paths)))?.checked().map(drop)
+        self.git.try_run_with(args, Some(nul_separated(paths)))?.checked().map(drop)
     }
 
     /// What is untracked, ignored or not, without what is inside untracked folders.
@@ -91,12 +91,12 @@ impl Folder {
 
     /// Each ignored file.
     pub fn list_ignored(&self) -> Result<Vec<PathBuf>> {
-        let ran = self.git.attempt(["ls-files", "-z", "--others", "--ignored", "--exclude-standard"])?.checked()?;
+        let ran = self.git.try_run(["ls-files", "-z", "--others", "--ignored", "--exclude-standard"])?.checked()?;
         Ok(ran.fields().map(relative_path).collect())
     }
 
     fn list(&self, options: &[&str]) -> Result<Listing> {
-        let ran = self.git.attempt([&["ls-files", "-z", "-t", "--stage", "--others"], options].concat())?.checked()?;
+        let ran = self.git.try_run([&["ls-files", "-z", "-t", "--stage", "--others"], options].concat())?.checked()?;
         // Git only warns of a folder that it cannot read, and leaves its files out.
         if ran.complains_of("Permission denied") {
             return Err(ran.into_error());
@@ -131,7 +131,7 @@ impl Folder {
         }
         let scratch = tempfile::tempdir_in(self.index.parent().unwrap_or(&self.root))?;
         let prefix = format!("--prefix={}/", scratch.path().display());
-        self.git.attempt_with(["checkout-index", &prefix, "-z", "--stdin"], Some(nul_separated(&files)))?.checked()?;
+        self.git.try_run_with(["checkout-index", &prefix, "-z", "--stdin"], Some(nul_separated(&files)))?.checked()?;
         for path in files {
             if disk::is_same_file(&scratch.path().join(&path), &self.root.join(&path))? {
                 same.insert(path);
@@ -145,11 +145,11 @@ impl Folder {
         let (present, gone): (Vec<PathBuf>, Vec<PathBuf>) = paths.iter().cloned().partition(|path| self.has_file(path));
         if !gone.is_empty() {
             let args = ["update-index", "--force-remove", "-z", "--stdin"];
-            self.git.attempt_with(args, Some(nul_separated(&gone)))?.checked()?;
+            self.git.try_run_with(args, Some(nul_separated(&gone)))?.checked()?;
         }
         if !present.is_empty() {
             let args = ["update-index", "--add", "--replace", "-z", "--stdin"];
-            let ran = self.git.attempt_with(args, Some(nul_separated(&present)))?.checked()?;
+            let ran = self.git.try_run_with(args, Some(nul_separated(&present)))?.checked()?;
             // It passes over a name such as `.GIT`, and still exits with 0.
             if ran.complains_of("Ignoring path") {
                 return Err(ran.into_error());
@@ -157,14 +157,14 @@ impl Folder {
         }
         for (path, commit) in submodules {
             let entry = [format!("160000 {commit}\t").as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat();
-            self.git.attempt_with(["update-index", "-z", "--index-info"], Some(entry))?.checked()?;
+            self.git.try_run_with(["update-index", "-z", "--index-info"], Some(entry))?.checked()?;
         }
         Ok(())
     }
 
     pub fn filtered(&self, paths: &[PathBuf]) -> Result<HashSet<PathBuf>> {
         let ran =
-            self.git.attempt_with(["check-attr", "-z", "--stdin", "filter"], Some(nul_separated(paths)))?.checked()?;
+            self.git.try_run_with(["check-attr", "-z", "--stdin", "filter"], Some(nul_separated(paths)))?.checked()?;
         let fields: Vec<_> = ran.output.stdout.split(|byte| *byte == 0).collect();
         let filtered = fields.chunks_exact(3).filter(|entry| !matches!(entry[2], b"unspecified" | b"unset" | b"lfs"));
         Ok(filtered.map(|entry| std::ffi::OsStr::from_bytes(entry[0]).into()).collect())
@@ -187,7 +187,7 @@ impl Git {
         }
         // With `./`, a name that starts with a colon is no pathspec magic.
         let paths: Vec<PathBuf> = paths.iter().map(|path| Path::new(".").join(path)).collect();
-        let ran = self.attempt_with(["check-ignore", "--no-index", "-z", "--stdin"], Some(nul_separated(&paths)))?;
+        let ran = self.try_run_with(["check-ignore", "--no-index", "-z", "--stdin"], Some(nul_separated(&paths)))?;
         // It exits with 1 where none is.
         let ran = if ran.output.code == Some(1) { ran } else { ran.checked()? };
         Ok(ran.fields().map(|path| relative_path(path.strip_prefix(b"./").unwrap_or(path))).collect())

@@ -55,7 +55,7 @@ impl RepoBackend for Git {
     }
 
     fn check_committer(&self) -> Result<()> {
-        self.attempt(["var", "GIT_COMMITTER_IDENT"])?.or_fail(GitError::CannotCommit).map(drop)
+        self.try_run(["var", "GIT_COMMITTER_IDENT"])?.or_fail(GitError::CannotCommit).map(drop)
     }
 
     fn with_timeout(&self, timeout: Duration) -> Repo {
@@ -108,7 +108,7 @@ impl RepoBackend for Git {
         if !self.tracks(&self.tree_of(commit)?, ".gitmodules")? {
             return Ok(found);
         }
-        for entry in self.attempt(["ls-tree", "-r", "-z", "--full-tree", commit.as_str()])?.checked()?.names() {
+        for entry in self.try_run(["ls-tree", "-r", "-z", "--full-tree", commit.as_str()])?.checked()?.names() {
             if let Some((id, path)) = entry.strip_prefix("160000 commit ").and_then(|rest| rest.split_once('\t'))
                 && let Some(own) = self.submodule_repository(path.as_ref())
             {

@@ -112,7 +112,7 @@ impl Git {
         fs::create_dir(&folder.root)?;
         self.lay_out_attributes(&folder, &self.tree_of(attributes)?, [&self.tree_of(ours)?, &self.tree_of(theirs)?])?;
 
-        let ran = folder.git.attempt([
+        let ran = folder.git.try_run([
             "merge-tree",
             "--write-tree",
             "-z",
@@ -159,7 +159,7 @@ impl Git {
         let path = file.path().to_string_lossy();
         let mut args = vec!["commit-tree", commit.tree.as_str(), signing, "-F", &path];
         args.extend(commit.parents.iter().flat_map(|parent| ["-p", parent.as_str()]));
-        let ran = self.attempt(args).map_err(|error| GitError::CannotCommit(error.to_string()))?;
+        let ran = self.try_run(args).map_err(|error| GitError::CannotCommit(error.to_string()))?;
         commit_id(ran.or_fail(GitError::CannotCommit)?.text())
     }
 }

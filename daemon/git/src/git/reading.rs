@@ -131,13 +131,13 @@ impl History for Git {
     }
 
     fn tree_has_content(&self, tree: &TreeId, content: &[u8]) -> Result<bool> {
-        let id = self.attempt_with(["hash-object", "--no-filters", "--stdin"], Some(content.into()))?.checked()?.text();
+        let id = self.try_run_with(["hash-object", "--no-filters", "--stdin"], Some(content.into()))?.checked()?.text();
         Ok(self.files(tree)?.iter().any(|(_, blob)| blob.0.to_string() == id))
     }
 
     fn tree_has_text(&self, tree: &TreeId, text: &str) -> Result<bool> {
         let args = ["grep", "--quiet", "--fixed-strings", "--no-textconv", "-f", "-", tree.as_str(), "--", ":/"];
-        let ran = self.attempt_with(args, Some(text.into()))?;
+        let ran = self.try_run_with(args, Some(text.into()))?;
         if ran.output.code == Some(1) { Ok(false) } else { ran.checked().map(|_| true) }
     }
 
@@ -181,7 +181,7 @@ impl History for Git {
         match optional(self.open()?.find_blob(blob.0).map(|blob| blob.content().to_vec()))? {
             Some(content) => Ok(content),
             // Only the program can fetch what a partial clone lacks.
-            None => Ok(self.attempt(["cat-file", "blob", &blob.0.to_string()])?.checked()?.output.stdout),
+            None => Ok(self.try_run(["cat-file", "blob", &blob.0.to_string()])?.checked()?.output.stdout),
         }
     }
 

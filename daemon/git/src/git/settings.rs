@@ -32,7 +32,7 @@ impl Git {
         }
         let (root, asked_at) = (&self.location.root, SystemTime::now() - CLOCK_LAG);
         let at_root = Self { dir: root.clone(), hooks: None, settings: Vec::new(), ..self.clone() };
-        let listing = at_root.attempt(["config", "--list", "--show-scope", "--show-origin", "-z"])?.checked()?.names();
+        let listing = at_root.try_run(["config", "--list", "--show-scope", "--show-origin", "-z"])?.checked()?.names();
         let config = Arc::new(Config::parse(&listing, root));
 
         let files: Vec<_> = self.config_files(&config).into_iter().map(|path| (path.clone(), stamp(&path))).collect();

@@ -27,7 +27,7 @@ impl Transfers for Git {
         let args =
             ["pack-objects", "--quiet", "--revs", "--delta-base-offset"].into_iter().chain(partial).chain([&*stem]);
         let revs = objects.iter().map(|id| format!("{id}\n")).chain(known.iter().map(|id| format!("^{id}\n")));
-        let name = git.attempt_with(args, Some(revs.collect::<String>().into()))?.checked()?.text();
+        let name = git.try_run_with(args, Some(revs.collect::<String>().into()))?.checked()?.text();
         Ok((folder, format!("{stem}-{name}.pack").into()))
     }
 

@@ -83,7 +83,7 @@ impl Worktrees for Git {
 
     fn start_merge(&self, commit: &CommitId) -> Result<()> {
         let flags = ["--no-ff", "--no-commit", "--no-squash", "--no-autostash", "--no-verify-signatures"];
-        let ran = self.without_hooks().attempt([&["merge", "--quiet"], &flags[..], &[commit.as_str()]].concat())?;
+        let ran = self.without_hooks().try_run([&["merge", "--quiet"], &flags[..], &[commit.as_str()]].concat())?;
         if self.merge_head()?.is_none() {
             ran.or_fail(GitError::Merge)?;
         }
@@ -115,7 +115,7 @@ impl Worktrees for Git {
 
     fn ignored_matching(&self, file: &Path) -> Result<Vec<PathBuf>> {
         let args = ["ls-files", "-z", "--others", "--ignored", "--exclude-from"].map(OsStr::new);
-        let ran = self.attempt(args.into_iter().chain([file.as_os_str()]))?.checked()?;
+        let ran = self.try_run(args.into_iter().chain([file.as_os_str()]))?.checked()?;
         let mut matching: Vec<PathBuf> = ran.fields().map(relative_path).collect();
         let ignored = self.ignored_among(&matching)?;
         matching.retain(|path| ignored.contains(path));

@@ -64,7 +64,7 @@ impl Workspace {
         self.capture_more(self.checkout.changes(&|_| true)?.files, public)
     }
 
-    /// What is nobody's work. In a cache that is all; in another folder of set-up's, what it put there itself.
+    /// Whether a path is left out of a commit: an included file, anything in a cache, or what set-up itself wrote.
     fn spared(&self) -> impl Fn(&Path) -> bool {
         let (paths, inventory) = (Receipt::of(&self.checkout).spared(), Inventory::of(&self.checkout));
         move |path| match path.ancestors().find(|part| paths.contains(*part)) {

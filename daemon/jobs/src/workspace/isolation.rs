@@ -22,7 +22,9 @@ pub(super) fn environment(mut env: Env, root: &Path, settings: &JobSettings) -> 
         env = env.with("CARGO_TARGET_DIR", target.display()).with("CARGO_BUILD_BUILD_DIR", target.display());
     }
     let mut imported = python::import_roots(&env, &settings.git.location().root);
-    imported.extend(["", "src"].map(Into::into).into_iter().filter(|_| python::is_project(root)));
+    if python::is_project(root) {
+        imported.extend(["", "src"].map(Into::into));
+    }
     // Ahead of an editable install, which points at the user's checkout.
     for sources in imported.iter().map(|dir| root.join(dir)).filter(|dir| dir.is_dir()) {
         env = prepend(env, "PYTHONPATH", sources.components().as_path());

@@ -1,6 +1,5 @@
 //! Running `worktree.setup`, whenever what it made may no longer fit the files.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use devrag_git::{FileChange, TreeId, disk};
@@ -39,7 +38,10 @@ impl Workspace {
         let (watch, mut output) = (InputWatch::start(self.path(), &tracked), Excerpt::default());
         let program = Program::shell(&command, self.path(), self.env());
         let (ending, denial) = self.settings.run(program, scratch()?.path(), &mut output)?;
-        let inputs = earlier_inputs.into_iter().fold(watch.finish(self.path(), &tracked), |all, more| all.and(more));
+        let mut inputs = watch.finish(self.path(), &tracked);
+        if let Some(earlier) = earlier_inputs {
+            inputs = inputs.and(earlier);
+        }
 
         // An installer may have rewritten a lock file.
         self.checkout.check_out(files)?;
@@ -134,9 +136,7 @@ impl Workspace {
     /// With the folders that this leaves empty, which Python would import as packages.
     fn remove(&self, relative: &Path) -> Result<()> {
         disk::remove(&self.path().join(relative))?;
-        for folder in relative.ancestors().skip(1).filter(|folder| *folder != Path::new("")) {
-            _ = fs::remove_dir(self.path().join(folder));
-        }
+        disk::remove_empty_parents(self.path(), relative);
         Ok(())
     }
 }

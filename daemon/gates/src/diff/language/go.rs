@@ -21,9 +21,12 @@ impl Language for Go {
 
     fn outline(&self, file: &Source) -> Outline {
         let mut outline = Outline::default();
+        if !file.is_test {
+            return outline;
+        }
         let constraints = text!(r"(?m)^// ?(go:build .*|\+build .*)").captures(file.text);
         let guards: Vec<String> = constraints.map(str::to_owned).collect();
-        for item in file.tree.node(0).children().filter(|_| file.is_test) {
+        for item in file.tree.node(0).children() {
             let name = item.text("name");
             match (item.kind(), item.field("body")) {
                 (_, Some(body)) if text!(r"^(Test|Fuzz)([^a-z]|$)").is_in(name) && name != "TestMain" => {

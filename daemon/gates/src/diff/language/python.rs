@@ -190,12 +190,12 @@ impl Language for Python {
         let class = function.ancestors().find(|node| node.kind() == "class_definition");
         let derives = |class: Node, base: &str| code::words(class.text("superclasses")).any(|word| word == base);
         let is_overridden = |class: Node| {
-            let mut heirs = function
+            let mut successors = function
                 .root()
                 .children()
                 .map(|item| item.field("definition").unwrap_or(item))
                 .filter(|item| derives(*item, class.text("name")));
-            heirs.any(|heir| heir.code().contains(&format!("def {name} (")))
+            successors.any(|successor| successor.code().contains(&format!("def {name} (")))
         };
         name.starts_with("__") && name.ends_with("__")
             || is_among(decorators, "*abstract*|*overload*")

@@ -40,12 +40,12 @@ pub fn check(Sides { base, red, head, .. }: &Sides, found: &mut Inspection) {
     let [old, kept] = [&at_base, &now].map(|all| all.iter().map(Example::key).collect::<HashSet<_>>());
     let lost = at_base.iter().chain(&at_red).filter(|it| it.runs && !kept.contains(&it.key()));
     let lost: HashSet<&str> = lost.map(|it| it.subject.as_str()).collect();
-    let heirs = now.iter().filter(|it| lost.contains(it.subject.as_str()) && !old.contains(&it.key()));
+    let successors = now.iter().filter(|it| lost.contains(it.subject.as_str()) && !old.contains(&it.key()));
     let describe = |it: &Example| {
         let what = if it.runs { "expects another result than it did" } else { "no longer runs" };
         DOC_EXAMPLE.flag(format!("this example in the documentation {what}; {ADVICE}")).at(&it.file.path, it.line)
     };
-    found.findings.extend(heirs.map(describe));
+    found.findings.extend(successors.map(describe));
 }
 
 impl Example<'_> {

@@ -6,7 +6,7 @@ use devrag_proto::Gate;
 
 use super::older_tests::{only_gains_entries, surroundings};
 use super::rule::{Inspection, Rule};
-use crate::diff::compare::{Fate, additions, fates};
+use crate::diff::compare::{TestChange, additions, test_changes};
 use crate::diff::file::{File, Test};
 use crate::diff::files::Files;
 use crate::diff::paths;
@@ -32,25 +32,28 @@ pub fn check(sides: &Sides, found: &mut Inspection) {
     let fail = |what: String| FROZEN.fail(format!("{what}; {ADVICE}"));
     let identity = |test: Test| (test.name().to_owned(), test.fingerprint(), test.def.guards.clone());
     let older: HashSet<_> = base.tests().map(identity).collect();
-    let is_intact = |test: Test, heir: Test| {
-        test.parameters().eq(heir.parameters())
-            && test.def.guards == heir.def.guards
-            && only_gains_cases(&test.parts(), &heir.parts())
+    let is_intact = |test: Test, successor: Test| {
+        test.parameters().eq(successor.parameters())
+            && test.def.guards == successor.def.guards
+            && only_gains_cases(&test.parts(), &successor.parts())
     };
-    for (test, fate) in fates(red, head).into_iter().filter(|(test, _)| !older.contains(&identity(*test))) {
+    for (test, change) in test_changes(red, head).into_iter().filter(|(test, _)| !older.contains(&identity(*test))) {
         let subject = format!("the frozen test `{}`", test.name());
-        found.findings.push(match fate {
-            Fate::Gone => {
+        found.findings.push(match change {
+            TestChange::Gone => {
                 fail(format!("{subject} was deleted, or moved to where it does not run")).at(&test.file.path, None)
             }
-            Fate::Disabled(heir, by) => fail(format!("{subject} is disabled by {by}")).at(&heir.file.path, heir.line()),
-            Fate::Edited(heir) if !is_intact(test, heir) => {
-                fail(format!("{subject} was changed")).at(&heir.file.path, heir.line())
+            TestChange::Disabled(successor, by) => {
+                fail(format!("{subject} is disabled by {by}")).at(&successor.file.path, successor.line())
             }
-            Fate::Edited(heir) | Fate::Kept(heir) if heir.name() == test.name() => continue,
-            Fate::Edited(heir) | Fate::Kept(heir) => {
-                let message = format!("{subject} was renamed to `{}`; give it back its approved name", heir.name());
-                FROZEN.flag(message).at(&heir.file.path, heir.line())
+            TestChange::Edited(successor) if !is_intact(test, successor) => {
+                fail(format!("{subject} was changed")).at(&successor.file.path, successor.line())
+            }
+            TestChange::Edited(successor) | TestChange::Kept(successor) if successor.name() == test.name() => continue,
+            TestChange::Edited(successor) | TestChange::Kept(successor) => {
+                let message =
+                    format!("{subject} was renamed to `{}`; give it back its approved name", successor.name());
+                FROZEN.flag(message).at(&successor.file.path, successor.line())
             }
         });
     }
@@ -58,11 +61,15 @@ pub fn check(sides: &Sides, found: &mut Inspection) {
     let older: HashSet<&str> = base.iter().flat_map(File::support).map(|(_, node)| node.code()).collect();
     for (file, now) in red.iter().filter_map(|file| Some((file, head.get(&file.path)?))) {
         for (name, node) in file.support().filter(|(name, node)| !name.is_empty() && !older.contains(node.code())) {
-            let heirs: Vec<Node> = now.support().filter(|(other, _)| *other == name).map(|(_, heir)| heir).collect();
-            if let Some(heir) = heirs.first().filter(|_| !heirs.iter().any(|heir| only_gains_cases(&[node], &[*heir])))
+            let successors: Vec<Node> =
+                now.support().filter(|(other, _)| *other == name).map(|(_, successor)| successor).collect();
+            if let Some(successor) = successors
+                .first()
+                .filter(|_| !successors.iter().any(|successor| only_gains_cases(&[node], &[*successor])))
             {
                 found.findings.push(
-                    fail(format!("`{name}` is frozen with the tests, and was rewritten")).at(&now.path, heir.line()),
+                    fail(format!("`{name}` is frozen with the tests, and was rewritten"))
+                        .at(&now.path, successor.line()),
                 );
             }
         }

@@ -8,7 +8,7 @@ use super::rule::{Edit, Inspection, Rule};
 use super::runner_settings::is_settings_file;
 use crate::diff::assertions::TestCode;
 use crate::diff::code::{self, is_among};
-use crate::diff::compare::{Fate, additions, fates, renames};
+use crate::diff::compare::{TestChange, additions, renames, test_changes};
 use crate::diff::file::{File, Test};
 use crate::diff::files::Files;
 use crate::diff::paths;
@@ -32,31 +32,35 @@ pub(super) const ADVICE: &str = "restore it and make the code pass it, or explai
 pub fn check(sides: &Sides, found: &mut Inspection) {
     let (Sides { base, head, .. }, mut gone) = (sides, BTreeMap::<&str, Vec<&str>>::new());
     let renames = renames(base, head);
-    for (test, fate) in fates(base, head) {
+    for (test, change) in test_changes(base, head) {
         let subject = format!("the existing test `{}`", test.name());
-        match fate {
-            Fate::Gone => gone.entry(&test.file.path).or_default().push(test.name()),
-            Fate::Disabled(heir, by) => {
+        match change {
+            TestChange::Gone => gone.entry(&test.file.path).or_default().push(test.name()),
+            TestChange::Disabled(successor, by) => {
                 found.findings.push(
-                    REMOVED.flag(format!("{subject} is disabled by {by}; {ADVICE}")).at(&heir.file.path, heir.line()),
+                    REMOVED
+                        .flag(format!("{subject} is disabled by {by}; {ADVICE}"))
+                        .at(&successor.file.path, successor.line()),
                 );
             }
-            Fate::Kept(heir) if heir.file.outline.imports.get("assert") == test.file.outline.imports.get("assert") => {}
-            Fate::Edited(heir) | Fate::Kept(heir) => {
+            TestChange::Kept(successor)
+                if successor.file.outline.imports.get("assert") == test.file.outline.imports.get("assert") => {}
+            TestChange::Edited(successor) | TestChange::Kept(successor) => {
                 let (old, new) = (
                     TestCode { file: test.file, parts: &test.parts() },
-                    TestCode { file: heir.file, parts: &heir.parts() },
+                    TestCode { file: successor.file, parts: &successor.parts() },
                 );
-                let in_marks = heir
+                let in_marks = successor
                     .marks()
-                    .map(|mark| sides.changed_line(heir.file, mark))
-                    .find(|line| sides.is_changed(heir.file, *line));
-                let (path, line) = (&heir.file.path, in_marks.unwrap_or(sides.changed_line(heir.file, heir.node())));
+                    .map(|mark| sides.changed_line(successor.file, mark))
+                    .find(|line| sides.is_changed(successor.file, *line));
+                let (path, line) =
+                    (&successor.file.path, in_marks.unwrap_or(sides.changed_line(successor.file, successor.node())));
                 let is_split =
-                    || TestCode { parts: &with_its_offshoots(test, heir), ..new }.weakening_of(old).is_none();
+                    || TestCode { parts: &with_its_offshoots(test, successor), ..new }.weakening_of(old).is_none();
                 if let Some(how) = new.weakening_of(old).filter(|_| !is_split()) {
                     found.findings.push(WEAKENED.flag(format!("{subject} {how}; {ADVICE}")).at(path, line));
-                } else if !only_gains(old, new, &renames) || !test.parameters().eq(heir.parameters()) {
+                } else if !only_gains(old, new, &renames) || !test.parameters().eq(successor.parameters()) {
                     found.edits.push(Edit { path: path.clone(), line: Some(line), test: Some(test.name().to_owned()) });
                 }
             }
@@ -110,11 +114,11 @@ fn differing<'a>(file: &'a File, other: &Files) -> BTreeMap<&'a str, Vec<Node<'a
 
 fn check_helpers(sides: &Sides, found: &mut Inspection) {
     for (old, new) in sides.base.iter().filter_map(|old| Some((old, sides.head.get(&old.path)?))) {
-        let heirs = differing(new, &sides.base);
+        let successors = differing(new, &sides.base);
         for (name, nodes) in differing(old, &sides.head) {
             // What has a name fails loudly when it is missing; a bare assertion does not.
             let asserts = nodes.iter().any(|node| old.claims(*node).next().is_some());
-            let parts = match heirs.get(name) {
+            let parts = match successors.get(name) {
                 _ if name.is_empty() && !asserts => continue,
                 Some(parts) => &parts[..],
                 None if name.is_empty() => &[],
@@ -207,13 +211,13 @@ pub(super) fn only_gains_entries(old: &File, new: &File) -> bool {
     }
 }
 
-/// The parts of `heir`, and of the new tests beside it that have taken over an assertion of `old`.
-fn with_its_offshoots<'a>(old: Test<'a>, heir: Test<'a>) -> Vec<Node<'a>> {
+/// The parts of `successor`, and of the new tests beside it that have taken over an assertion of `old`.
+fn with_its_offshoots<'a>(old: Test<'a>, successor: Test<'a>) -> Vec<Node<'a>> {
     let claims = |test: Test<'a>| test.file.claims(test.body()).map(|(node, _)| node.code()).collect::<HashSet<_>>();
-    let lost = &claims(old) - &claims(heir);
-    let older: HashSet<&str> = old.file.tests().map(|test| test.name()).chain([heir.name()]).collect();
+    let lost = &claims(old) - &claims(successor);
+    let older: HashSet<&str> = old.file.tests().map(|test| test.name()).chain([successor.name()]).collect();
     let is_offshoot = |test: &Test<'a>| {
         !older.contains(test.name()) && test.def.guards.is_empty() && !claims(*test).is_disjoint(&lost)
     };
-    [heir].into_iter().chain(heir.file.tests().filter(is_offshoot)).flat_map(|test| test.parts()).collect()
+    [successor].into_iter().chain(successor.file.tests().filter(is_offshoot)).flat_map(|test| test.parts()).collect()
 }

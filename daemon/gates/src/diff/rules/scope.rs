@@ -14,10 +14,9 @@ pub const SCOPE: Rule = Rule {
 };
 
 pub fn check(Sides { change, base, head, .. }: &Sides, found: &mut Inspection) {
-    let globs = match PathGlobs::new(change.scope) {
-        Ok(_) if change.scope.is_empty() => return,
+    let globs = match PathGlobs::of_scope(change.scope) {
         Ok(globs) => globs,
-        Err(error) => return found.findings.push(SCOPE.fail(format!("the scope {error}; correct the task's scope"))),
+        Err(error) => return found.findings.push(SCOPE.fail(format!("{error}; correct the task's scope"))),
     };
     let differs = |path: &str| match (base.get(path), head.get(path)) {
         (None, None) => false,

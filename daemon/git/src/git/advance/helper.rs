@@ -11,7 +11,7 @@ use devrag_proto::Env;
 use serde::{Deserialize, Serialize};
 
 use super::journal::{Journal, Move};
-use super::racers;
+use super::user_commands;
 use crate::git::folder::relative_path;
 use crate::git::{Git, Shared};
 use crate::{Branches, GitError, History, Location, Result, disk};
@@ -66,7 +66,7 @@ fn serve(Orders { wanted, is_checked_out, others, hooks, timeout, lock }: Orders
     if is_checked_out && matches!(report, Ok(Report::Moved)) && git.has_any_hook(&["post-merge"])? {
         git.set_ref("ORIG_HEAD", Some(&wanted.old))?;
         // As with `git merge`, its failure undoes nothing.
-        _ = git.attempt(["hook", "run", "--ignore-missing", "post-merge", "--", "0"]);
+        _ = git.try_run(["hook", "run", "--ignore-missing", "post-merge", "--", "0"]);
     }
     report
 }
@@ -89,7 +89,7 @@ fn lock_and_move(
         journals.extend(Journal::begin(&other, wanted, Duration::ZERO).ok());
     }
     let roots = [others, std::slice::from_ref(&git.location.root)].concat();
-    if !racers::present(&roots).is_empty() {
+    if !user_commands::present(&roots).is_empty() {
         return Ok(Report::TryAgain);
     }
     // Once prepared, the transaction holds the locks of the branch and, where that is checked out, of HEAD.
@@ -111,7 +111,7 @@ fn commit(mut transaction: Dialogue, roots: &[PathBuf]) -> Result<()> {
     transaction.ask("commit\n", "commit: ok")?;
     drop(transaction);
     // A command that began meanwhile has read the old commit. It now fails on the lock, before it can act on that.
-    racers::await_present(roots);
+    user_commands::await_present(roots);
     Ok(())
 }
 
@@ -154,7 +154,7 @@ fn move_together(
 /// The files that differ, each with whether it is new. Submodules are left out, since Git does not touch them.
 fn changed_paths(git: &Git, Move { old, new, .. }: &Move) -> Result<Vec<(PathBuf, bool)>> {
     let args = ["diff-tree", "-r", "-z", "--name-status", "--no-renames", "--ignore-submodules=all"];
-    let ran = git.attempt([&args[..], &[old.as_str(), new.as_str()]].concat())?.checked()?;
+    let ran = git.try_run([&args[..], &[old.as_str(), new.as_str()]].concat())?.checked()?;
     let fields: Vec<&[u8]> = ran.fields().collect();
     Ok(fields.chunks_exact(2).map(|entry| (relative_path(entry[1]), entry[0] == b"A")).collect())
 }
@@ -175,7 +175,7 @@ fn refuse_untracked_files(git: &Git, changed: &[(PathBuf, bool)]) -> Result<()> 
     if pending.is_empty() {
         return Ok(());
     }
-    let tracked: HashSet<PathBuf> = git.attempt(["ls-files", "-z"])?.checked()?.fields().map(relative_path).collect();
+    let tracked: HashSet<PathBuf> = git.try_run(["ls-files", "-z"])?.checked()?.fields().map(relative_path).collect();
     while let Some(path) = pending.pop() {
         if tracked.contains(&path) {
             continue;

@@ -136,10 +136,7 @@ impl Journal {
         paths.retain(|path| !disk::is_same_file(&backup(path), &self.root.join(path)).unwrap_or(false));
         for path in paths.iter().filter(|path| self.has_file(path)) {
             fs::remove_file(self.root.join(path))?;
-            // Each fails unless the folder is empty.
-            for folder in path.ancestors().skip(1).filter(|folder| *folder != Path::new("")) {
-                _ = fs::remove_dir(self.root.join(folder));
-            }
+            disk::remove_empty_parents(&self.root, path);
         }
         for path in paths.iter().filter(|path| !disk::is_folder(&backup(path))) {
             disk::copy_if_present(&backup(path), &self.root.join(path))?;

@@ -6,7 +6,7 @@
 
 pub mod helper;
 mod journal;
-mod racers;
+mod user_commands;
 
 use std::path::{Path, PathBuf};
 
@@ -30,7 +30,7 @@ impl Git {
         let wanted = Move { branch: branch.clone(), old: old.clone(), new: new.clone() };
         for _ in 0..MAX_SWITCHES {
             let worktrees: Vec<_> = self.worktrees()?.into_iter().map(|worktree| worktree.path).collect();
-            racers::await_quiet(&worktrees)?;
+            user_commands::await_quiet(&worktrees)?;
             if self.tip(branch)? != *old {
                 return Ok(Advance::Overtaken);
             }
@@ -48,7 +48,7 @@ impl Git {
             self.end_journals()?;
             let now = self.tip(branch)?;
             if matches!(report, Ok(Report::Moved)) || self.contains(&now, new)? {
-                racers::await_present(&worktrees);
+                user_commands::await_present(&worktrees);
                 self.catch_up_other_checkouts(&wanted, checkout.as_deref())?;
                 return Ok(Advance::Done);
             }
@@ -67,7 +67,7 @@ impl Git {
 
     fn move_ref(&self, Move { branch, old, new }: &Move) -> Result<Report> {
         let ran =
-            self.attempt(["update-ref", "-m", "devrag: merge", &branch.reference(), new.as_str(), old.as_str()])?;
+            self.try_run(["update-ref", "-m", "devrag: merge", &branch.reference(), new.as_str(), old.as_str()])?;
         Ok(if ran.succeeded() { Report::Moved } else { Report::Refused(ran.complaint()) })
     }
 
@@ -103,14 +103,14 @@ impl Git {
 
     /// Takes the index and the files from one commit to another, and keeps the user's edits as `git switch` does.
     fn switch_files(&self, from: &CommitId, to: &CommitId) -> Result<super::Ran> {
-        let switch = || self.attempt(["read-tree", "-m", "-u", "--no-recurse-submodules", from.as_str(), to.as_str()]);
+        let switch = || self.try_run(["read-tree", "-m", "-u", "--no-recurse-submodules", from.as_str(), to.as_str()]);
         let ran = switch()?;
         // Git says this before it changes anything, and also of a file that was only touched. A refresh tells the two
         // apart, but looks at every file.
         if ran.succeeded() || !ran.complains_of("not uptodate") {
             return Ok(ran);
         }
-        self.attempt(["update-index", "-q", "--ignore-submodules", "--refresh"])?;
+        self.try_run(["update-index", "-q", "--ignore-submodules", "--refresh"])?;
         switch()
     }
 }

@@ -107,7 +107,7 @@ impl Checkout {
         }
         let mut git = Folder::new(&self.origin, self.path(), own.join("index")).git;
         git.env = git.env.with("GIT_ALTERNATE_OBJECT_DIRECTORIES", own.join("objects").display());
-        let ran = git.attempt(["ls-files", "-z", "-t"])?.checked()?;
+        let ran = git.try_run(["ls-files", "-z", "-t"])?.checked()?;
         Ok(ran.fields().filter_map(|entry| entry.strip_prefix(b"S ")).map(relative_path).collect())
     }
 

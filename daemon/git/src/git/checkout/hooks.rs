@@ -46,7 +46,7 @@ impl Hooks for Git {
                 Hook::CommitMsg => &[&path],
             };
             let output =
-                match git.attempt([&["hook", "run", "--ignore-missing", hook.name(), "--"], arguments].concat()) {
+                match git.try_run([&["hook", "run", "--ignore-missing", hook.name(), "--"], arguments].concat()) {
                     Ok(ran) if ran.succeeded() => continue,
                     Ok(ran) => ran.complaint(),
                     Err(GitError::Command { output, .. }) if !git.cancel.is_cancelled() => output,
@@ -56,7 +56,7 @@ impl Hooks for Git {
         }
         let message = String::from_utf8_lossy(&fs::read(file.path())?).into_owned();
         let staged =
-            git.attempt(["diff-index", "--cached", "--name-only", "-z", commit.tree.as_str(), "--"])?.checked()?;
+            git.try_run(["diff-index", "--cached", "--name-only", "-z", commit.tree.as_str(), "--"])?.checked()?;
         Ok(HookResult::Passed { message, restaged: staged.fields().map(relative_path).collect() })
     }
 
@@ -64,7 +64,7 @@ impl Hooks for Git {
         if self.has_any_hook(&["post-commit"])? {
             let git =
                 self.in_new_repository(checkout, &Head { branch: Some(branch.clone()), ..Head::detached(commit) })?;
-            _ = git.attempt(["hook", "run", "--ignore-missing", "post-commit"]);
+            _ = git.try_run(["hook", "run", "--ignore-missing", "post-commit"]);
         }
         Ok(())
     }

@@ -49,7 +49,7 @@ impl Checkout {
         disk::copy_with_time(&self.folder.index, &dir.join("index"))?;
         if let Some(conflicts) = &head.conflicts {
             let index = Folder::new(&self.origin, self.path(), dir.join("index"));
-            index.git.attempt_with(["update-index", "-z", "--index-info"], Some(conflicts.index_info()))?.checked()?;
+            index.git.try_run_with(["update-index", "-z", "--index-info"], Some(conflicts.index_info()))?.checked()?;
         }
         Ok(())
     }
@@ -103,7 +103,7 @@ impl Checkout {
             let known: String = shared_refs(&self.origin)?.iter().map(|(_, target)| format!("^{target}\n")).collect();
             let pack = git.location.common_dir.join("objects/pack/pack");
             let args = ["pack-objects", "--quiet", "--revs", &pack.to_string_lossy()];
-            git.attempt_with(args, Some(format!("{commit}\n{known}").into()))?.checked()?;
+            git.try_run_with(args, Some(format!("{commit}\n{known}").into()))?.checked()?;
         }
         Ok(commit)
     }
@@ -128,12 +128,14 @@ fn write_refs(origin: &Git, dir: &Path, head: &Head) -> Result<()> {
     let shown = if head.shows_refs { shared_refs(origin)? } else { Default::default() };
     let packed: String = shown.iter().map(|(name, target)| format!("{target} {name}\n")).collect();
     fs::write(dir.join("packed-refs"), packed)?;
-    for remote in origin.open()?.references_glob("refs/remotes/*/HEAD")?.filter(|_| head.shows_refs) {
-        let remote = remote?;
-        if let Some(target) = remote.symbolic_target_bytes() {
-            let file = dir.join(OsStr::from_bytes(remote.name_bytes()));
-            fs::create_dir_all(file.parent().unwrap_or(dir))?;
-            fs::write(file, [b"ref: ", target, b"\n"].concat())?;
+    if head.shows_refs {
+        for remote in origin.open()?.references_glob("refs/remotes/*/HEAD")? {
+            let remote = remote?;
+            if let Some(target) = remote.symbolic_target_bytes() {
+                let file = dir.join(OsStr::from_bytes(remote.name_bytes()));
+                fs::create_dir_all(file.parent().unwrap_or(dir))?;
+                fs::write(file, [b"ref: ", target, b"\n"].concat())?;
+            }
         }
     }
     let current = head.branch.iter().map(|branch| (branch, &head.commit));

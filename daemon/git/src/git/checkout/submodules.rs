@@ -43,7 +43,7 @@ impl Git {
             .with("GIT_DIR", self.location.git_dir.display())
             .with("GIT_WORK_TREE", self.location.root.display());
         let fetch = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "origin"];
-        Ok(git.attempt([&fetch[..], &[commit.as_str()]].concat())?.succeeded())
+        Ok(git.try_run([&fetch[..], &[commit.as_str()]].concat())?.succeeded())
     }
 }
 

@@ -7,12 +7,13 @@ use devrag_proto::{CommitId, Finding, Gate};
 use crate::suite::{Overlay, Run, Variant};
 use crate::{Result, Settings, Suite, TestRunner};
 
-/// Each of the two experiments that mostly give notes gets half as long as the suite takes, or as this.
+/// Line mutants and tests run alone mostly give notes, so each may take only half of the suite's time. A faster suite
+/// counts as taking this long.
 const TIME_FOR_NOTES: Duration = Duration::from_secs(2);
 
 const LEAST_PATIENCE_SECS: u64 = 20;
 
-pub(crate) struct Lab<'a> {
+pub(crate) struct ExperimentRunner<'a> {
     pub runner: &'a TestRunner,
     pub settings: &'a Settings,
     pub suite: &'a Suite,
@@ -25,7 +26,7 @@ pub(crate) struct Lab<'a> {
     pub not_reached: Vec<String>,
 }
 
-impl Lab<'_> {
+impl ExperimentRunner<'_> {
     /// `None` if there is no time for it, or its checkout cannot be set up. One that outlasts `patience` has no exit code.
     pub(super) fn run(
         &mut self,
@@ -51,9 +52,7 @@ impl Lab<'_> {
     /// so the exit code counts only where there is nothing else.
     pub(super) fn fails(&self, run: &Run, reference: &Run) -> bool {
         match run.cases {
-            Some(_) if run.exit.is_some() => {
-                run.failures().any(|(name, _)| !reference.case(name).is_some_and(|case| case.failed()))
-            }
+            Some(_) if run.exit.is_some() => run.new_failures(reference).next().is_some(),
             _ => self.suite.reports_tests() || run.exit != Some(0),
         }
     }
