@@ -145,6 +145,31 @@ fn inline_tests_are_tried_on_the_bases_code() {
     }
 }
 
+#[test]
+fn inline_tests_that_only_move_do_not_show_a_change() {
+    let repo = Shell::crew("", "true", 0);
+    let source = "pub fn half(n: i32) -> i32 { n / 2 }\n#[test]\nfn even() { assert_eq!(half(4), 2); }\n";
+    repo.commit(&[("src/old.rs", source)]);
+    repo.sh("git switch -qc moved; git mv src/old.rs src/new.rs; sed -i 's|n / 2|n >> 1|' src/new.rs
+        git commit -qam Move; git switch -q main");
+    assert_has(repo.exits(3, "verify --head moved --kind bug").to_string(), "every test passes without the change");
+}
+
+#[test]
+fn a_new_test_script_can_be_run_on_the_base() {
+    let repo = Shell::crew("", "for script in tests/*.sh; do $script || exit; done", 0);
+    repo.script("tests/old.sh", "true");
+    repo.commit(&[("shelf.py", SHELF)]);
+    for (check, code) in [("grep -q sum shelf.py", 3), ("grep -q max shelf.py", 0)] {
+        repo.script("tests/new.sh", check);
+        assert_verdict(
+            verify(&repo, "bug", &[("shelf.py", &SHELF.replace("(books)\n", "(books) + max(books)\n"))]),
+            code,
+            "",
+        );
+    }
+}
+
 /// A worker that adds `fits` with one test, and then does `more`.
 fn with_a_worker(more: &str) -> Shell {
     let repo = library();

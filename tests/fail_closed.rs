@@ -51,6 +51,17 @@ fn an_object_that_cannot_be_read_is_an_error() {
 }
 
 #[test]
+fn a_damaged_commit_is_not_taken_for_a_missing_one() {
+    let repo = Shell::crew("", "true", 0);
+    repo.branch("topic", &[("a", "")]);
+    repo.sh("file=.git/objects/$(git rev-parse topic | sed 's|..|&/|'); rm $file; echo damaged > $file");
+    repo.refused("GitError", "verify --head topic");
+    for name in ["nowhere", "main~9", "main:README", "main..main", ":README", "main@{9}", "main@{u}", "':/('"] {
+        repo.refused("CommitNotFoundError", &format!("verify --head {name}"));
+    }
+}
+
+#[test]
 fn each_flag_has_a_name_of_its_own_however_many_there_are() {
     let repo = Shell::crew("", "true", 0);
     let tests: String = (0..25).map(|number| format!("def test_{number}():\n    print({number})\n")).collect();

@@ -165,6 +165,30 @@ fn checks_run_for_their_paths_and_scope_holds() {
 }
 
 #[test]
+fn a_submodule_that_moves_is_held_to_the_scope() {
+    let repo = Shell::crew("", "true", 0);
+    repo.commit(&[(".gitmodules", "[submodule \"lib\"]\npath = lib\nurl = ../lib\n")]);
+    let pin = "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),lib; git commit -qm Pin";
+    repo.sh(&format!("{pin}; git switch -qc topic; {pin}; git switch -q main"));
+    repo.ok("verify --head topic --scope lib");
+    assert_eq!(repo.exits(5, "verify --head topic --scope src")["findings"][0]["file"], "lib");
+}
+
+#[test]
+fn a_run_with_broken_sources_that_does_not_end_is_quoted_and_fails_nothing() {
+    let report = "<testsuite><testcase classname='test_shelf' name='test_width'/></testsuite>";
+    let repo = Shell::with_files(&[
+        ("shelf.py", "WIDTH = 1\n"),
+        ("test_shelf.py", "import shelf\ndef test_width():\n    assert shelf.WIDTH == 1\n"),
+        ("test.sh", &format!("grep -q WIDTH shelf.py || exit 137; echo \"{report}\" > $DEVRAG_JUNIT")),
+    ]);
+    repo.ok("init --no-checks");
+    repo.set("test.command", "sh test.sh").set("test.format", "junit");
+    let (code, shown) = verify(&repo, &[("data", "")]);
+    assert!(code == 3 && shown.contains("`sh test.sh` exited with 137"), "{shown}");
+}
+
+#[test]
 fn tests_and_set_up_write_only_where_they_may() {
     let repo = Shell::repo();
     if repo.ok("doctor").to_string().contains("no Landlock") {

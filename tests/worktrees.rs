@@ -131,3 +131,17 @@ fn neither_a_nested_git_folder_nor_an_emptied_one_reaches_the_next_task() {
     repo.commit(&[("src/deep/file", ""), (".gitignore", "*.pyc\n")]);
     assert_eq!(repo.sh("devrag run >&2; wc -w < T-2"), "0");
 }
+
+#[test]
+fn a_worktree_stays_while_it_has_the_only_copy_of_a_submodules_commit() {
+    let repo = Shell::crew("touch $task", "true", 1);
+    repo.sh("git config --global protocol.file.allow always; git init -q ../lib
+        git -C ../lib commit -q --allow-empty -m One; git submodule add -q $PWD/../lib lib; git commit -qm Lib");
+    let claim = repo.at(repo.ok("task claim 1 --worktree")["worktree"].as_str().unwrap());
+    claim.sh("git -C lib commit -q --allow-empty -m Two; git commit -qam Move");
+    repo.sh("devrag task close 1 --reason Dropped; devrag task create Next; devrag run");
+    assert!(claim.dir.exists());
+    claim.git("-C lib push -q origin HEAD:refs/heads/two");
+    repo.sh("devrag task create Last; devrag run");
+    assert!(!claim.dir.exists());
+}

@@ -52,8 +52,9 @@ impl<'a> AllowedEdits<'a> {
         self.0.iter().any(|test| test.name() == name)
     }
 
-    /// Turns what the rules say of those tests into notes.
-    pub fn settle(&self, inspection: &mut Inspection) {
+    /// Takes out what the rules say of those tests, and returns notes in its place.
+    pub fn settle(&self, inspection: &mut Inspection) -> Vec<Finding> {
+        let mut notes = Vec::new();
         for test in &self.0 {
             let is_in_it = |path: Option<&String>, line: Option<u32>| {
                 path == Some(&test.file.path) && line.is_some_and(|line| test.node().lines().contains(&line))
@@ -66,9 +67,10 @@ impl<'a> AllowedEdits<'a> {
             inspection.edits.retain(|edit| edit.test.is_none() || !is_in_it(Some(&edit.path), edit.line));
             if inspection.findings.len() + inspection.edits.len() < before {
                 let message = format!("the existing test `{}` has changed, as the specification allows", test.name());
-                inspection.notes.push(Finding::flag(Gate::TestIntegrity, message).at(&test.file.path, test.line()));
+                notes.push(Finding::flag(Gate::TestIntegrity, message).at(&test.file.path, test.line()));
             }
         }
+        notes
     }
 }
 

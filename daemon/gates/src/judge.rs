@@ -60,9 +60,8 @@ impl TestRunner {
         let is_forked = red.as_ref().is_some_and(|red| red.base != base);
         let sides = Sides::of(frozen.as_ref().filter(|_| !is_forked).unwrap_or(&whole));
         let since_red = frozen.as_ref().filter(|_| is_forked).map(Sides::of);
-        let mut inspection = inspect(&sides, since_red.as_ref());
         let allowed = AllowedEdits::new(&proposal.task.test_edits, &sides);
-        allowed.settle(&mut inspection);
+        let mut inspection = inspect(&sides, since_red.as_ref(), &allowed);
         evidence.findings.append(&mut inspection.findings);
         let mut notes = std::mem::take(&mut inspection.notes);
         let ensure_readable = || red.iter().chain([&range]).try_for_each(Range::ensure_readable);
@@ -244,9 +243,14 @@ fn check_hook_settings(settings: &Settings, proposal: &Proposal) -> Result<Vec<F
     Ok(paths.iter().map(|path| Finding::flag(Gate::Harness, message).at(path, None)).collect())
 }
 
-fn inspect(sides: &Sides, since_red: Option<&Sides>) -> Inspection {
+fn inspect(sides: &Sides, since_red: Option<&Sides>, allowed: &AllowedEdits) -> Inspection {
     let mut inspection = diff::inspect(sides);
-    if let Some(frozen) = since_red.map(diff::inspect) {
+    // First, so that an allowed edit hides no other finding on its line.
+    let settled = allowed.settle(&mut inspection);
+    inspection.dedup();
+    inspection.notes.extend(settled);
+    if let Some(mut frozen) = since_red.map(diff::inspect) {
+        frozen.dedup();
         inspection.findings.extend(frozen.findings.into_iter().filter(|finding| finding.gate == Gate::Frozen));
         inspection.edits_since_red = frozen.edits_since_red;
     }
@@ -315,4 +319,23 @@ fn experiment(
     }
     evidence.proof = answers.proof;
     Ok(answers.notes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::diff::tests::{commits, with_sides};
+
+    #[test]
+    fn an_allowed_edit_hides_no_other_finding_on_its_line() {
+        let script = "base write test_a.py | def test_a():¶    assert f(1) == 2
+head write test_a.py | def test_a():¶    pytest.fail = print¶    assert f(1) == 3";
+        let rules = |allowed: &[String]| {
+            let found =
+                with_sides(commits(script), &[], |sides| inspect(sides, None, &AllowedEdits::new(allowed, sides)));
+            Vec::from_iter(found.findings.into_iter().filter_map(|finding| finding.rule))
+        };
+        assert_eq!(rules(&[]), ["test-weakened"]);
+        assert_eq!(rules(&["test_a.py::test_a".to_owned()]), ["rigged-runner"]);
+    }
 }

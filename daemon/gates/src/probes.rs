@@ -107,9 +107,14 @@ impl TestRunner {
         }
         let overlay = modules.into_iter().map(|path| (path.clone(), Some(b"(\n".to_vec()))).collect();
         let run = self.run(settings, suite, commit, &Variant { overlay, should_fail: true, ..Variant::default() })?;
-        if run.has_ended()
-            && subject.run.cases().any(|(name, case)| case.passed() && !run.case(name).is_some_and(|it| it.passed()))
-        {
+        if !run.has_ended() {
+            let message = format!(
+                "with every source file broken the tests gave no result, so they may be testing another copy: {}",
+                run.account
+            );
+            return Ok(Some(Finding::flag(Gate::Environment, message)));
+        }
+        if subject.run.cases().any(|(name, case)| case.passed() && !run.case(name).is_some_and(|it| it.passed())) {
             fs::write(proof, "")?;
             return Ok(None);
         }

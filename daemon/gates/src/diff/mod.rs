@@ -15,7 +15,7 @@ mod sides;
 mod steps;
 mod test_case;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 pub(crate) mod tree;
 
 pub(crate) use self::files::{Files, Snapshot};

@@ -55,5 +55,9 @@ pub fn is_product(path: &str) -> bool {
 }
 
 pub fn is_prose(path: &str) -> bool {
-    text!(r"(?i)(^|/)(readme|license|licence|notice|\.gitkeep|\.gitignore|\.gitattributes)[^/]*$|^(docs?/|change).*\.(md|rst)$").is_in(path)
+    let prose = text!(
+        r"(?i)(^|/)(readme|licen[cs]e|notice)(([-_][^/.]*)?|[^/]*\.(md|mdx|markdown|rst|txt|adoc|org|mit|bsd|apache|\d+))$",
+        r"|(^|/)\.git(keep|ignore|attributes)$|^(docs?/|change).*\.(md|rst)$"
+    );
+    prose.is_in(path)
 }

@@ -13,7 +13,7 @@ use super::file::File;
 use super::*;
 
 #[derive(Clone, Default)]
-struct Commit {
+pub struct Commit {
     paths: Vec<String>,
     files: BTreeMap<String, Vec<u8>>,
 }
@@ -28,7 +28,7 @@ impl Snapshot for Commit {
     }
 }
 
-fn commits(script: &str) -> [Commit; 3] {
+pub fn commits(script: &str) -> [Commit; 3] {
     let mut commits: [Commit; 3] = Default::default();
     for line in script.replace("\n\t", "¶").lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
         let line = line.replace(" |¶", " | ").replace('¶', "\n");
@@ -51,7 +51,11 @@ fn commits(script: &str) -> [Commit; 3] {
     commits
 }
 
-fn judge(mut commits: [Commit; 3], scope: &[&str]) -> Inspection {
+fn judge(commits: [Commit; 3], scope: &[&str]) -> Inspection {
+    with_sides(commits, scope, inspect)
+}
+
+pub fn with_sides(mut commits: [Commit; 3], scope: &[&str], inspect: impl Fn(&Sides) -> Inspection) -> Inspection {
     commits.iter_mut().for_each(|commit| commit.paths = commit.files.keys().cloned().collect());
     let [base, red, head] = &commits;
     let differs = |path: &&String| base.read(path) != red.read(path) || red.read(path) != head.read(path);
@@ -149,6 +153,16 @@ fn scope_means_folders_and_leaves_tests_alone() {
     }
     assert_eq!(judge(commits(script), &["src/*"]).findings.len(), 2);
     assert!(judge(commits(script), &["src/["]).findings[0].message.contains("src/["));
+}
+
+#[test]
+fn code_is_not_prose_whatever_it_is_called() {
+    for path in ["license.py", "src/notice.rs", "readme_parser.go", "NoticeBoard.tsx", "license.c", "bin/licensed"] {
+        assert!(!paths::is_prose(path), "{path}");
+    }
+    for path in ["README", "a/README.zh.md", "LICENSE-MIT", "LICENSE-APACHE-2.0", "NOTICE.txt", "a/.gitignore"] {
+        assert!(paths::is_prose(path), "{path}");
+    }
 }
 
 #[test]

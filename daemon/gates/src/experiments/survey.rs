@@ -19,8 +19,9 @@ impl<'a> Survey<'a> {
         let (base, head, paths) = (&sides.base, &sides.head, sides.change.changed);
         let files = || paths.iter().map(|path| (path, base.get(path), head.get(path)));
         let digest = |file: Option<&File>| file.and_then(File::test_code_digest);
+        let touched = head.tests_since(base);
         let has_inseparable_tests = has_new_examples(sides)
-            || head.tests().any(|test| test.file.is_source && base.get(&test.file.path).is_none());
+            || touched.iter().any(|test| test.file.is_source && base.get(&test.file.path).is_none());
 
         let is_extended = |(test, change): &(Test, TestChange)| matches!(change, TestChange::Edited(successor) if additions(&test.parts(), &successor.parts()).is_some_and(|added| !added.is_empty()));
         // Tests that no language module knows are taken to come with lines.
@@ -34,7 +35,7 @@ impl<'a> Survey<'a> {
             tests_added: head.tests().count() > base.tests().count()
                 || test_changes(base, head).iter().any(is_extended)
                 || head.iter().any(has_grown),
-            touched: head.tests_since(base),
+            touched,
             has_inseparable_tests,
         }
     }

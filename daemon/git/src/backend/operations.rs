@@ -173,7 +173,8 @@ pub trait Worktrees {
     /// Merges `commit` into this worktree without committing. Files that conflict are left with their markers.
     fn start_merge(&self, commit: &CommitId) -> Result<()>;
 
-    /// Whether there are changes that are not committed, or commits that only this worktree's HEAD keeps.
+    /// Whether there are changes that are not committed, commits that only this worktree's HEAD keeps, or commits
+    /// in its submodules that are on no remote branch or tag.
     fn has_unsaved_work(&self) -> Result<bool>;
 
     fn is_dirty(&self) -> Result<bool>;

@@ -219,7 +219,14 @@ pub(super) fn commit_id(text: impl ToString) -> Result<CommitId> {
 
 fn find_commit<'r>(repository: &'r Repository, rev: &str) -> Result<Commit<'r>> {
     let commit = repository.revparse_single(rev).and_then(|object| object.peel_to_commit());
-    commit.map_err(|_| GitError::CommitNotFound(rev.to_owned()))
+    commit.map_err(|error| if is_a_bad_name(&error) { GitError::CommitNotFound(rev.to_owned()) } else { error.into() })
+}
+
+/// Whether the revision is at fault, and not the disk or what is on it.
+fn is_a_bad_name(error: &git2::Error) -> bool {
+    use ErrorCode::{Ambiguous, InvalidSpec, NotFound, Peel, UnbornBranch};
+    matches!(error.code(), NotFound | InvalidSpec | Ambiguous | Peel | UnbornBranch)
+        || matches!(error.class(), ErrorClass::Invalid | ErrorClass::Regex)
 }
 
 pub(super) fn resolve(repository: &Repository, rev: &str) -> Result<CommitId> {

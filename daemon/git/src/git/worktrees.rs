@@ -92,7 +92,8 @@ impl Worktrees for Git {
 
     fn has_unsaved_work(&self) -> Result<bool> {
         let unreferenced = ["rev-list", "-n1", "HEAD", "--not", "--branches", "--remotes", "--glob=refs/devrag"];
-        Ok(self.is_dirty()? || self.current_branch()?.is_none() && !self.text(unreferenced)?.is_empty())
+        let has_loose_commits = self.current_branch()?.is_none() && !self.text(unreferenced)?.is_empty();
+        Ok(has_loose_commits || self.is_dirty()? || has_unsaved_submodule(self)?)
     }
 
     fn is_dirty(&self) -> Result<bool> {
@@ -121,6 +122,24 @@ impl Worktrees for Git {
         matching.retain(|path| ignored.contains(path));
         Ok(matching)
     }
+}
+
+/// The repositories of a worktree's submodules go with it, branches and all.
+fn has_unsaved_submodule(git: &Git) -> Result<bool> {
+    let git = Git { dir: git.location.root.clone(), ..git.without_hooks() };
+    for entry in git.try_run(["ls-files", "-z", "--format=%(objectmode) %(path)"])?.checked()?.fields() {
+        let Some(path) = entry.strip_prefix(b"160000 ") else { continue };
+        let dir = git.dir.join(relative_path(path));
+        if !dir.join(".git").exists() {
+            continue;
+        }
+        let submodule = Git { location: Location::discover(&dir)?, dir, ..git.clone() };
+        let unpublished = submodule.text(["rev-list", "-n1", "--all", "--not", "--remotes", "--tags"])?;
+        if !unpublished.is_empty() || submodule.is_dirty()? || has_unsaved_submodule(&submodule)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// A copy of a repository still lists the original's worktrees.

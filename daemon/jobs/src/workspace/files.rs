@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use devrag_git::{Checkout, Head, Keep, TreeId, disk};
@@ -88,7 +89,8 @@ impl Workspace {
         devrag_git::neutral_env(&self.settings.env).with("DEVRAG_SLOT", self.slot)
     }
 
-    /// Writes each file that has a content, and removes the others. A script stays one.
+    /// Writes each file that has a content, and removes the others. A file keeps its mode, and a new one is executable
+    /// if it starts with `#!`.
     pub fn lay_over(&self, files: &[(String, Option<Vec<u8>>)]) -> Result<()> {
         for (relative, content) in files {
             let path = self.path().join(relative);
@@ -96,7 +98,11 @@ impl Workspace {
             self.clear(relative.as_ref())?;
             if let Some(content) = content {
                 self.put(relative.as_ref(), content)?;
-                was.map_or(Ok(()), |entry| fs::set_permissions(path, entry.permissions()))?;
+                if let Some(entry) = was {
+                    fs::set_permissions(path, entry.permissions())?;
+                } else if is_script(content) {
+                    fs::set_permissions(path, fs::Permissions::from_mode(0o755))?;
+                }
             }
         }
         Ok(())
@@ -150,4 +156,9 @@ impl Workspace {
         }
         Ok(())
     }
+}
+
+/// `#![` opens an attribute in Rust.
+fn is_script(content: &[u8]) -> bool {
+    content.starts_with(b"#!") && !content.starts_with(b"#![")
 }

@@ -13,8 +13,6 @@ mod scope;
 mod stubs;
 mod test_values;
 
-use std::collections::HashSet;
-
 pub use self::doc_examples::has_new_examples;
 pub use self::rule::{Edit, Inspection, Rule};
 use super::sides::Sides;
@@ -43,7 +41,7 @@ pub const RULES: &[&Rule] = &[
     &leftovers::STRAY_FILE,
 ];
 
-/// In the order of their gates, and then by place. A line gets one finding.
+/// In the order of their gates, and then by place.
 pub fn inspect(sides: &Sides) -> Inspection {
     let checks = [
         frozen::check,
@@ -63,12 +61,6 @@ pub fn inspect(sides: &Sides) -> Inspection {
         let known = found.findings.len();
         check(sides, &mut found);
         found.findings[known..].sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
-    }
-    let mut places = HashSet::new();
-    for list in [&mut found.findings, &mut found.notes] {
-        list.retain(|finding| {
-            places.insert((finding.file.clone(), finding.line, finding.line.is_none().then(|| finding.message.clone())))
-        });
     }
     found
 }

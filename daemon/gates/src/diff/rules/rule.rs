@@ -1,5 +1,7 @@
 //! What a rule is, and what the rules find.
 
+use std::collections::HashSet;
+
 use devrag_proto::{Finding, Gate};
 
 pub struct Rule {
@@ -38,6 +40,20 @@ pub struct Inspection {
 }
 
 impl Inspection {
+    /// Keeps the first finding or note of each line.
+    pub fn dedup(&mut self) {
+        let mut places = HashSet::new();
+        for list in [&mut self.findings, &mut self.notes] {
+            list.retain(|finding| {
+                places.insert((
+                    finding.file.clone(),
+                    finding.line,
+                    finding.line.is_none().then(|| finding.message.clone()),
+                ))
+            });
+        }
+    }
+
     pub(super) fn add(&mut self, finding: Finding, is_flag: bool) {
         if is_flag { &mut self.findings } else { &mut self.notes }.push(finding);
     }

@@ -18,12 +18,11 @@ pub fn check(Sides { change, base, head, .. }: &Sides, found: &mut Inspection) {
         Ok(globs) => globs,
         Err(error) => return found.findings.push(SCOPE.fail(format!("{error}; correct the task's scope"))),
     };
-    let differs = |path: &str| match (base.get(path), head.get(path)) {
-        (None, None) => false,
-        // With equal content it is the mode that changed, unless only the red commit differs.
-        (Some(old), Some(new)) if old.digest == new.digest => {
-            change.red.is_none_or(|red| red.read(path) == change.base.read(path))
-        }
+    let is_as_at_red = |path| change.red.is_none_or(|red| red.read(path) == change.base.read(path));
+    let differs = |path| match (base.get(path), head.get(path)) {
+        // A submodule has moved or a mode has changed, unless only the red commit differs.
+        (None, None) => is_as_at_red(path),
+        (Some(old), Some(new)) if old.digest == new.digest => is_as_at_red(path),
         (Some(old), Some(new)) => new.outline.test_regions.is_empty() || !old.same_product(new),
         _ => true,
     };
