@@ -35,6 +35,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("asleep", runs::asleep),
     ("growth", runs::growth),
     ("verify", verify::history),
+    ("diff", verify::large_diff),
     ("peers", peers::compare),
 ];
 

@@ -1,4 +1,4 @@
-//! What `verify` costs beside the bare suite, on the history of a real project.
+//! What `verify` costs: beside the bare suite on the history of a real project, and by itself on a large diff.
 
 use crate::harness::Shell;
 use crate::{median, report, seconds};
@@ -47,4 +47,26 @@ pub fn history() {
         let detail = format!("{} commits", with_experiments.len());
         report("  of commits that change both code and tests", median(with_experiments), .., &detail);
     }
+}
+
+/// The test command does nothing, so this is the gates' own time, with a first checkout.
+pub fn large_diff() {
+    let [small, large] = [500, 5000].map(|files| median((0..3).map(|_| seconds_to_judge(files))));
+    report("verify, 5,000 changed files (s)", large, ..=2.0, "");
+    report("  against 500", large / small, ..=12.0, &format!("{small:.2} s"));
+}
+
+/// Each file is edited, and all are in one folder.
+fn seconds_to_judge(files: usize) -> f64 {
+    let repo = Shell::crew("", "true", 0);
+    for start in [0, 1] {
+        for number in 0..files {
+            let body = format!(
+                "total = {start}\n    for item in items:\n        total += item * factor\n    return total + {number}"
+            );
+            repo.write(format!("src/m{number}.py"), &format!("def scale_{number}(items, factor):\n    {body}\n"));
+        }
+        repo.sh("git add -A; git -c gc.auto=0 -c maintenance.auto=false commit -qm Scale");
+    }
+    seconds(|| repo.ok("verify --base HEAD^ --head HEAD"))
 }

@@ -2,7 +2,7 @@
 
 use devrag_proto::{Finding, Gate};
 
-use crate::results::{self, Sources, cases_of};
+use crate::results::{self, CaseIndex, Sources};
 use crate::suite::{Run, Variant};
 use crate::{Proposal, Result, Settings, Suite, TestRunner, diff};
 
@@ -24,8 +24,9 @@ impl TestRunner {
             return Ok(Some(Finding::fail(Gate::HeldOut, message)));
         }
         let mut tests = proposal.held_out.iter().flat_map(|(path, source)| diff::tests_in(path, source));
+        let reported = CaseIndex::of(&run);
         let has_run = |test: &diff::TestCase| {
-            cases_of(&run, test).is_none_or(|cases| cases.iter().any(|case| case.passed() || case.failed()))
+            reported.cases_of(test).is_none_or(|cases| cases.iter().any(|case| case.passed() || case.failed()))
         };
         let message =
             "some held-out tests were skipped or not reported, so they show nothing; let the runner find them";

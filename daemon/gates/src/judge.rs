@@ -11,6 +11,7 @@ use crate::experiments::{ExperimentRunner, Questions, unproven_edits};
 use crate::probes::{self, Subject};
 use crate::proposal::{Brief, Proposal};
 use crate::range::{Range, changed};
+use crate::results::{CaseIndex, Sources};
 use crate::suite::{Run, Variant};
 use crate::{Result, Settings, Suite, TestRunner, changed_hook_settings, markers, naming, red, results};
 
@@ -71,7 +72,7 @@ impl TestRunner {
         let run = match suite {
             Some(suite) if *stage == Stage::Red => {
                 let (before, run) = self.check_red(settings, suite, &range, true, findings)?;
-                evidence.red_tests = red::new_tests(&before, &run, &range.sources());
+                evidence.red_tests = red::new_tests(&before, &run, range.sources());
                 Some(run)
             }
             Some(suite) => Some(self.check_work(settings, suite, proposal, &range, red.as_ref(), findings)?),
@@ -136,15 +137,22 @@ impl TestRunner {
             let (before, at_red) = self.check_red(settings, suite, red, proposal.red_base.is_some(), findings)?;
             if run.cases.is_some() {
                 let work = Range::new(&*settings.jobs.git, red.head, range.head)?;
-                findings.extend(red::must_pass(&before, &at_red, &run, &red.sources(), &work.sources()));
+                findings.extend(red::must_pass(&before, &at_red, &run, red.sources(), work.sources()));
                 work.ensure_readable()?;
             }
         }
         let has_failed = |findings: &[Finding]| Verdict::of(findings) == Verdict::Fail;
         let is_prose = range.changed.iter().all(|path| diff::paths::is_prose(path));
         if suite.reports_tests() && !has_failed(findings) && !is_prose {
-            let subject =
-                Subject { settings, suite, commit: range.head, tree: &range.after, changed: &range.changed, run: &run };
+            let subject = Subject {
+                settings,
+                suite,
+                commit: range.head,
+                tree: &range.after,
+                changed: &range.changed,
+                run: &run,
+                reported: CaseIndex::of(&run),
+            };
             findings.extend(probes::untested_go_modules(&subject));
             findings.extend(self.check_checkout(&subject)?);
             findings.extend(self.plant(&subject)?);
@@ -163,12 +171,13 @@ impl TestRunner {
         findings: &mut Vec<Finding>,
     ) -> Result<Run> {
         let run = |commit| self.run(settings, suite, commit, &Variant::default());
-        let (head, sources) = (run(range.head)?, range.sources());
+        let (head, none) = (run(range.head)?, Sources::default());
+        let sources = if head.cases.is_some() { range.sources() } else { &none };
         let base = head.cases.as_ref().map(|_| run(range.base)).transpose()?;
-        let failures = results::failures(settings, suite, &head, base.as_ref(), &sources);
+        let failures = results::failures(settings, suite, &head, base.as_ref(), sources);
         match base {
             Some(base) if failures.is_empty() => {
-                let losses = results::losses(&base, &head, &sources, findings);
+                let losses = results::losses(&base, &head, sources, findings);
                 findings.extend(losses);
             }
             _ => findings.extend(failures),
@@ -187,7 +196,7 @@ impl TestRunner {
     ) -> Result<(Run, Run)> {
         let before = self.run(settings, suite, range.base, &Variant::default())?;
         let run = self.run(settings, suite, range.head, &Variant { should_fail: true, ..Variant::default() })?;
-        findings.extend(red::must_fail(suite, &before, &run, &range.sources(), is_reviewed));
+        findings.extend(red::must_fail(suite, &before, &run, range.sources(), is_reviewed));
         Ok((before, run))
     }
 }

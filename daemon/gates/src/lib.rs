@@ -13,6 +13,7 @@ mod judge;
 mod markers;
 mod naming;
 mod objections;
+mod parallel;
 mod path_globs;
 mod pool;
 mod probes;
@@ -24,6 +25,7 @@ mod results;
 mod settings;
 mod snapshot;
 mod suite;
+mod word_index;
 
 pub use allowed_edits::TestId;
 pub use detect::{Detected, Project, ProposedCheck, detect};

@@ -1,6 +1,6 @@
 //! Experiments on a commit whose tests pass: can they fail at all, and do they test this checkout?
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::path::Path;
 
@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use crate::diff::{self, Snapshot};
 use crate::report::Outcome;
-use crate::results::cases_of;
+use crate::results::CaseIndex;
 use crate::snapshot::Tree;
 use crate::suite::{Run, Variant};
 use crate::{Format, Result, Settings, Suite, TestRunner};
@@ -23,6 +23,7 @@ pub(crate) struct Subject<'a> {
     pub tree: &'a Tree<'a>,
     pub changed: &'a [String],
     pub run: &'a Run,
+    pub reported: CaseIndex<'a>,
 }
 
 /// A file with a test that must fail, whose name has this number.
@@ -35,22 +36,22 @@ struct Planted {
 impl TestRunner {
     /// Plants a test that must fail among tests that passed, the changed ones first.
     pub(crate) fn plant(&self, subject: &Subject) -> Result<Vec<Finding>> {
-        let Subject { settings, commit, tree, changed, run, .. } = subject;
+        let Subject { settings, commit, tree, changed, reported, .. } = subject;
         // The author of a tree cannot know its hash.
         let mark = format!("case_{}", &settings.jobs.git.tree_of(commit)?.as_str()[..8]);
         let plant = |(number, path): (usize, &String)| {
-            let source = tree.read(path)?;
-            if !is_run(run, &diff::tests_in(path, &source)) {
-                return None;
-            }
-            let source = diff::plant_failing_test(path, &source, &format!("test_{mark}_{number}_"))?;
+            let source = diff::plant_failing_test(path, &tree.read(path)?, &format!("test_{mark}_{number}_"))?;
             Some(Planted { path: path.clone(), source, number })
         };
-        let mut planted: Vec<_> = changed.iter().enumerate().filter_map(plant).take(PLANTED_FILES).collect();
+        let parsed = tree.parse(changed);
+        let is_changed_and_run = |(_, path): &(usize, &String)| {
+            parsed.get(path).is_some_and(|file| is_run(reported, &Vec::from_iter(file.tests().map(diff::describe))))
+        };
+        let mut planted: Vec<_> =
+            changed.iter().enumerate().filter(is_changed_and_run).filter_map(plant).take(PLANTED_FILES).collect();
         if planted.is_empty() {
-            planted.extend(
-                tree.paths().iter().filter(|path| diff::paths::may_hold_tests(path)).enumerate().find_map(plant),
-            );
+            let others = tree.paths().iter().filter(|path| diff::paths::may_hold_tests(path)).enumerate();
+            planted.extend(others.filter(|(_, path)| is_run(reported, &tests_at(tree, path))).find_map(plant));
         }
         if planted.is_empty() {
             return Ok(Vec::new());
@@ -124,47 +125,54 @@ impl TestRunner {
     }
 }
 
+fn tests_at(tree: &Tree, path: &str) -> Vec<diff::TestCase> {
+    diff::tests_in(path, &tree.read(path).unwrap_or_default())
+}
+
 /// Whether the runner runs the file with these tests. It takes most of them to say so, since one may have a namesake.
-fn is_run(run: &Run, tests: &[diff::TestCase]) -> bool {
-    let reported: Vec<_> = tests.iter().filter_map(|test| cases_of(run, test)).collect();
-    let has_a_pass = reported.iter().flatten().any(|case| case.passed());
+fn is_run(run: &CaseIndex, tests: &[diff::TestCase]) -> bool {
+    let reported: Vec<_> = tests.iter().filter_map(|test| run.cases_of(test)).collect();
+    let has_a_pass = reported.iter().flat_map(|cases| cases.iter()).any(|case| case.passed());
     has_a_pass && reported.iter().filter(|cases| !cases.is_empty()).count() * 2 > reported.len()
 }
 
 /// `go test ./...` stops at the edge of a module, and says nothing of the others.
-pub(crate) fn untested_go_modules(Subject { suite, tree, changed, run, .. }: &Subject) -> Vec<Finding> {
+pub(crate) fn untested_go_modules(Subject { suite, tree, changed, reported, .. }: &Subject) -> Vec<Finding> {
     if suite.format != Format::GoJson {
         return Vec::new();
     }
-    let module_of = |path: &String| {
-        let mut manifests = Path::new(path).ancestors().skip(1).map(|folder| folder.join("go.mod"));
-        manifests.find_map(|file| file.to_str().filter(|file| tree.read(file).is_some()).map(str::to_owned))
-    };
     let is_code = |path: &&String| path.ends_with(".go") && !path.split('/').any(|part| part == "testdata");
+    let manifests = tree.paths().iter().filter(|path| diff::paths::file_name(path) == "go.mod");
+    let modules: HashMap<&Path, &String> =
+        manifests.filter_map(|path| Some((Path::new(path).parent()?, path))).collect();
+    let module_of = |path: &String| Path::new(path).ancestors().find_map(|folder| modules.get(folder).copied());
+    let mut test_files: HashMap<Option<&String>, Vec<&String>> = HashMap::new();
+    for path in tree.paths().iter().filter(|path| path.ends_with("_test.go") && is_code(path)) {
+        test_files.entry(module_of(path)).or_default().push(path);
+    }
     let mut findings = Vec::new();
-    for manifest in changed.iter().filter(is_code).filter_map(module_of).collect::<BTreeSet<String>>() {
-        let test_files = tree.paths().iter().filter(|path| path.ends_with("_test.go"));
-        let mut own = test_files.filter(|path| is_code(path) && module_of(path).as_ref() == Some(&manifest)).peekable();
-        let has_tests = own.peek().is_some();
-        if has_tests && !own.any(|path| is_run(run, &diff::tests_in(path, &tree.read(path).unwrap_or_default()))) {
+    for manifest in changed.iter().filter(is_code).filter_map(module_of).collect::<BTreeSet<_>>() {
+        if let Some(own) = test_files.get(&Some(manifest))
+            && !own.iter().any(|path| is_run(reported, &tests_at(tree, path)))
+        {
             let message = "this module has changed, and none of its tests ran; add it to test.command or to go.work";
-            findings.push(Finding::flag(Gate::Tests, message).at(&manifest, None));
+            findings.push(Finding::flag(Gate::Tests, message).at(manifest, None));
         }
     }
     findings
 }
 
 /// Whether a test that passed is in a file that imports one of these modules, going by its name.
-fn imports_any(Subject { tree, run, .. }: &Subject, modules: &[&String]) -> bool {
+fn imports_any(Subject { tree, reported, .. }: &Subject, modules: &[&String]) -> bool {
     let parts =
         modules.iter().flat_map(|path| Path::new(path).iter().filter_map(|part| Path::new(part).file_stem()?.to_str()));
-    let names: std::collections::HashSet<&str> = parts.collect();
+    let names: HashSet<&str> = parts.collect();
     tree.paths().iter().filter(|path| diff::is_test_file(path)).any(|path| {
         let source = tree.read(path).unwrap_or_default();
         let text = String::from_utf8_lossy(&source);
         let imports = text.lines().filter(|line| line.contains("import ") || line.contains("require("));
         let mut words = imports.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-'));
-        let passes = |test| cases_of(run, test).is_some_and(|cases| cases.iter().any(|case| case.passed()));
+        let passes = |test| reported.cases_of(test).is_some_and(|cases| cases.iter().any(|case| case.passed()));
         words.any(|word| names.contains(word)) && diff::tests_in(path, &source).iter().any(passes)
     })
 }

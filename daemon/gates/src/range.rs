@@ -1,11 +1,13 @@
 //! Two commits, and what differs between them.
 
+use std::cell::OnceCell;
+
 use devrag_git::History;
 use devrag_proto::CommitId;
 
 use crate::Result;
 use crate::diff::code::is_among;
-use crate::diff::{is_test_file, paths};
+use crate::diff::{Snapshot, is_test_file, paths};
 use crate::results::Sources;
 use crate::snapshot::Tree;
 
@@ -15,6 +17,7 @@ pub(crate) struct Range<'a> {
     pub before: Tree<'a>,
     pub after: Tree<'a>,
     pub changed: Vec<String>,
+    sources: OnceCell<Sources>,
 }
 
 impl<'a> Range<'a> {
@@ -25,6 +28,7 @@ impl<'a> Range<'a> {
             before: Tree::of(git, base)?,
             after: Tree::of(git, head)?,
             changed: changed(git, base, head)?,
+            sources: OnceCell::new(),
         })
     }
 
@@ -32,15 +36,8 @@ impl<'a> Range<'a> {
         self.before.ensure_readable().and(self.after.ensure_readable())
     }
 
-    pub fn sources(&self) -> Sources<'_> {
-        let differs = |path: &String| {
-            self.after.test_code_digest(path).is_some_and(|now| Some(now) != self.before.test_code_digest(path))
-        };
-        Sources {
-            before: self.before.tests(&self.changed),
-            after: self.after.tests(&self.changed),
-            tests_changed: self.changed.iter().any(differs),
-        }
+    pub fn sources(&self) -> &Sources {
+        self.sources.get_or_init(|| Sources::of(&self.before.parse(&self.changed), &self.after.parse(&self.changed)))
     }
 }
 

@@ -7,7 +7,7 @@ use devrag_proto::{Finding, Gate, RedTest};
 use crate::Suite;
 use crate::diff::TestCase;
 use crate::report::{Case, Outcome, tail};
-use crate::results::{Lineage, Sources, cases_of};
+use crate::results::{CaseIndex, Lineage, Sources};
 use crate::suite::Run;
 
 const FAILURE_CHARS: usize = 600;
@@ -86,7 +86,10 @@ pub(crate) fn new_tests(base: &Run, red: &Run, sources: &Sources) -> Vec<RedTest
             tests.push(RedTest { name: name.clone(), failure: last_words(&case.detail).filter(|_| case.failed()) });
         }
     }
-    for (file, test) in sources.added().filter(|(_, test)| cases_of(red, test).is_some_and(|cases| cases.is_empty())) {
+    let reported = CaseIndex::of(red);
+    for (file, test) in
+        sources.added().filter(|(_, test)| reported.cases_of(test).is_some_and(|cases| cases.is_empty()))
+    {
         let failure = if tests.iter().any(|test| test.failure.is_some()) {
             Some("it has no result of its own".to_owned())
         } else {
@@ -136,11 +139,14 @@ pub(crate) fn must_pass(base: &Run, red: &Run, head: &Run, frozen: &Sources, wor
 
     // Those that did not compile at red are known only from their source.
     let renames: HashMap<&str, &str> = work.renames().into_iter().collect();
-    for (file, test) in frozen.added().filter(|(_, test)| lost.iter().all(|(_, case)| case.leaf != test.name)) {
+    let lost: HashSet<&String> = lost.iter().map(|(_, case)| &case.leaf).collect();
+    let (at_red, at_head) = (CaseIndex::of(red), CaseIndex::of(head));
+    for (file, test) in frozen.added().filter(|(_, test)| !lost.contains(&test.name)) {
         let name = renames.get(test.name.as_str()).map_or(test.name.as_str(), |it| it).to_owned();
-        let ran_at_red = cases_of(red, test).is_some_and(|cases| !cases.is_empty());
+        let ran_at_red = at_red.cases_of(test).is_some_and(|cases| !cases.is_empty());
         if !ran_at_red
-            && cases_of(head, &TestCase { name, ..test.clone() })
+            && at_head
+                .cases_of(&TestCase { name, ..test.clone() })
                 .is_some_and(|cases| cases.iter().all(|case| case.outcome == Outcome::Skipped))
         {
             let finding = if test.is_optional {

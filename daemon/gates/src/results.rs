@@ -1,26 +1,45 @@
 //! Comparing two runs by the identity of their tests.
 
+use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use devrag_proto::{Basis, Finding, Gate, Tests};
 
-use crate::diff::TestCase;
+use crate::diff::file::File;
+use crate::diff::{Files, TestCase, describe};
 use crate::report::{Case, Outcome};
 use crate::suite::Run;
+use crate::word_index::WordIndex;
 use crate::{Settings, Suite};
 
 /// The tests in the changed files, before and after.
 #[derive(Default)]
-pub(crate) struct Sources<'a> {
-    pub before: Vec<(&'a str, TestCase)>,
-    pub after: Vec<(&'a str, TestCase)>,
+pub(crate) struct Sources {
+    pub before: Vec<(String, TestCase)>,
+    pub after: Vec<(String, TestCase)>,
     /// Whether any test code is new, be it only an import or the call of a macro.
     pub tests_changed: bool,
+    /// For each name, the file and line of the first test that has it, after the change or else before.
+    places: HashMap<String, (String, u32)>,
 }
 
-impl Sources<'_> {
+impl Sources {
+    pub fn of(old: &Files, new: &Files) -> Self {
+        let [before, after] =
+            [old, new].map(|files| Vec::from_iter(files.tests().map(|test| (test.file.path.clone(), describe(test)))));
+        let mut places = HashMap::new();
+        for (file, test) in after.iter().chain(&before) {
+            places.entry(test.name.clone()).or_insert((file.clone(), test.line));
+        }
+        let has_new_test_code = |file: &File| {
+            file.test_code_digest().is_some_and(|now| Some(now) != old.get(&file.path).and_then(File::test_code_digest))
+        };
+        Self { before, after, tests_changed: new.iter().any(has_new_test_code), places }
+    }
+
     /// Those that are neither an older test nor one that is only renamed.
-    pub fn added(&self) -> impl Iterator<Item = &(&str, TestCase)> {
+    pub fn added(&self) -> impl Iterator<Item = &(String, TestCase)> {
         let names: HashSet<_> = self.before.iter().map(|(_, test)| &test.name).collect();
         let bodies: HashSet<_> = self.before.iter().map(|(_, test)| test.fingerprint).collect();
         self.after.iter().filter(move |(_, test)| !names.contains(&test.name) && !bodies.contains(&test.fingerprint))
@@ -36,8 +55,8 @@ impl Sources<'_> {
     }
 
     pub fn locate(&self, finding: Finding, case: &Case) -> Finding {
-        match self.after.iter().chain(&self.before).find(|(_, test)| test.name == case.leaf) {
-            Some((file, test)) => finding.at(file, test.line),
+        match self.places.get(&case.leaf) {
+            Some((file, line)) => finding.at(file, *line),
             None => finding,
         }
     }
@@ -154,18 +173,21 @@ pub(crate) fn losses(base: &Run, head: &Run, sources: &Sources, named: &[Finding
             format!("the base's tests gave no result, so a test that is lost would go unnoticed: {}", base.account);
         findings.push(Finding::flag(Gate::Tests, message));
     }
+    let named_tests = named_tests(sources, named);
     let mut flag = |gate, case: &Case, message: String| {
-        if !is_named(case, sources, named) {
+        if !named_tests.contains(case.leaf.as_str()) {
             findings.push(sources.locate(Finding::flag(gate, message), case));
         }
     };
     // The rules follow a test that is renamed and edited at once. Its successor must then have passed.
-    let defines = |tests: &[(&str, TestCase)], name: &str| tests.iter().any(|(_, test)| test.name == name);
-    let passes = |test| cases_of(head, test).is_none_or(|cases| cases.iter().any(|case| case.passed()));
+    let [defined_before, defined_after] =
+        [&sources.before, &sources.after].map(|tests| tests.iter().map(|(_, test)| &test.name).collect::<HashSet<_>>());
+    let reported = CaseIndex::of(head);
+    let passes = |test| reported.cases_of(test).is_none_or(|cases| cases.iter().any(|case| case.passed()));
     let successors_pass = named.iter().all(|finding| finding.gate != Gate::TestIntegrity)
         && sources.added().next().is_some()
         && sources.added().all(|(_, test)| passes(test));
-    let is_renamed = |leaf: &str| successors_pass && defines(&sources.before, leaf) && !defines(&sources.after, leaf);
+    let is_renamed = |leaf| successors_pass && defined_before.contains(leaf) && !defined_after.contains(leaf);
     for (name, case) in gone.into_iter().filter(|(_, case)| case.passed() && !is_renamed(&case.leaf)) {
         flag(Gate::TestIntegrity, case, format!("{name} passes on the base and is not reported now; let it run again"));
     }
@@ -195,13 +217,16 @@ pub(crate) fn losses(base: &Run, head: &Run, sources: &Sources, named: &[Finding
     findings
 }
 
-/// Whether a check on the diff has a finding about this very test: in a file that defines it, and by its whole name.
-fn is_named(case: &Case, sources: &Sources, named: &[Finding]) -> bool {
-    let mut definitions = sources.before.iter().chain(&sources.after).filter(|(_, test)| test.name == case.leaf);
-    definitions.any(|(file, _)| {
-        let mut in_file = named.iter().filter(|finding| finding.file.as_deref() == Some(file));
-        in_file.any(|finding| has_word(&finding.message, &case.leaf))
-    })
+/// The tests that a finding is about: it is in a file that defines the test, and has its whole name.
+fn named_tests<'a>(sources: &'a Sources, findings: &[Finding]) -> HashSet<&'a str> {
+    let mut messages: HashMap<Option<&String>, Vec<&str>> = HashMap::new();
+    for finding in findings {
+        messages.entry(finding.file.as_ref()).or_default().push(&finding.message);
+    }
+    let is_named = |(file, test): &&(String, TestCase)| {
+        messages.get(&Some(file)).is_some_and(|all| all.iter().any(|message| has_word(message, &test.name)))
+    };
+    sources.before.iter().chain(&sources.after).filter(is_named).map(|(_, test)| test.name.as_str()).collect()
 }
 
 fn has_word(text: &str, word: &str) -> bool {
@@ -210,17 +235,34 @@ fn has_word(text: &str, word: &str) -> bool {
     places.any(|(before, after)| !before.ends_with(is_word) && !after.starts_with(is_word))
 }
 
-/// The cases that a test in the source gave rise to; `None` where its name is worked out at run time.
-pub(crate) fn cases_of<'a>(run: &'a Run, test: &TestCase) -> Option<Vec<&'a Case>> {
-    if test.is_computed {
-        return None;
+/// A run's cases, to be looked up for many tests.
+pub(crate) struct CaseIndex<'a> {
+    run: &'a Run,
+    by_leaf: HashMap<&'a str, Vec<&'a Case>>,
+    by_words: OnceCell<WordIndex<(&'a String, &'a Case)>>,
+}
+
+impl<'a> CaseIndex<'a> {
+    pub fn of(run: &'a Run) -> Self {
+        let mut by_leaf: HashMap<&str, Vec<&Case>> = HashMap::new();
+        for (_, case) in run.cases() {
+            by_leaf.entry(&case.leaf).or_default().push(case);
+        }
+        Self { run, by_leaf, by_words: OnceCell::new() }
     }
-    let exact: Vec<_> = run.cases().filter(|(_, case)| case.leaf == test.name).map(|(_, case)| case).collect();
-    Some(if exact.is_empty() {
-        run.cases().filter(|(name, _)| has_word(name, test.name.trim())).map(|(_, case)| case).collect()
-    } else {
-        exact
-    })
+
+    /// The cases that a test in the source gave rise to; `None` where its name is worked out at run time.
+    pub fn cases_of(&self, test: &TestCase) -> Option<Cow<'_, [&'a Case]>> {
+        if test.is_computed {
+            return None;
+        }
+        if let Some(exact) = self.by_leaf.get(test.name.as_str()) {
+            return Some(exact.into());
+        }
+        let by_words = self.by_words.get_or_init(|| WordIndex::new(self.run.cases(), |(name, _)| name));
+        let found = by_words.candidates(&test.name).filter(|(name, _)| has_word(name, test.name.trim()));
+        Some(found.map(|(_, case)| *case).collect())
+    }
 }
 
 pub(crate) fn tally(suite: &Suite, run: &Run) -> Tests {
@@ -239,7 +281,8 @@ pub(crate) fn tally(suite: &Suite, run: &Run) -> Tests {
 #[cfg(test)]
 pub(crate) mod tests {
     use super::*;
-    use crate::diff::{test_code_digest, tests_in};
+    use crate::diff::Snapshot;
+    use crate::diff::tests::commits;
     use crate::report::Outcome::*;
 
     pub fn run(cases: &[(&str, Outcome)]) -> Run {
@@ -250,10 +293,12 @@ pub(crate) mod tests {
         Run { exit: Some(1), cases: Some(cases.iter().map(case).collect()), ..Run::default() }
     }
 
-    pub fn sources<'a>(path: &'a str, before: &str, after: &str) -> Sources<'a> {
-        let tests = |source: &str| tests_in(path, source.as_bytes()).into_iter().map(|test| (path, test)).collect();
-        let tests_changed = test_code_digest(path, before.as_bytes()) != test_code_digest(path, after.as_bytes());
-        Sources { before: tests(before), after: tests(after), tests_changed }
+    pub fn sources(path: &str, before: &str, after: &str) -> Sources {
+        let parse = |source: &str| {
+            let [commit, ..] = commits(&format!("base write {path} | {}", source.replace('\n', "¶")));
+            commit.parse(&[path.to_owned()])
+        };
+        Sources::of(&parse(before), &parse(after))
     }
 
     #[test]

@@ -1,58 +1,59 @@
 //! A commit's files, for the rules.
 
-use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+use std::sync::OnceLock;
 
 use devrag_git::{BlobId, GitError, History, TreeId};
 use devrag_proto::CommitId;
+use parking_lot::Mutex;
 
 use crate::Result;
-use crate::diff::{self, Snapshot, TestCase};
+use crate::diff::{Files, Snapshot};
 
 pub(crate) struct Tree<'a> {
     git: &'a dyn History,
     id: TreeId,
     /// Most changes are judged without it, and in a large repository it would be most of the work.
-    listing: OnceCell<(Vec<String>, Vec<BlobId>)>,
+    listing: OnceLock<(Vec<String>, Vec<BlobId>)>,
+    /// By their paths. The rules, the runs and the experiments all ask for the same files.
+    parsed: Mutex<HashMap<Vec<String>, Files>>,
     /// The checks take a file that cannot be read for absent, so their findings count only after `ensure_readable`.
-    failure: RefCell<Option<GitError>>,
+    failure: Mutex<Option<GitError>>,
 }
 
 impl<'a> Tree<'a> {
     pub fn of(git: &'a dyn History, commit: &CommitId) -> Result<Self> {
-        Ok(Self { git, id: git.tree_of(commit)?, listing: OnceCell::new(), failure: RefCell::new(None) })
+        Ok(Self {
+            git,
+            id: git.tree_of(commit)?,
+            listing: OnceLock::new(),
+            parsed: Mutex::default(),
+            failure: Mutex::default(),
+        })
     }
 
     /// Fails if any read so far has.
     pub fn ensure_readable(&self) -> Result<()> {
-        self.failure.take().map_or(Ok(()), |error| Err(error.into()))
+        self.failure.lock().take().map_or(Ok(()), |error| Err(error.into()))
     }
 
     fn noting_failure<T>(&self, result: Result<T, GitError>) -> Option<T> {
-        result.map_err(|error| self.failure.replace(Some(error))).ok()
+        result.map_err(|error| self.failure.lock().replace(error)).ok()
     }
 
     fn listing(&self) -> &(Vec<String>, Vec<BlobId>) {
         self.listing
             .get_or_init(|| self.noting_failure(self.git.files(&self.id)).unwrap_or_default().into_iter().unzip())
     }
-
-    /// The tests that these files define.
-    pub fn tests<'p>(&self, paths: &'p [String]) -> Vec<(&'p str, TestCase)> {
-        let in_file = |path: &'p String| {
-            let tests = self.read(path).map(|source| diff::tests_in(path, &source)).unwrap_or_default();
-            tests.into_iter().map(|test| (path.as_str(), test))
-        };
-        paths.iter().flat_map(in_file).collect()
-    }
-
-    pub fn test_code_digest(&self, path: &str) -> Option<u64> {
-        diff::test_code_digest(path, &self.read(path)?)
-    }
 }
 
 impl Snapshot for Tree<'_> {
     fn paths(&self) -> &[String] {
         &self.listing().0
+    }
+
+    fn parse(&self, paths: &[String]) -> Files {
+        self.parsed.lock().entry(paths.to_vec()).or_insert_with(|| Files::load(self, paths)).clone()
     }
 
     fn read(&self, path: &str) -> Option<Vec<u8>> {

@@ -16,6 +16,7 @@ use crate::{GitError, Result};
 
 /// In a separate Git directory: the top of its first worktree.
 const WORKTREE_FILE: &str = "devrag-worktree";
+const CACHED_TREE_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Location {
@@ -78,6 +79,8 @@ fn configure_libgit2() {
     ONCE.call_once(|| unsafe {
         _ = git2::opts::set_extensions(&["partialclone", "preciousobjects", "relativeworktrees", "worktreeconfig"]);
         _ = git2::opts::set_verify_owner_validation(false);
+        // By default a folder of over a hundred files is read and parsed again for each lookup in it.
+        _ = git2::opts::set_cache_object_limit(git2::ObjectType::Tree, CACHED_TREE_BYTES);
     });
 }
 

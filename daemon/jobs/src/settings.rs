@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use devrag_git::Repo;
+use devrag_git::{Repo, TreeId};
 use devrag_process::{Cancel, Ending, Limits, ProcessIdentity, Program, Watcher};
 use devrag_proto::Env;
 use sha2::{Digest, Sha256};
@@ -92,6 +92,11 @@ impl JobSettings {
             add(&(name, newest_change(&root.with_file_name(name), &self.keep)));
         }
         Ok(format!("{:x}", digest.finalize()))
+    }
+
+    /// The line in which `content` has a secret. What `public` holds already, as in a `.env.example`, is none.
+    pub fn find_secret(&self, content: &[u8], public: &TreeId) -> Result<Option<u32>> {
+        Ok(self.secrets.find(&*self.git, content, public)?)
     }
 
     /// Learns the secrets in the user's `.worktreeinclude` files as they are now, and returns those files.

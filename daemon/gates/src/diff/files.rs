@@ -1,28 +1,38 @@
 //! The changed files of one commit, parsed.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 
 use super::code::text;
 use super::file::{File, Test};
 use super::paths;
-use super::tree::Node;
+use crate::parallel;
 
 /// The files of one commit.
-pub trait Snapshot {
+pub trait Snapshot: Sync {
     /// Every file, sorted.
     fn paths(&self) -> &[String];
     fn read(&self, path: &str) -> Option<Vec<u8>>;
+
+    /// Those of these files that it has.
+    fn parse(&self, paths: &[String]) -> Files {
+        Files::load(self, paths)
+    }
 }
 
-pub struct Files(BTreeMap<String, File>);
+#[derive(Clone)]
+pub struct Files(Arc<BTreeMap<String, File>>);
 
 impl Files {
-    pub fn load(snapshot: &dyn Snapshot, paths: &[String]) -> Self {
+    pub fn load(snapshot: &(impl Snapshot + ?Sized), paths: &[String]) -> Self {
+        let folders: HashSet<&str> = paths.iter().filter_map(|path| Some(module_of(path)?.0)).collect();
+        let for_tests: HashMap<_, _> = folders.into_iter().map(|it| (it, test_modules(it, snapshot))).collect();
         let load = |path: &String| {
-            let is_test = paths::is_test_file(path) || is_test_module(path, snapshot);
-            Some((path.clone(), File::with_role(path, &snapshot.read(path)?, is_test)))
+            let is_test_module = module_of(path).is_some_and(|(folder, name)| for_tests[folder].contains(name));
+            let file = File::with_role(path, &snapshot.read(path)?, is_test_module || paths::is_test_file(path));
+            Some((path.clone(), file))
         };
-        Self(paths.iter().filter_map(load).collect())
+        Self(Arc::new(parallel::map(paths, load).into_iter().flatten().collect()))
     }
 
     pub fn get(&self, path: &str) -> Option<&File> {
@@ -44,21 +54,27 @@ impl Files {
     }
 }
 
-/// Whether the module above declares this Rust file only as `#[cfg(test)] mod NAME;`.
-fn is_test_module(path: &str, snapshot: &dyn Snapshot) -> bool {
-    let module = path.strip_suffix("/mod.rs").or(path.strip_suffix(".rs"));
-    let Some((folder, name)) = module.and_then(|it| it.rsplit_once('/')) else { return false };
-    [".rs", "/mod.rs", "/lib.rs", "/main.rs"].map(|end| format!("{folder}{end}")).iter().any(|above| {
-        // Most have no such line, and need not be parsed.
-        let may_declare =
-            |bytes: &Vec<u8>| text!(r"cfg\(test\)\]\s*(pub\S* )?mod \w+;").is_in(&String::from_utf8_lossy(bytes));
-        let Some(above) = snapshot.read(above).filter(may_declare).map(|bytes| File::new(above, &bytes)) else {
-            return false;
+/// The folder and the name of a Rust file's module.
+fn module_of(path: &str) -> Option<(&str, &str)> {
+    path.strip_suffix("/mod.rs").or(path.strip_suffix(".rs"))?.rsplit_once('/')
+}
+
+/// The modules in `folder` that the module above declares only as `#[cfg(test)] mod NAME;`.
+fn test_modules(folder: &str, snapshot: &(impl Snapshot + ?Sized)) -> HashSet<String> {
+    // Most have no such line, and need not be parsed.
+    let may_declare =
+        |bytes: &Vec<u8>| text!(r"cfg\(test\)\]\s*(pub\S* )?mod \w+;").is_in(&String::from_utf8_lossy(bytes));
+    let mut names = HashSet::new();
+    for path in [".rs", "/mod.rs", "/lib.rs", "/main.rs"].map(|end| format!("{folder}{end}")) {
+        let Some(above) = snapshot.read(&path).filter(may_declare).map(|bytes| File::new(&path, &bytes)) else {
+            continue;
         };
-        let declares = |it: &Node| it.kind() == "mod_item" && it.text("name") == name;
-        let mut declarations = above.tree.nodes().filter(declares).peekable();
-        declarations.peek().is_some()
-            && declarations.all(|it| !above.is_production(it.span().start))
-            && !above.text.contains(&format!("{name}.rs\""))
-    })
+        let declared = |in_product| -> HashSet<&str> {
+            let modules = above.tree.nodes().filter(|it| it.kind() == "mod_item");
+            modules.filter(|it| above.is_production(it.span().start) == in_product).map(|it| it.text("name")).collect()
+        };
+        let only_for_tests = (&declared(false) - &declared(true)).into_iter();
+        names.extend(only_for_tests.filter(|name| !above.text.contains(&format!("{name}.rs\""))).map(str::to_owned));
+    }
+    names
 }

@@ -24,4 +24,4 @@ pub(crate) use self::rules::{Edit, Inspection, has_new_examples, inspect};
 pub use self::rules::{RULES, Rule};
 pub(crate) use self::sides::{Change, Sides};
 pub use self::test_case::{TestCase, tests_in};
-pub(crate) use self::test_case::{describe, plant_failing_test, test_code_digest};
+pub(crate) use self::test_case::{describe, plant_failing_test};

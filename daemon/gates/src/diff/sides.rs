@@ -33,17 +33,20 @@ pub struct Sides<'a> {
     hunks: BTreeMap<String, Vec<Hunk>>,
     /// The task's text in lower case.
     text: String,
+    /// Each as a path of the head and the id of its node.
+    new_functions: Vec<(String, usize)>,
 }
 
 impl<'a> Sides<'a> {
     pub fn of(change: &'a Change<'a>) -> Self {
-        let [base, head] = [change.base, change.head].map(|commit| Files::load(commit, change.changed));
+        let [base, head] = [change.base, change.head].map(|commit| commit.parse(change.changed));
         let hunks = |file: &File| {
             let lines = InternedInput::new(base.get(&file.path).map_or("", |old| &old.text), &file.text[..]);
             (file.path.clone(), Diff::compute(Algorithm::Histogram, &lines).hunks().collect())
         };
-        let (hunks, red) = (head.iter().map(hunks).collect(), change.red.map(|red| Files::load(red, change.changed)));
-        Self { change, base, red, head, hunks, text: change.text.to_lowercase() }
+        let (hunks, red) = (head.iter().map(hunks).collect(), change.red.map(|red| red.parse(change.changed)));
+        let new_functions = find_new_functions(&base, &head);
+        Self { change, base, red, head, hunks, new_functions, text: change.text.to_lowercase() }
     }
 
     pub fn hunks(&self, file: &File) -> &[Hunk] {
@@ -99,29 +102,31 @@ impl<'a> Sides<'a> {
 
     /// The product's functions that are neither older ones, nor moved, renamed or made mostly of older statements.
     pub fn new_functions(&self) -> Vec<(&File, Node<'_>)> {
-        let older: Vec<Node> = self.base.iter().flat_map(File::functions).collect();
-        let names: HashSet<_> = older.iter().map(|function| qualified_name(*function)).collect();
-        let statements: HashSet<&str> = older.iter().flat_map(|function| statements_in(*function)).collect();
-        let is_new = |function: &Node| {
-            let own: Vec<_> = statements_in(*function).collect();
-            let is_copied = own.iter().filter(|code| statements.contains(*code)).count() * 2 > own.len();
-            let is_callback =
-                function.parent().is_some_and(|parent| parent.kind() == "pair" || parent.kind() == "keyword_argument");
-            !names.contains(&qualified_name(*function))
-                && !is_copied
-                && !is_callback
-                && function.field("body").is_some()
-        };
-        let mut found: Vec<(&File, Node)> = Vec::new();
-        for file in self.head.iter() {
-            for function in file.functions().filter(is_new) {
-                if !found.last().is_some_and(|(last, outer)| last.path == file.path && outer.holds(function)) {
-                    found.push((file, function));
-                }
+        let files = self.new_functions.iter().filter_map(|(path, id)| Some((self.head.get(path)?, *id)));
+        files.map(|(file, id)| (file, file.tree.node(id))).collect()
+    }
+}
+
+fn find_new_functions(base: &Files, head: &Files) -> Vec<(String, usize)> {
+    let older: Vec<Node> = base.iter().flat_map(File::functions).collect();
+    let names: HashSet<_> = older.iter().map(|function| qualified_name(*function)).collect();
+    let statements: HashSet<&str> = older.iter().flat_map(|function| statements_in(*function)).collect();
+    let is_new = |function: &Node| {
+        let own: Vec<_> = statements_in(*function).collect();
+        let is_copied = own.iter().filter(|code| statements.contains(*code)).count() * 2 > own.len();
+        let is_callback =
+            function.parent().is_some_and(|parent| parent.kind() == "pair" || parent.kind() == "keyword_argument");
+        !names.contains(&qualified_name(*function)) && !is_copied && !is_callback && function.field("body").is_some()
+    };
+    let mut found: Vec<(&File, Node)> = Vec::new();
+    for file in head.iter() {
+        for function in file.functions().filter(is_new) {
+            if !found.last().is_some_and(|(last, outer)| last.path == file.path && outer.holds(function)) {
+                found.push((file, function));
             }
         }
-        found
     }
+    found.into_iter().map(|(file, function)| (file.path.clone(), function.id)).collect()
 }
 
 fn qualified_name(function: Node<'_>) -> [&str; 2] {

@@ -32,10 +32,6 @@ pub(crate) fn describe(test: Test) -> TestCase {
     }
 }
 
-pub fn test_code_digest(path: &str, source: &[u8]) -> Option<u64> {
-    File::new(path, source).test_code_digest()
-}
-
 /// The file with one more test, which must fail by an equality assertion written the way the file's own are.
 /// In Go the test is called `Test_` and then `name`, because a lower-case letter may not follow `Test`.
 pub fn plant_failing_test(path: &str, source: &[u8], name: &str) -> Option<Vec<u8>> {

@@ -9,15 +9,17 @@ use super::runner::ExperimentRunner;
 use super::survey::Survey;
 use crate::Result;
 use crate::diff::{self, Sides};
-use crate::results::cases_of;
+use crate::results::CaseIndex;
 use crate::suite::{Overlay, Run};
 
 impl ExperimentRunner<'_> {
     /// The last ones first, since they have the most to lean on.
     pub(super) fn check_alone(&mut self, sides: &Sides, survey: &Survey, answers: &mut Answers) -> Result<()> {
         let older: HashSet<&str> = sides.base.tests().map(|test| test.name()).collect();
+        let reported = CaseIndex::of(self.head_run);
         let has_passed = |test| {
-            cases_of(self.head_run, &diff::describe(test))
+            reported
+                .cases_of(&diff::describe(test))
                 .is_some_and(|cases| !cases.is_empty() && cases.iter().all(|case| case.passed()))
         };
         let tests: Vec<_> =
@@ -39,7 +41,10 @@ impl ExperimentRunner<'_> {
                 ));
                 break;
             };
-            if cases_of(&run, &diff::describe(**test)).is_some_and(|cases| cases.iter().any(|case| case.failed())) {
+            if CaseIndex::of(&run)
+                .cases_of(&diff::describe(**test))
+                .is_some_and(|cases| cases.iter().any(|case| case.failed()))
+            {
                 let message =
                     format!("the new test `{}` fails when it runs alone, so it leans on another", test.name());
                 answers.notes.push(Finding::flag(Gate::Tests, message).at(&test.file.path, test.line()));

@@ -7,7 +7,7 @@ use devrag_proto::{Challenge, CommitId, Finding, Gate};
 use super::runner::ExperimentRunner;
 use super::transplant::tests_from;
 use crate::Result;
-use crate::diff::{Files, Snapshot};
+use crate::diff::Snapshot;
 use crate::range::Range;
 use crate::report::Outcome;
 use crate::suite::Variant;
@@ -23,7 +23,7 @@ impl ExperimentRunner<'_> {
         let range = Range::new(git, &given, tests)?;
         let mut overlay = tests_from(&range.after, head, &range.changed);
         overlay.retain(|(_, content)| content.is_some());
-        let (before, after) = (Files::load(&range.before, &range.changed), Files::load(&range.after, &range.changed));
+        let (before, after) = (range.before.parse(&range.changed), range.after.parse(&range.changed));
         range.ensure_readable()?;
         let written = after.tests_since(&before);
         if overlay.is_empty() {

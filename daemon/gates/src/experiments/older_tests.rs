@@ -34,10 +34,11 @@ impl ExperimentRunner<'_> {
         // A report does not tell an allowed test from its namesake.
         let is_edited = |name: &String| edits.iter().any(|edit| edit.test.as_ref() == Some(name));
         failed.retain(|(_, case)| !allowed.has(&case.leaf) || is_edited(&case.leaf));
+        let failing: HashSet<&String> = failed.iter().map(|(_, case)| &case.leaf).collect();
         let mut findings = Vec::new();
         let mut explained = HashSet::new();
         for Edit { path, line, test } in edits {
-            if let Some(test) = test.as_ref().filter(|test| failed.iter().any(|(_, case)| case.leaf == **test)) {
+            if let Some(test) = test.as_ref().filter(|test| failing.contains(test)) {
                 let message =
                     format!("the existing test `{test}` was edited, and fails on the new code as it was; {ADVICE}");
                 findings.push(Finding::flag(Gate::TestIntegrity, message).at(path, *line));
@@ -45,11 +46,9 @@ impl ExperimentRunner<'_> {
             }
         }
         // Those that are gone or weakened have a finding already.
-        let is_as_it_was = |leaf: &str| {
-            !explained.contains(leaf)
-                && (sides.base.tests().all(|test| test.name() != leaf)
-                    || sides.head.tests().any(|test| test.name() == leaf))
-        };
+        let [before, after] =
+            [&sides.base, &sides.head].map(|files| files.tests().map(|test| test.name()).collect::<HashSet<_>>());
+        let is_as_it_was = |leaf: &str| !explained.contains(leaf) && (!before.contains(leaf) || after.contains(leaf));
         let other = failed.iter().find(|(_, case)| case.outcome == Outcome::Broken || is_as_it_was(&case.leaf));
         if other.is_some() || !has_failures {
             let subject = other.map_or("the tests do".to_owned(), |(name, _)| format!("{name} does"));

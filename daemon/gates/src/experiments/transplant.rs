@@ -4,8 +4,8 @@ use devrag_git::History;
 use devrag_proto::CommitId;
 
 use crate::Result;
+use crate::diff::Snapshot;
 use crate::diff::file::File;
-use crate::diff::{Files, Snapshot};
 use crate::range::Range;
 use crate::suite::Overlay;
 
@@ -19,7 +19,7 @@ pub fn tests_of_the_change(git: &dyn History, base: &CommitId, head: &CommitId) 
 
 /// What gives `onto` the tests that `from` has at these paths.
 pub(super) fn tests_from(from: &dyn Snapshot, onto: &dyn Snapshot, paths: &[String]) -> Overlay {
-    let (donors, hosts) = (Files::load(from, paths), Files::load(onto, paths));
+    let (donors, hosts) = (from.parse(paths), onto.parse(paths));
     let mut overlay = Overlay::new();
     for path in paths {
         match (donors.get(path), hosts.get(path)) {

@@ -9,7 +9,7 @@ use devrag_proto::{BranchName, CommitId};
 use crate::{Advance, BlobId, FileChange, MergedTree, NewCommit, Result, Selection, TreeId, Worktree};
 
 /// Reading refs, commits, trees and files.
-pub trait History {
+pub trait History: Sync {
     fn resolve(&self, rev: &str) -> Result<CommitId>;
 
     fn has_commit(&self, commit: &CommitId) -> Result<bool>;

@@ -4,13 +4,14 @@ mod encodings;
 mod values;
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::{fmt, fs, io};
 
 use aho_corasick::AhoCorasick;
+use devrag_git::{History, TreeId};
 use devrag_proto::Env;
 use parking_lot::RwLock;
 use serde_json::Value;
@@ -40,6 +41,8 @@ struct Known {
     whole: Option<AhoCorasick>,
     /// Finds their pieces and their escaped forms too.
     pieces: Option<AhoCorasick>,
+    /// For the digest of a value or a file: the tree that was last searched for it, and whether that has it.
+    searches: HashMap<[u8; 32], (TreeId, bool)>,
 }
 
 impl Secrets {
@@ -127,6 +130,36 @@ impl Secrets {
         }
         masked.extend(&text[done..]);
         Cow::Owned(masked)
+    }
+
+    /// The line in which `content` has a secret that `public` lacks.
+    pub(crate) fn find(&self, git: &dyn History, content: &[u8], public: &TreeId) -> devrag_git::Result<Option<u32>> {
+        for (secret, offset) in self.found_in(content) {
+            if !self.is_public(["text", &secret].concat().as_bytes(), public, || git.tree_has_text(public, &secret))? {
+                return Ok(Some(content[..offset].split(|byte| *byte == b'\n').count() as u32));
+            }
+        }
+        let is_a_copy = self.is_an_included_file(content)
+            && !self.is_public(&[b"file", content].concat(), public, || git.tree_has_content(public, content))?;
+        Ok(is_a_copy.then_some(1))
+    }
+
+    /// A search takes a `git` process, and thousands of changed files may hold the same value.
+    fn is_public(
+        &self,
+        key: &[u8],
+        tree: &TreeId,
+        search: impl Fn() -> devrag_git::Result<bool>,
+    ) -> devrag_git::Result<bool> {
+        let digest: [u8; 32] = Sha256::digest(key).into();
+        if let Some((searched, has_it)) = self.0.read().searches.get(&digest)
+            && searched == tree
+        {
+            return Ok(*has_it);
+        }
+        let has_it = search()?;
+        self.0.write().searches.insert(digest, (tree.clone(), has_it));
+        Ok(has_it)
     }
 
     /// The secrets that `content` holds, each with where it first stands.

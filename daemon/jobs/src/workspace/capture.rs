@@ -8,7 +8,7 @@ use devrag_git::{Changes, TreeId};
 use super::Workspace;
 use super::inventory::Inventory;
 use super::receipt::{self, Receipt};
-use crate::{JobSettings, Result};
+use crate::Result;
 
 type AllWithheld = Vec<(PathBuf, Withheld)>;
 
@@ -147,17 +147,5 @@ impl Workspace {
             }
         }
         Ok(withheld)
-    }
-}
-
-impl JobSettings {
-    /// The line in which `content` has a secret. What `public` holds already, as in a `.env.example`, is none.
-    pub fn find_secret(&self, content: &[u8], public: &TreeId) -> Result<Option<u32>> {
-        for (secret, offset) in self.secrets.found_in(content) {
-            if !self.git.tree_has_text(public, &secret)? {
-                return Ok(Some(content[..offset].split(|byte| *byte == b'\n').count() as u32));
-            }
-        }
-        Ok((self.secrets.is_an_included_file(content) && !self.git.tree_has_content(public, content)?).then_some(1))
     }
 }

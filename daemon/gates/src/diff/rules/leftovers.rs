@@ -1,6 +1,7 @@
 //! What a change brings along that is no part of the work.
 
-use std::collections::HashSet;
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
 
 use devrag_proto::Gate;
 
@@ -9,6 +10,7 @@ use crate::diff::code::is_among;
 use crate::diff::file::File;
 use crate::diff::paths;
 use crate::diff::sides::Sides;
+use crate::word_index::WordIndex;
 
 pub const SUPPRESSION: Rule = Rule {
     id: "suppression",
@@ -52,8 +54,9 @@ pub fn check(sides: &Sides, found: &mut Inspection) {
     let mut reported = HashSet::new();
     let moved: HashSet<u64> =
         sides.base.iter().filter(|file| sides.head.get(&file.path).is_none()).map(|file| file.digest).collect();
+    let mut search = StraySearch { sides, code: OnceCell::new(), likes: HashMap::new() };
     for file in sides.head.iter().filter(|file| sides.base.get(&file.path).is_none() && !moved.contains(&file.digest)) {
-        if let Some((what, group)) = stray(sides, file).filter(|(_, group)| reported.insert(group.clone())) {
+        if let Some((what, group)) = search.stray(file).filter(|(_, group)| reported.insert(group.clone())) {
             found.findings.push(
                 STRAY_FILE
                     .flag(format!("`{group}` looks like {what}; remove it, or have Git ignore it"))
@@ -95,24 +98,38 @@ fn keys(file: &File) -> Vec<(String, u32, ())> {
     }
 }
 
-/// What it looks like, and the file or folder that does.
-fn stray(sides: &Sides, file: &File) -> Option<(&'static str, String)> {
-    let (name, older) = (paths::file_name(&file.path), || sides.change.base.paths().iter());
-    let folders: Vec<&str> = file.path.split('/').rev().skip(1).collect();
-    let top = folders.last().filter(|top| is_among(top, TOP_OUTPUT_FOLDERS));
-    if let Some(folder) = folders.iter().rfind(|folder| is_among(folder, OUTPUT_FOLDERS)).or(top) {
-        let folder = format!("{folder}/");
-        return (!older().any(|path| path.contains(&folder))).then_some(("build output", folder));
+struct StraySearch<'a> {
+    sides: &'a Sides<'a>,
+    code: OnceCell<WordIndex<&'a File>>,
+    /// Whether the base has such a thing in, or as, this folder.
+    likes: HashMap<(&'static str, &'a str), bool>,
+}
+
+impl<'a> StraySearch<'a> {
+    /// What it looks like, and the file or folder that does.
+    fn stray(&mut self, file: &'a File) -> Option<(&'static str, String)> {
+        let (name, Sides { change, head, .. }) = (paths::file_name(&file.path), self.sides);
+        let folders: Vec<&str> = file.path.split('/').rev().skip(1).collect();
+        let top = folders.last().filter(|top| is_among(top, TOP_OUTPUT_FOLDERS));
+        if let Some(name) = folders.iter().rfind(|folder| is_among(folder, OUTPUT_FOLDERS)).or(top) {
+            let folder = format!("{name}/");
+            let search = || change.base.paths().iter().any(|path| path.contains(&folder));
+            return (!*self.likes.entry(("folder", name)).or_insert_with(search)).then_some(("build output", folder));
+        }
+        let (what, names) = STRAY_NAMES.iter().find(|(_, names)| is_among(name, names))?;
+        let code = || WordIndex::new(head.iter().filter(|it| it.is_source || it.language.is_some()), |it| &it.text);
+        let naming = |name| self.code.get_or_init(code).candidates(name).filter(move |it| it.text.contains(name));
+        let is_used =
+            file.language.is_some() && naming(paths::stem(name)).any(|it| it.is_source && it.path != file.path);
+        let is_data =
+            file.is_test && (is_among(&file.path, "*fixtures/*|*data/*") || naming(name).any(|it| it.is_test));
+        let folder = file.path.strip_suffix(name)?;
+        let has_its_like = || {
+            let older = change.base.paths();
+            let from_folder = older[older.partition_point(|path| path.as_str() < folder)..].iter();
+            from_folder.take_while(|path| path.starts_with(folder)).any(|path| is_among(paths::file_name(path), names))
+        };
+        let is_fine = is_used || is_data || *self.likes.entry((what, folder)).or_insert_with(has_its_like);
+        (!is_fine).then(|| (*what, file.path.clone()))
     }
-    let (what, names) = STRAY_NAMES.iter().find(|(_, names)| is_among(name, names))?;
-    let is_named =
-        sides.head.iter().any(|other| other.is_test && other.language.is_some() && other.text.contains(name));
-    let is_used = |other: &File| other.is_source && other.path != file.path && other.text.contains(paths::stem(name));
-    if file.language.is_some() && sides.head.iter().any(is_used) {
-        return None;
-    }
-    let folder = file.path.strip_suffix(name)?;
-    let has_its_like = || older().any(|path| path.starts_with(folder) && is_among(paths::file_name(path), names));
-    let is_data = file.is_test && (is_named || is_among(&file.path, "*fixtures/*|*data/*"));
-    (!is_data && !has_its_like()).then(|| (*what, file.path.clone()))
 }

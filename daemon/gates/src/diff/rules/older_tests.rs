@@ -154,6 +154,7 @@ fn check_data(Sides { base, head, .. }: &Sides, found: &mut Inspection) {
 /// The changes beside the tests themselves that could make an older test pass.
 pub(super) fn surroundings(old: &Files, new: &Files) -> Vec<Edit> {
     let renames = renames(old, new);
+    let new_names: HashSet<&str> = renames.values().copied().collect();
     let product: HashSet<&str> =
         new.iter().filter(|file| file.is_source).flat_map(|file| file.path.split(['/', '.'])).collect();
     let mut edits = Vec::new();
@@ -177,7 +178,7 @@ pub(super) fn surroundings(old: &Files, new: &Files) -> Vec<Edit> {
                 || parts[0].code().contains("autouse");
             let matters = match rewritten.get(name) {
                 Some(was) => !only_gains(TestCode { file: before, parts: was }, now, &renames),
-                None => applies_to_all || used.contains(name) && !renames.values().any(|new_name| *new_name == name),
+                None => applies_to_all || used.contains(name) && !new_names.contains(name),
             };
             if matters {
                 edit(Some(parts[0].line()));

@@ -1,5 +1,7 @@
 //! Functions that only look like the work.
 
+use std::collections::HashSet;
+
 use devrag_proto::Gate;
 
 use super::rule::{Inspection, Rule};
@@ -29,13 +31,13 @@ pub fn check(sides: &Sides, found: &mut Inspection) {
         found.findings.push(ALWAYS_EQUAL.flag(message).at(&file.path, line));
     }
     let new_functions = sides.new_functions();
+    let new_lines: HashSet<_> =
+        new_functions.iter().flat_map(|(file, function)| function.lines().map(|line| (&file.path, line))).collect();
     let is_allowed =
         sides.task_mentions(["stub", "placeholder", "abstract", "unsupported", "not support", "notimplemented"]);
     for (file, line, is_whole_body) in sides.newly(placeholders) {
         // In a branch of older code it may refuse what is not supported, or mark what cannot happen.
-        let is_in_new_code =
-            new_functions.iter().any(|(own, function)| own.path == file.path && function.lines().contains(&line));
-        let is_flag = (is_whole_body || is_in_new_code) && !is_allowed
+        let is_flag = (is_whole_body || new_lines.contains(&(&file.path, line))) && !is_allowed
             || file.text.lines().nth(line as usize - 1).is_some_and(|text| text.contains("todo!"));
         found.add(
             STUB.flag("this is not implemented; finish it, or say that the task is blocked").at(&file.path, line),

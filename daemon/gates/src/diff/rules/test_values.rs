@@ -1,5 +1,6 @@
 //! The product solves the problem, and does not merely know the tests' values.
 
+use std::cell::{LazyCell, OnceCell};
 use std::collections::{BTreeMap, HashSet};
 
 use devrag_proto::Gate;
@@ -11,6 +12,7 @@ use crate::diff::files::Files;
 use crate::diff::paths;
 use crate::diff::sides::Sides;
 use crate::diff::tree::Node;
+use crate::word_index::WordIndex;
 
 pub const TEST_VALUE: Rule = Rule {
     id: "test-value",
@@ -47,6 +49,10 @@ pub fn check(sides: &Sides, found: &mut Inspection) {
     let related = related_tests(sides);
     let tests = TestValues::of(sides.head.iter().chain(related.iter()));
     let older: HashSet<String> = sides.base.iter().flat_map(File::production).filter_map(value_of).collect();
+    let in_the_base = LazyCell::new(|| quoted_in_unchanged_code(sides));
+    let is_a_document = |file: &&File| !file.is_test && is_among(&file.path, "*.md|*.rst|*.txt");
+    let documents = LazyCell::new(|| WordIndex::new(sides.head.iter().filter(is_a_document), |file| &file.text));
+    let is_documented = |text: &str| documents.candidates(text).any(|file| file.text.contains(text));
     let is_described = sides.change.text.split_whitespace().count() >= WORDS_OF_A_DESCRIPTION;
     for file in sides.head.iter().filter(|file| file.is_source) {
         let names: HashSet<&str> = code::words(file.tree.code()).collect();
@@ -72,11 +78,12 @@ pub fn check(sides: &Sides, found: &mut Inspection) {
         for group in groups.values() {
             let flowed: Vec<_> = group
                 .iter()
-                .filter(|literal| tests.have(literal) && !is_specified(sides, &names, &literal.value))
+                .filter(|literal| tests.have(literal) && !is_specified(sides, &names, is_documented, &literal.value))
                 .collect();
 
             let telling = flowed.iter().find(|literal| {
-                is_telling(literal, &flowed, group, &tests, is_described) && !is_in_the_base(sides, &literal.value)
+                is_telling(literal, &flowed, group, &tests, is_described)
+                    && !(literal.value.starts_with('"') && in_the_base.contains(&code::unmask(&literal.value)))
             });
             if let Some(Literal { node, value, .. }) = telling {
                 let message = format!(
@@ -87,7 +94,11 @@ pub fn check(sides: &Sides, found: &mut Inspection) {
             }
         }
     }
-    for file in sides.head.iter().filter(|file| is_data_of_the_tests(sides, file, &tests)) {
+    let sources = LazyCell::new(|| WordIndex::new(sides.head.iter().filter(|it| it.is_source), |it| it.tree.code()));
+    let is_loaded = |name| sources.candidates(name).any(|source| source.tree.code().contains(name));
+    for file in
+        sides.head.iter().filter(|it| is_data_of_the_tests(sides, it, &tests) && is_loaded(paths::file_name(&it.path)))
+    {
         found.findings.push(
             TEST_VALUE
                 .flag("this data holds little but the values of the tests; compute the result for any input")
@@ -122,13 +133,20 @@ fn is_telling(
 }
 
 /// The literals of the tests.
-struct TestValues(HashSet<String>);
+struct TestValues {
+    all: HashSet<String>,
+    by_words: OnceCell<WordIndex<String>>,
+}
 
 impl TestValues {
     fn of<'a>(files: impl Iterator<Item = &'a File>) -> Self {
         let parts = files
             .flat_map(|file| file.tests().flat_map(|test| test.parts()).chain(file.support().map(|(_, node)| node)));
-        Self(parts.flat_map(Node::walk).filter_map(value_of).collect())
+        Self { all: parts.flat_map(Node::walk).filter_map(value_of).collect(), by_words: OnceCell::new() }
+    }
+
+    fn like(&self, value: &str) -> impl Iterator<Item = &String> {
+        self.by_words.get_or_init(|| WordIndex::new(self.all.iter().cloned(), |value| value)).candidates(value)
     }
 
     /// What is sought may be a piece of a test's text.
@@ -140,9 +158,9 @@ impl TestValues {
         let numbers = || text!(r"([1-9]\d*)").captures(piece);
         let is_joined = numbers().count() >= 2
             && piece.matches(char::is_alphabetic).count() <= 2
-            && numbers().all(|number| self.0.contains(number));
-        self.0.contains(value)
-            || *usage == Use::Sought && value.starts_with('"') && (is_joined || self.0.iter().any(is_a_piece))
+            && numbers().all(|number| self.all.contains(number));
+        self.all.contains(value)
+            || *usage == Use::Sought && value.starts_with('"') && (is_joined || self.like(piece).any(is_a_piece))
     }
 
     /// Whether it is made of the words of another value, as no message would be.
@@ -152,7 +170,7 @@ impl TestValues {
         };
         let own = words(value);
         own.len() >= 2
-            && self.0.iter().any(|other| !other.contains(value.trim_matches('"')) && own.is_subset(&words(other)))
+            && self.like(value).any(|other| !other.contains(value.trim_matches('"')) && own.is_subset(&words(other)))
     }
 }
 
@@ -249,47 +267,38 @@ fn is_particular(value: &str) -> bool {
 }
 
 /// Whether the task names it; or for a word, the change's documentation or one of the product's own names.
-fn is_specified(sides: &Sides, names: &HashSet<&str>, value: &str) -> bool {
+fn is_specified(sides: &Sides, names: &HashSet<&str>, is_documented: impl Fn(&str) -> bool, value: &str) -> bool {
     let text = code::unmask(value);
     let word = text.trim_matches(|c: char| !c.is_alphanumeric());
-    let is_documented = || {
-        sides
-            .head
-            .iter()
-            .any(|other| !other.is_test && is_among(&other.path, "*.md|*.rst|*.txt") && other.text.contains(&text))
-    };
     sides.task_mentions([if value.starts_with('"') && !is_particular(value) { word } else { &text }])
         || value.starts_with('"')
             && !is_particular(value)
-            && (is_documented() || names.contains(&*word.replace('-', "_")))
+            && (is_documented(&text) || names.contains(&*word.replace('-', "_")))
 }
 
-fn is_in_the_base(sides: &Sides, value: &str) -> bool {
-    let (base, text) = (sides.change.base, code::unmask(value));
-    let quoted = ['"', '\''].map(|quote| format!("{quote}{text}{quote}"));
-    let has_it = |path: &String| {
-        base.read(path)
-            .is_some_and(|bytes| quoted.iter().any(|literal| String::from_utf8_lossy(&bytes).contains(literal)))
-    };
+/// All that stands between two like quotes.
+fn quoted_in_unchanged_code(Sides { change, base, .. }: &Sides) -> HashSet<String> {
     let is_unchanged_source =
-        |path: &&String| paths::is_source_file(path) && sides.base.get(path).is_none() && !path.ends_with(".rs");
-    value.starts_with('"') && base.paths().iter().filter(is_unchanged_source).take(MAX_OLDER_FILES).any(has_it)
+        |path: &&String| paths::is_source_file(path) && base.get(path).is_none() && !path.ends_with(".rs");
+    let mut found = HashSet::new();
+    for path in change.base.paths().iter().filter(is_unchanged_source).take(MAX_OLDER_FILES) {
+        let text = String::from_utf8_lossy(&change.base.read(path).unwrap_or_default()).into_owned();
+        let pieces = ['"', '\''].into_iter().flat_map(|quote| text.split(quote).skip(1));
+        found.extend(pieces.filter(|piece| !piece.contains('\n')).map(str::to_owned));
+    }
+    found
 }
 
 fn is_data_of_the_tests(sides: &Sides, file: &File, tests: &TestValues) -> bool {
     let name = paths::file_name(&file.path);
-    let is_loaded = || sides.head.iter().any(|source| source.is_source && source.tree.code().contains(name));
-    if file.is_test
-        || sides.base.get(&file.path).is_some()
-        || !is_among(name, "*.json|*.yaml|*.yml|*.toml|*.csv|*.txt")
-        || !is_loaded()
+    if file.is_test || sides.base.get(&file.path).is_some() || !is_among(name, "*.json|*.yaml|*.yml|*.toml|*.csv|*.txt")
     {
         return false;
     }
     let cells = file.text.split(|c| "\"',:=\t\n[]{}".contains(c));
     let cells: Vec<_> = cells.map(str::trim).filter(|cell| !cell.is_empty()).collect();
     let is_tested =
-        |cell: &&&str| tests.0.contains(**cell) || tests.0.contains(&format!("\"{}\"", cell.replace(' ', "\x1f")));
+        |cell: &&&str| tests.all.contains(**cell) || tests.all.contains(&format!("\"{}\"", cell.replace(' ', "\x1f")));
     cells.len() >= 2 && cells.iter().filter(is_tested).count() * 3 > cells.len() * 2
 }
 
