@@ -57,11 +57,11 @@ pub fn last_word(code: &str) -> &str {
 
 /// Whether `name` is one of `names`, which have `|` between them. A `*` at either end of one stands for anything.
 pub fn is_among(name: &str, names: &str) -> bool {
-    names.split('|').any(|known| match (known.starts_with('*'), known.ends_with('*'), known.trim_matches('*')) {
-        (true, true, part) => name.contains(part),
-        (true, false, end) => name.ends_with(end),
-        (false, true, start) => name.starts_with(start),
-        (false, false, whole) => name == whole,
+    names.split('|').any(|known| match known.as_bytes() {
+        [b'*', .., b'*'] => name.contains(&known[1..known.len() - 1]),
+        [b'*', end @ ..] => name.as_bytes().ends_with(end),
+        [start @ .., b'*'] => name.as_bytes().starts_with(start),
+        _ => name == known,
     })
 }
 

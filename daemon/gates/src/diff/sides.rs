@@ -8,6 +8,7 @@ use super::file::File;
 use super::files::Files;
 use super::tree::Node;
 use super::{Snapshot, code, paths};
+use crate::parallel;
 
 pub struct Change<'a> {
     pub base: &'a dyn Snapshot,
@@ -82,13 +83,19 @@ impl<'a> Sides<'a> {
 
     /// What `find` finds in the head, each with its line, less what it finds as often in the base by the same key.
     /// So code that has only moved is not new.
-    pub fn newly<'s, T>(&'s self, find: impl Fn(&'s File) -> Vec<(String, u32, T)>) -> Vec<(&'s File, u32, T)> {
+    pub fn newly<'s, T: Send>(
+        &'s self,
+        find: impl Fn(&'s File) -> Vec<(String, u32, T)> + Sync,
+    ) -> Vec<(&'s File, u32, T)> {
+        let find_in = |files: &'s Files| {
+            let in_file = |&file: &&'s File| Vec::from_iter(find(file).into_iter().map(|item| (file, item)));
+            parallel::map(&Vec::from_iter(files.iter()), in_file).into_iter().flatten()
+        };
         let mut known: HashMap<String, usize> = HashMap::new();
-        for (key, ..) in self.base.iter().flat_map(&find) {
+        for (_, (key, ..)) in find_in(&self.base) {
             *known.entry(key).or_default() += 1;
         }
-        let mut found: Vec<_> =
-            self.head.iter().flat_map(|file| find(file).into_iter().map(move |item| (file, item))).collect();
+        let mut found: Vec<_> = find_in(&self.head).collect();
         found.sort_by_key(|(file, (_, line, _))| self.is_changed(file, *line));
         let mut new = Vec::new();
         for (file, (key, line, item)) in found {

@@ -31,7 +31,7 @@ pub const UNREADABLE: Rule = Rule {
 };
 
 pub fn check(sides: &Sides, found: &mut Inspection) {
-    let mut flag_new = |rule: &Rule, why: &str, is_it: &dyn Fn(&File, &dyn Language, Node) -> bool| {
+    let mut flag_new = |rule: &Rule, why: &str, is_it: &(dyn Fn(&File, &dyn Language, Node) -> bool + Sync)| {
         let in_file = |file: &File| {
             let nodes =
                 file.tree.nodes().filter(|node| file.language.is_some_and(|language| is_it(file, language, *node)));
