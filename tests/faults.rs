@@ -66,6 +66,17 @@ fn a_full_disk() {
 
 #[test]
 #[ignore = "needs root"]
+fn finished_tasks_are_read_on_a_full_disk() {
+    let Mounted(repo) = &Mounted::new();
+    repo.sh(r#"seq 600 | sed 's/.*/{"id":&,"title":"Old","status":"closed"}/' > ../issues.jsonl; devrag import ../issues.jsonl"#);
+    repo.sh("cat /dev/zero > .git/devrag/filler || true");
+    assert_eq!(repo.task("T-500")["status"], "done");
+    repo.sh("rm .git/devrag/snapshot.db; cat /dev/zero >> .git/devrag/filler || true; devrag daemon stop");
+    assert_eq!(repo.ok("task list --search old")["total"], 600);
+}
+
+#[test]
+#[ignore = "needs root"]
 fn a_read_only_store() {
     let Mounted(repo) = &Mounted::new();
     survives(

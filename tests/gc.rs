@@ -41,6 +41,15 @@ fn gc_deletes_what_is_left_of_ended_tasks_and_nothing_else() {
 }
 
 #[test]
+fn an_idle_checkout_keeps_the_commit_that_it_stands_on() {
+    let repo = Shell::crew("touch $task", "true", 2);
+    repo.sh("devrag run; devrag gc --older-than 0s; git reflog expire --expire=now --all; git gc -q --prune=now");
+    repo.sh("devrag task create More; devrag run");
+    assert_eq!(repo.ok("gc")["unsaved"], json!([]));
+    assert_has(repo.refused("CommitNotFoundError", "task diff T-1 --attempt 1"), "has been deleted");
+}
+
+#[test]
 fn work_that_the_base_has_lost_keeps_its_refs() {
     let repo = after_a_run();
     repo.git("reset --hard HEAD~1");

@@ -49,6 +49,21 @@ fn a_snapshot_that_is_deleted_or_damaged_loses_nothing() {
 }
 
 #[test]
+fn a_snapshot_that_is_deleted_under_the_daemon_is_made_again() {
+    let repo = long_history();
+    for (number, then) in [(7, "doctor"), (8, "task comment T-100 Wakes")] {
+        repo.sh(&format!("rm {SNAPSHOT}*"));
+        assert_eq!(repo.task(&format!("T-{number}"))["status"], "done");
+        repo.ok(then);
+        wait_for("a new one", || repo.dir.join(SNAPSHOT).exists());
+        assert_eq!(
+            (repo.ok("doctor")["healthy"].take(), found(&repo, "--search part9z")),
+            (json!(true), vec![json!("T-9")])
+        );
+    }
+}
+
+#[test]
 fn an_older_copy_of_the_store_does_not_get_the_newer_snapshot() {
     let repo = Shell::repo();
     repo.sh("devrag task create Early; devrag daemon stop; cp .git/devrag/store.db ../early.db");

@@ -43,7 +43,7 @@ impl TestRunner {
             Some(COMMAND_NOT_FOUND) => Some(format!("`{command}` is not installed")),
             Some(0) if !suite.reports_tests() || run.has_a_pass() => None,
             Some(0) => Some(format!("`{command}` has no test that passes")),
-            _ => Some(run.account.lines().next().unwrap_or_default().trim_end_matches(':').to_owned()),
+            _ => Some(run.summary.lines().next().unwrap_or_default().trim_end_matches(':').to_owned()),
         })
     }
 

@@ -111,7 +111,7 @@ impl TestRunner {
         if !run.has_ended() {
             let message = format!(
                 "with every source file broken the tests gave no result, so they may be testing another copy: {}",
-                run.account
+                run.summary
             );
             return Ok(Some(Finding::flag(Gate::Environment, message)));
         }

@@ -21,7 +21,7 @@ pub(crate) fn must_fail(suite: &Suite, base: &Run, red: &Run, sources: &Sources,
     if red.exit.is_none() || matches!(red.exit, Some(126 | 127)) || is_malformed(red) {
         return refuse(format!(
             "the new tests must fail for want of the feature, and cannot even run: {}",
-            red.account
+            red.summary
         ));
     }
     if !suite.reports_tests() {
@@ -93,7 +93,7 @@ pub(crate) fn new_tests(base: &Run, red: &Run, sources: &Sources) -> Vec<RedTest
         let failure = if tests.iter().any(|test| test.failure.is_some()) {
             Some("it has no result of its own".to_owned())
         } else {
-            last_words(&red.account)
+            last_words(&red.summary)
         };
         tests.push(RedTest { name: format!("{file}::{}", test.name), failure });
     }
@@ -115,8 +115,8 @@ fn family<'a>(name: &'a str, case: &Case) -> &'a str {
 /// Frozen, such tests could never pass.
 fn is_malformed(red: &Run) -> bool {
     let python = |detail: &str| ["E   SyntaxError", "E   IndentationError"].iter().any(|sign| detail.contains(sign));
-    let rust = red.account.contains("could not compile")
-        && ["\nerror: expected ", "unclosed delimiter"].iter().any(|it| red.account.contains(it));
+    let rust = red.summary.contains("could not compile")
+        && ["\nerror: expected ", "unclosed delimiter"].iter().any(|it| red.summary.contains(it));
     rust || red.failures().any(|(_, case)| case.outcome == Outcome::Broken && python(&case.detail))
 }
 

@@ -133,7 +133,7 @@ pub(crate) fn failures(
     let mut findings: Vec<_> = failed.map(describe).collect();
     let explained = |(_, case): (_, &Case)| case.outcome == Outcome::Failed && !case.detail.is_empty();
     if !run.is_complete(suite) || !findings.is_empty() && !run.failures().all(explained) {
-        findings.insert(0, Finding::fail(suite.gate, &run.account));
+        findings.insert(0, Finding::fail(suite.gate, &run.summary));
     }
     if let (Some(first), Some(denial)) = (findings.first_mut(), &run.denial) {
         first.message += &format!("\n{denial}");
@@ -170,7 +170,7 @@ pub(crate) fn losses(base: &Run, head: &Run, sources: &Sources, named: &[Finding
     let mut findings = Vec::new();
     if !base.has_ended() {
         let message =
-            format!("the base's tests gave no result, so a test that is lost would go unnoticed: {}", base.account);
+            format!("the base's tests gave no result, so a test that is lost would go unnoticed: {}", base.summary);
         findings.push(Finding::flag(Gate::Tests, message));
     }
     let named_tests = named_tests(sources, named);

@@ -30,7 +30,7 @@ pub use dialogue::Dialogue;
 pub use excerpt::Excerpt;
 pub use identity::{ProcessIdentity, identity_of};
 pub use mark::end_strays;
-pub use memory::return_free_memory;
+pub use memory::{limit_free_memory, return_free_memory};
 pub use opened::{OpenWatch, Opened};
 pub use pipes::{Stream, Watcher};
 pub use program::{Program, find_program};

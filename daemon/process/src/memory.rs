@@ -8,3 +8,13 @@ pub fn return_free_memory() {
         libc::malloc_trim(0);
     }
 }
+
+/// Left to itself, glibc raises these limits after a large call, and then keeps up to 64 MiB for each thread.
+pub fn limit_free_memory() {
+    #[cfg(target_env = "gnu")]
+    #[expect(unsafe_code, reason = "they take no pointer, and lock the allocator")]
+    unsafe {
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
+    }
+}

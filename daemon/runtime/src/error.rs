@@ -46,6 +46,8 @@ pub enum RuntimeError {
     NothingToShow(TaskId),
     #[error("{id} has {count} attempts that changed something")]
     NoSuchAttempt { id: TaskId, count: usize },
+    #[error("that attempt of {0} has been deleted; see `gc.keep_days`")]
+    AttemptDeleted(TaskId),
     #[error("{0}")]
     NotCommitted(String),
     #[error("the checkout has been deleted")]
@@ -148,6 +150,7 @@ impl From<RuntimeError> for Error {
             HeldOutTooLarge(_) | TooManyWorkers => error(ErrorKind::LimitError),
             NothingToCheck(_) | NoSuchAttempt { .. } | NegativeBudget => error(ErrorKind::UsageError),
             NothingToShow(_) => error(ErrorKind::BranchNotFoundError),
+            AttemptDeleted(_) => error(ErrorKind::CommitNotFoundError),
             NotCommitted(_) | HookRefusesAll(_) | MessageRefused { .. } | TitleRefused { .. } => {
                 error(ErrorKind::CommitError)
             }

@@ -81,6 +81,7 @@ fn serve(options: &Options) -> Result<()> {
     if options.on_demand {
         detach().map_err(failed)?;
     }
+    devrag_process::limit_free_memory();
     let limit = rustix::process::getrlimit(Resource::Nofile);
     let wanted = limit.current.map(|current| current.max(OPEN_FILES).min(limit.maximum.unwrap_or(u64::MAX)));
     _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: wanted, ..limit });

@@ -1,10 +1,13 @@
 //! `devrag task list`. A long list is fetched and printed a part at a time.
 
+use std::sync::mpsc;
+use std::thread;
+
 use clap::Args;
 use devrag_link::{Link, Raw};
 use devrag_proto::methods::{TaskList, TaskPage};
 use devrag_proto::{Result, TaskId};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::outcome::{Format, Outcome};
 use crate::page::Page;
@@ -27,7 +30,7 @@ impl ListArgs {
     pub fn run(self, session: &mut Session) -> Result<Outcome> {
         let may_be_long = self.filter.limit.is_some_and(|limit| limit == 0 || limit > ROWS_PER_CALL);
         let filter = TaskList { rows: may_be_long.then_some(ROWS_PER_CALL), ..self.filter };
-        let first = session.link.call_raw(&filter)?;
+        let mut first = session.link.call_raw(&filter)?;
         let is_long = first.json.get("rest").is_some();
         if !is_long {
             return session.present(first, |page, found| match self.tree && found.total > 0 {
@@ -36,10 +39,12 @@ impl ListArgs {
             });
         }
         let TaskPage { total, rest, .. } = first.parse()?;
-        let parts = parts(&mut session.link, &filter, first, &rest);
+        first.json["rest"] = json!([]);
+        let highest = rest.iter().copied().max().unwrap_or(0);
+        let parts = parts(session.link.clone(), filter, first, rest);
         match (session.format, self.tree) {
             (Format::Json, _) => print_json(parts, total)?,
-            (Format::Human, false) => print_table(parts, total, rest.iter().copied().max().unwrap_or(0))?,
+            (Format::Human, false) => print_table(parts, total, highest)?,
             (Format::Human, true) => return whole_tree(parts, total),
         }
         Ok(Outcome::streamed())
@@ -48,12 +53,16 @@ impl ListArgs {
 
 type Part = Result<Raw<TaskPage>>;
 
-/// A task that no longer matches when its part is fetched is left out.
-fn parts(link: &mut Link, filter: &TaskList, first: Raw<TaskPage>, rest: &[u32]) -> impl Iterator<Item = Part> {
-    let others = rest.chunks(ROWS_PER_CALL).map(|numbers| {
-        link.call_raw(&TaskList { among: Some(numbers.iter().copied().map(TaskId).collect()), ..filter.clone() })
+/// The next part is fetched while one is printed. A task that no longer matches by then is left out.
+fn parts(mut link: Link, filter: TaskList, first: Raw<TaskPage>, rest: Vec<u32>) -> impl Iterator<Item = Part> {
+    let ((sender, fetched), count) = (mpsc::sync_channel(1), rest.len().div_ceil(ROWS_PER_CALL));
+    thread::spawn(move || {
+        rest.chunks(ROWS_PER_CALL).try_for_each(|numbers| {
+            let among = Some(numbers.iter().copied().map(TaskId).collect());
+            sender.send(link.call_raw(&TaskList { among, ..filter.clone() }))
+        })
     });
-    [Ok(first)].into_iter().chain(others)
+    [Ok(first)].into_iter().chain((0..count).map(move |_| fetched.recv().expect("each part is sent")))
 }
 
 /// The same envelope as that of a short list.

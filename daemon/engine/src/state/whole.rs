@@ -63,6 +63,11 @@ impl State {
         if (1..=self.head.task_count).contains(&id.0) { Ok(&self[id]) } else { Err(Refusal::NotFound(id)) }
     }
 
+    /// As `get`, but it never reads the snapshot.
+    pub fn get_in_memory(&self, id: TaskId) -> Option<&Record> {
+        self.in_memory.get(&id).map(Arc::as_ref)
+    }
+
     pub fn ids(&self) -> impl Iterator<Item = TaskId> + use<> {
         (1..=self.head.task_count).map(TaskId)
     }

@@ -75,7 +75,7 @@ impl JobHost {
         let memory = OomWatch::start();
         let mut run = job.run(&self.settings(config, cancel)?, &self.home.checkout, &config.head())?;
         if run.exit != Some(0) && memory.has_killed() {
-            run.account += "\nA process was killed because the executor ran out of memory.";
+            run.summary += "\nA process was killed because the executor ran out of memory.";
         }
         Ok(Reply::Tested { denial: run.denial.take(), run })
     }

@@ -54,7 +54,7 @@ impl ExperimentRunner<'_> {
             let message = format!(
                 "the challenger's tests do not pass on this work, if they are right:\n{}\n{}",
                 cut(&sources.join("\n")),
-                run.account
+                run.summary
             );
             findings.push(Finding::flag(Gate::Challenge, message));
         }

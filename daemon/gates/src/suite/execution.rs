@@ -72,11 +72,11 @@ fn execute(job: &TestJob, workspace: &Workspace) -> Result<Run> {
         .and_then(|it| it.as_ref().err())
         .map(|why| format!(", and gave no report ({why})"))
         .unwrap_or_default();
-    let account = format!("`{}` {ending}{lack}:\n{}", suite.command, capture.excerpt);
+    let summary = format!("`{}` {ending}{lack}:\n{}", suite.command, capture.excerpt);
     let exit = if let Ending::Exited(code) = ending { Some(code) } else { None };
     let run = Run {
         exit,
-        account: account.trim_end_matches([':', '\n']).to_owned(),
+        summary: summary.trim_end_matches([':', '\n']).to_owned(),
         cases: report.and_then(Result::<_, String>::ok),
         is_flaky: false,
         time,

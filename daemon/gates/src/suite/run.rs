@@ -18,7 +18,7 @@ pub struct Run {
     /// `None` where it timed out, or set-up failed.
     pub exit: Option<i32>,
     /// The command, how it ended, and what it printed.
-    pub account: String,
+    pub summary: String,
     /// `None` where there is no report.
     pub(crate) cases: Option<Cases>,
     /// With only an exit code: it failed, and then passed.
@@ -61,7 +61,7 @@ impl Run {
             (mask(&name), Case { leaf: mask(&case.leaf), detail: mask(&case.detail), ..case })
         };
         let cases = self.cases.map(|cases| cases.into_iter().map(masked).collect());
-        Self { account: mask(&self.account), denial: self.denial.as_deref().map(mask), cases, ..self }
+        Self { summary: mask(&self.summary), denial: self.denial.as_deref().map(mask), cases, ..self }
     }
 
     pub(crate) fn cases(&self) -> impl Iterator<Item = (&String, &Case)> {

@@ -79,7 +79,7 @@ impl TestRunner {
             // What it printed is of no more use, unless a finding quotes it.
             let mut kept = run.clone();
             if variant.time_limit.is_none() {
-                kept.account = format!("`{}` ran earlier on this tree", suite.command);
+                kept.summary = format!("`{}` ran earlier on this tree", suite.command);
             }
             remember(&file, &serde_json::json!(kept).to_string());
         }
@@ -155,7 +155,7 @@ fn run_once(settings: &Settings, suite: &Suite, commit: &CommitId, variant: &Var
     match ran {
         // Either may be the commit's doing.
         Err(failure @ (JobError::Setup(_) | JobError::Git(GitError::SubmoduleCommitMissing { .. }))) => {
-            Ok(Run { account: settings.jobs.secrets.mask(&failure.to_string()).into_owned(), ..Run::default() })
+            Ok(Run { summary: settings.jobs.secrets.mask(&failure.to_string()).into_owned(), ..Run::default() })
         }
         ran => ran,
     }

@@ -11,6 +11,7 @@ use devrag_process::files;
 use devrag_proto::methods::{Collected, Gc};
 use devrag_proto::{CommitId, TaskId, Time};
 
+use super::salvage;
 use crate::context::RepoContext;
 use crate::error::Result;
 use crate::repository::now;
@@ -70,8 +71,10 @@ fn old_refs(
         return Ok(Vec::new());
     }
     let in_base: HashSet<CommitId> = context.git.commits_of_refs_in(REFS, &context.base_tip()?)?.into_iter().collect();
+    let in_use = salvage::idle_commits(context);
     old.retain(|((_, commit), kind, record, landed)| match *kind {
         "tasks" => in_base.contains(commit),
+        _ if in_use.contains(commit) => false,
         // Any other commit there is a person's.
         "attempts" => in_base.contains(*landed) && record.work.attempts.contains(commit),
         "red" | "challenge" | "starts" => in_base.contains(*landed),

@@ -138,6 +138,9 @@ pub fn range(context: &RepoContext, record: &Record, attempt: Option<NonZeroU32>
     Ok(if let Some(number) = attempt {
         let none = RuntimeError::NoSuchAttempt { id, count: record.work.attempts.len() };
         let commit = record.work.attempts.get(number.get() as usize - 1).ok_or(none)?;
+        if !context.git.has_commit(commit)? {
+            return Err(RuntimeError::AttemptDeleted(id));
+        }
         (history::start_of(context, record, commit)?, commit.clone())
     } else {
         let on_its_branch =

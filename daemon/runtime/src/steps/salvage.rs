@@ -18,6 +18,11 @@ fn used_slots(context: &RepoContext) -> Vec<u32> {
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
 }
 
+/// What the idle checkouts are compared with, to tell whether a person has edited them.
+pub(super) fn idle_commits(context: &RepoContext) -> Vec<CommitId> {
+    used_slots(context).into_iter().filter_map(|slot| reservation::idle_at(&context.slot(slot).checkout)).collect()
+}
+
 /// Takes up a change of `worktree.dir`, once no run or unsaved work depends on the old folder.
 pub fn follow_checkouts_setting(context: &mut RepoContext) -> Result<()> {
     let dir = context.settings.checkouts_dir.as_deref().map(|dir| context.expand(dir));

@@ -85,33 +85,42 @@ impl Log {
         self.writer.submit(move |present, _| check(present).map(|()| (backup, None))).map(drop)
     }
 
-    fn events_since_snapshot(&self) -> u64 {
-        let state = self.state.borrow();
-        state.seq() - state.snapshot_seq()
-    }
-
     fn snapshot_in_background(self: Arc<Self>, least_events: u64) {
-        if self.events_since_snapshot() >= least_events && !self.snapshot.is_locked() {
+        let is_due = |file: &Arc<SnapshotFile>| self.is_snapshot_due(file, least_events);
+        if self.snapshot.try_lock().is_some_and(|file| file.as_ref().is_some_and(is_due)) {
             _ = thread::Builder::new().name("snapshot".into()).spawn(move || self.snapshot_if_due());
         }
     }
 
+    fn is_snapshot_due(&self, file: &SnapshotFile, least_events: u64) -> bool {
+        let state = self.state();
+        let is_lost = state.snapshot_seq() > 0 && file.is_lost();
+        (is_lost || state.seq() - state.snapshot_seq() >= least_events) && self.writer.store_is_in_place()
+    }
+
     /// Takes a snapshot, and lets the settled tasks go from memory. Without one, all works, only more slowly.
     pub fn snapshot_if_due(&self) {
-        let file = self.snapshot.lock();
-        let Some(file) = file.as_ref().filter(|file| !file.is_discarded()) else { return };
-        if self.events_since_snapshot() < EVENTS_PER_SNAPSHOT || !self.writer.store_is_in_place() {
-            return;
-        }
-        let taken = self.state();
-        match file.write(&taken) {
-            Ok(snapshot) => {
-                let rule = move |state: &State, _| Ok((Decision::empty(&state.with_snapshot(snapshot, &taken)), None));
-                _ = self.writer.submit(rule);
-                return_free_memory();
+        let mut file = self.snapshot.lock();
+        if let Some(file) = file.as_mut().filter(|file| self.is_snapshot_due(file, EVENTS_PER_SNAPSHOT)) {
+            if let Err(error) = self.take_snapshot(file) {
+                tracing::warn!(%error, "no snapshot is taken");
             }
-            Err(error) => tracing::warn!(%error, "no snapshot is taken"),
+            return_free_memory();
         }
+    }
+
+    fn take_snapshot(&self, file: &mut Arc<SnapshotFile>) -> Result<(), Box<dyn std::error::Error>> {
+        let taken = self.state();
+        let snapshot = if file.is_discarded() {
+            let successor = SnapshotFile::beside(&self.path);
+            let snapshot = successor.write(&self.replay(Some(taken.seq()))?)?;
+            *file = successor;
+            snapshot
+        } else {
+            file.write(&taken)?
+        };
+        self.writer.submit(move |state, _| Ok((Decision::empty(&state.with_snapshot(snapshot, &taken)), None)))?;
+        Ok(())
     }
 
     /// It closes with the log.
@@ -144,6 +153,7 @@ impl Log {
                 .because(why)
                 .hint("nothing is lost: after `devrag daemon stop`, all is rebuilt from the log")
         };
+        self.snapshot_if_due();
         let (file, live) = (self.snapshot.lock(), self.state());
         let replayed = self.replay(Some(live.snapshot_seq()))?;
         if let Some(file) = file.as_ref().filter(|_| live.snapshot_seq() > 0) {

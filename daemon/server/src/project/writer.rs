@@ -155,7 +155,7 @@ impl WriterThread {
         let expiry = record(&before, Fact::TimePassed, now);
         let Decision { events: expired, mut state } = expiry.expect("the daemon may release any lease");
 
-        let (mut outcomes, mut answers) = (Vec::new(), Vec::new());
+        let (mut outcomes, mut answers, has_jobs) = (Vec::new(), Vec::new(), !jobs.is_empty());
         for Job { rule, reply } in jobs {
             let ruling = catch_unwind(AssertUnwindSafe(|| rule(&state, now)));
             let outcome = match ruling {
@@ -177,9 +177,15 @@ impl WriterThread {
             stored = self.store.append(expired.iter().chain(decided), &answers).map_err(Error::from);
             (self.commits, self.unsettled) = (self.commits + 1, true);
         }
-        if stored.is_ok() && (has_news || state.snapshot_seq() > before.snapshot_seq()) {
+        if stored.is_ok() && has_news {
             self.published.send_replace(Arc::new(state));
             (self.hooks.on_change)();
+        } else if stored.is_ok() && has_jobs {
+            // It may rest on a new snapshot, which is no news to anyone.
+            self.published.send_if_modified(|published| {
+                *published = Arc::new(state);
+                false
+            });
         }
         // Before the replies, so that a caller who frees memory frees this too.
         drop(before);

@@ -5,7 +5,7 @@ use devrag_proto::methods::{
     Diff, Neighbourhood, TaskAssign, TaskBranch, TaskComment, TaskCommit, TaskCreate, TaskDetail, TaskDiff, TaskFork,
     TaskGraph, TaskList, TaskPage, TaskReply, TaskShow, TaskSteer, TaskSubtasks, TaskUpdate,
 };
-use devrag_proto::{Change, Edge, ErrorKind, Result, Role, Spec, TaskId, Transition};
+use devrag_proto::{Change, Edge, ErrorKind, Result, Role, Spec, Status, TaskId, Transition};
 use devrag_runtime::steps::{branch, review};
 
 use super::verify::check_scope;
@@ -42,20 +42,21 @@ pub fn graph(call: &Call, around: TaskGraph) -> Result<Neighbourhood> {
 }
 
 pub fn is_short_history(TaskShow { id }: &TaskShow, state: &State) -> bool {
-    state.get(*id).is_ok_and(|record| record.events <= SHORT_HISTORY_EVENTS)
+    state.get_in_memory(*id).is_some_and(|record| record.events <= SHORT_HISTORY_EVENTS)
 }
 
 pub fn list(call: &Call, query: TaskList) -> Result<TaskPage> {
     Ok(call.project.state().list(&query)?)
 }
 
-/// One that an index gives at once.
-pub fn is_short_list(query: &TaskList, _: &State) -> bool {
+/// One that an index in memory gives at once.
+pub fn is_short_list(query: &TaskList, state: &State) -> bool {
     let counted = [query.ready, query.status.is_some(), query.role.is_some()];
     let scanned = [&query.search, &query.label, &query.assignee].map(Option::is_some);
     let by_id = query.parent.is_some() || query.among.is_some();
     let is_scan = by_id || scanned.contains(&true) || counted.iter().filter(|it| **it).count() > 1;
-    !is_scan && query.limit.is_none_or(|limit| (1..=100).contains(&limit))
+    let is_all_open = query.ready || query.role.is_some() || query.status.is_some_and(Status::is_open);
+    !is_scan && (is_all_open || state.snapshot_seq() == 0) && query.limit.is_none_or(|limit| (1..=100).contains(&limit))
 }
 
 pub fn diff(call: &Call, TaskDiff { id, attempt, known }: TaskDiff) -> Result<Diff> {

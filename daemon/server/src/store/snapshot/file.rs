@@ -36,7 +36,7 @@ pub struct SnapshotFile {
     readers: Mutex<Vec<Connection>>,
     /// Those that some state may still use, oldest first.
     versions: Mutex<Vec<Weak<Version>>>,
-    /// It is then left alone until the repository is opened again.
+    /// A new `SnapshotFile` then takes its place.
     is_discarded: AtomicBool,
 }
 
@@ -45,7 +45,7 @@ pub struct SnapshotFile {
 struct Version {
     file: Arc<SnapshotFile>,
     seq: i64,
-    /// A temporary database that is made from the log if the file cannot be read.
+    /// A database in memory that is made from the log if the file cannot be read.
     stand_in: OnceLock<Mutex<Connection>>,
 }
 
@@ -106,7 +106,8 @@ impl SnapshotFile {
         if state.snapshot_seq() == 0 {
             create_tables(db)?;
         } else if db.execute("DELETE FROM head WHERE seq = ?", [state.snapshot_seq() as i64])? == 0 {
-            return Err("it is not the one that this daemon wrote".into());
+            self.discard();
+            return Err("it is not the one that the state rests on".into());
         }
         rows::prune(db, self.oldest_in_use().unwrap_or(0))?;
         rows::add(db, state)?;
@@ -133,13 +134,23 @@ impl SnapshotFile {
         self.is_discarded.load(Ordering::Relaxed)
     }
 
+    /// Whether a state that rests on it needs a whole new one.
+    pub fn is_lost(&self) -> bool {
+        if !self.path.exists() {
+            self.discard();
+        }
+        self.is_discarded()
+    }
+
     pub fn close_readers(&self) {
         self.readers.lock().clear();
     }
 
     fn discard(&self) {
-        self.is_discarded.store(true, Ordering::Relaxed);
-        self.remove();
+        // Only once: later, the file there may be its successor.
+        if !self.is_discarded.swap(true, Ordering::Relaxed) {
+            self.remove();
+        }
     }
 
     fn remove(&self) {
@@ -166,6 +177,8 @@ impl SnapshotFile {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let db = Connection::open_with_flags(&self.path, flags)?;
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+        // The journal's files then stay, so that a reader need not make them on a full disk.
+        db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         db.busy_timeout(BUSY_TIMEOUT)?;
         db.execute_batch("PRAGMA cache_size = -256")?;
         Ok(db)
@@ -196,12 +209,13 @@ impl Version {
             }
         }
         let stand_in = self.stand_in.get_or_init(|| Mutex::new(self.rebuild().expect("the log can be read")));
-        query(&stand_in.lock()).expect("a temporary database can be read")
+        query(&stand_in.lock()).expect("a database in memory can be read")
     }
 
     fn rebuild(&self) -> Result<Connection> {
         let state = replay(&Store::open(&self.file.store)?, State::default(), Some(self.seq()))?;
-        let mut db = Connection::open("")?;
+        let mut db = Connection::open_in_memory()?;
+        db.execute_batch("PRAGMA temp_store = MEMORY")?;
         let transaction = db.transaction()?;
         create_tables(&transaction)?;
         rows::add(&transaction, &state)?;
