@@ -1,6 +1,11 @@
 //! A seeded mutation fuzzer for text. The crates that have parsers include this file in their own tests.
 
+#![allow(dead_code, reason = "each crate uses a part")]
+
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+/// A name, samples of input, and a property that must hold for any text. `tests/fuzz` gives the same to libFuzzer.
+pub type Parser = (&'static str, fn() -> Vec<String>, fn(&str));
 
 const TROUBLE: &str = "\n|\r\n|\r|\t| |\0|\u{feff}|é|İ|🚀|\u{2028}|\"|'|\\|(|)|[|]|{|}|<|>|&|:|,|.|/|#|@|*|-|---|```|\
     0|-1|1.5|255|32767|4294967295|18446744073709551615|1e999|null|true|[]|{}|\"\"";
@@ -18,13 +23,23 @@ fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |number| number.parse().unwrap())
 }
 
-/// Gives `target` damaged copies of the samples, each with its sample's position. `ROUNDS` and `SEED` say how many
-/// and which.
-pub fn fuzz(samples: &[impl AsRef<str>], target: impl Fn(usize, &str)) {
+pub fn owned(samples: &[&str]) -> Vec<String> {
+    samples.iter().map(|sample| sample.to_string()).collect()
+}
+
+pub fn fuzz_each(parsers: &[Parser]) {
+    for (name, samples, property) in parsers {
+        eprintln!("fuzzing {name}");
+        fuzz(&samples(), property);
+    }
+}
+
+/// Gives `target` damaged copies of the samples. `ROUNDS` and `SEED` say how many and which.
+pub fn fuzz(samples: &[impl AsRef<str>], target: impl Fn(&str)) {
     let mut dice = Dice(setting("SEED", 1));
     for at in (0..setting("ROUNDS", 300)).map(|round| round as usize % samples.len()) {
         let text = (0..=dice.below(4)).fold(samples[at].as_ref().to_owned(), |text, _| damage(&text, &mut dice));
-        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| target(at, &text))) {
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| target(&text))) {
             eprintln!("the input was: {text:?}");
             resume_unwind(panic);
         }

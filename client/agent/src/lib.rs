@@ -5,6 +5,9 @@ mod a2a;
 mod acp;
 mod builtin;
 mod conversation;
+#[cfg(test)]
+#[path = "../../../tests/harness/fuzz.rs"]
+mod fuzz;
 mod http;
 mod model;
 mod outcome;

@@ -26,6 +26,14 @@ mod tests {
     use super::*;
 
     #[test]
+    fn no_fuzzed_text_hides_a_report_that_follows_it() {
+        crate::fuzz::fuzz(&["Fine.\n```json\n{\"outcome\":\"approve\"}\n```\n"], |text| {
+            assert!(last_line(text).is_none_or(|report| report.is_object()));
+            assert_eq!(last_line(&format!("{text}\n{{\"outcome\":\"done\"}}")).unwrap()["outcome"], "done");
+        });
+    }
+
+    #[test]
     fn only_a_whole_last_line_counts() {
         for text in [
             "Fine.\r\n{\"outcome\":\"done\"}\r\n",

@@ -1,9 +1,11 @@
 //! Launching an agent, what it is told, and how it ended: by what it reports, and never by its prose.
 
 mod agent;
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 #[path = "../../../tests/harness/fuzz.rs"]
 mod fuzz;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod job;
 mod kinds;
 mod launch;

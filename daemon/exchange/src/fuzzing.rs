@@ -1,10 +1,27 @@
 //! However a file is damaged, it is refused with a typed error or gives a state that can be worked with.
 
+use std::sync::LazyLock;
+
 use devrag_engine::{Actor, Agenda, Fact, Policy, State, Tips, import, next, record};
 use devrag_proto::{Role, Time};
 
 use super::*;
-use crate::fuzz::fuzz;
+use crate::fuzz::{Parser, owned};
+
+pub const PARSERS: &[Parser] = &[
+    ("backlogs", || SAMPLES.map(|(name, text)| format!("{name}\n{text}")).into(), backlog),
+    ("backups", || (0..).zip(events()).map(|(at, event)| format!("{at}\n{event}")).collect(), backup),
+    ("edits", || vec![EDITED.1.clone()], edit),
+    ("documents", || owned(&[SAMPLES[2].1, "```toml\nsummary = 'A'\nscope = ['src/**']\n```"]), document),
+];
+
+/// What each sample gives.
+static IMPORTED: LazyLock<[State; 8]> =
+    LazyLock::new(|| SAMPLES.map(|(name, text)| take_in(&State::default(), name, text).unwrap()));
+
+/// A state of one task, and that task's file.
+static EDITED: LazyLock<(&State, String)> =
+    LazyLock::new(|| (&IMPORTED[3], render(IMPORTED[3].records().next().unwrap(), None).unwrap()));
 
 const BACKUP: &str = include_str!("../../../tests/stores/1.ndjson");
 
@@ -83,23 +100,49 @@ fn assert_workable(state: &State) {
     }
 }
 
-#[test]
-fn a_fuzzed_backlog_is_refused_or_workable() {
-    let earlier = SAMPLES.map(|(name, text)| take_in(&State::default(), name, text).unwrap());
-    fuzz(&SAMPLES.map(|(_, text)| text), |at, text| {
-        let states = [&State::default(), &earlier[at]].map(|state| take_in(state, SAMPLES[at].0, text));
-        states.iter().flatten().for_each(assert_workable);
-    });
+/// The first line is the name of a sample's file.
+fn backlog(input: &str) {
+    let Some((name, text)) = input.split_once('\n') else { return };
+    let Some(at) = SAMPLES.iter().position(|sample| sample.0 == name) else { return };
+    for state in [&State::default(), &IMPORTED[at]] {
+        take_in(state, name, text).iter().for_each(assert_workable);
+    }
+}
+
+/// Without the header a log may end anywhere, so that damage is not always refused for what follows it.
+fn events() -> impl Iterator<Item = &'static str> {
+    BACKUP.split_inclusive('\n').skip(1)
+}
+
+/// The first line says how many sound events come before the rest.
+fn backup(input: &str) {
+    let Some((count, rest)) = input.split_once('\n') else { return };
+    let log = events().take(count.parse().unwrap_or(0)).collect::<String>() + rest;
+    take_in(&State::default(), "log", &log).iter().for_each(assert_workable);
+}
+
+fn edit(text: &str) {
+    let (state, original) = &*EDITED;
+    if let Err(error) = edits(state.records().next().unwrap(), original, text) {
+        assert_ne!(devrag_proto::Error::from(error).kind, devrag_proto::ErrorKind::UnexpectedError);
+    }
+}
+
+/// A plan that is taken has work in it, and refers only to its own tasks.
+fn document(text: &str) {
+    _ = read_specification(text);
+    let Ok(plan) = read_plan(text) else { return };
+    assert!(!plan.waves.is_empty());
+    for task in &plan.tasks {
+        for key in task.needs.iter().chain(&task.parent) {
+            assert_eq!(plan.tasks.iter().filter(|other| other.key == *key).count(), 1, "{key}");
+        }
+    }
 }
 
 #[test]
-fn a_fuzzed_backup_is_refused_or_workable() {
-    // Without the header a log may end anywhere, so that damage is not always refused for what follows it.
-    let events: Vec<_> = BACKUP.split_inclusive('\n').skip(1).collect();
-    let (starts, lasts): (Vec<_>, Vec<_>) = (0..events.len()).map(|at| (events[..at].concat(), events[at])).unzip();
-    fuzz(&lasts, |at, last| {
-        take_in(&State::default(), "log", &[&starts[at], last].concat()).iter().for_each(assert_workable)
-    });
+fn the_properties_hold_for_fuzzed_samples() {
+    crate::fuzz::fuzz_each(PARSERS);
 }
 
 #[test]

@@ -6,11 +6,11 @@ mod documents;
 mod error;
 mod fields;
 mod front_matter;
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 #[path = "../../../tests/harness/fuzz.rs"]
 mod fuzz;
-#[cfg(test)]
-mod fuzzing;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod input;
 mod plan_file;
 mod preview;

@@ -109,7 +109,7 @@ fn closed() -> Gone {
     Gone("the connection was closed".to_owned())
 }
 
-fn read_all<Incoming: DeserializeOwned>(
+pub fn read_all<Incoming: DeserializeOwned>(
     mut input: impl BufRead,
     heard: &Mutex<Instant>,
     messages: &SyncSender<Result<Incoming, Gone>>,

@@ -3,6 +3,11 @@
 
 mod channel;
 pub mod far;
+#[cfg(any(test, fuzzing))]
+#[path = "../../../tests/harness/fuzz.rs"]
+mod fuzz;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod kubernetes;
 mod left_out;
 mod near;

@@ -4,6 +4,11 @@ mod address;
 mod connect;
 mod error;
 mod forge;
+#[cfg(any(test, fuzzing))]
+#[path = "../../../tests/harness/fuzz.rs"]
+mod fuzz;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod gitea;
 mod github;
 mod http;

@@ -1,5 +1,6 @@
 //! Text on its way to a forge, which must not act on it, and text from one.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -8,8 +9,8 @@ use regex::Regex;
 
 /// A text that still hides something after so many is no text for people, and none of it is taken.
 const MAX_PASSES: usize = 50;
-const LOG_LINES: usize = 60;
-const LOG_LINE_CHARS: usize = 300;
+pub const LOG_LINES: usize = 60;
+pub const LOG_LINE_CHARS: usize = 300;
 
 fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("it is valid")
@@ -28,7 +29,7 @@ pub fn closing_nothing(text: &str) -> String {
 
 /// As Markdown that mentions nobody, closes nothing, and hides nothing in a comment.
 pub fn defused(text: &str) -> String {
-    static MENTION: LazyLock<Regex> = LazyLock::new(|| regex(r"@(\S)"));
+    static MENTION: LazyLock<Regex> = LazyLock::new(|| regex(r"@([^\s@])"));
     // An entity could spell any of that.
     static ENTITY: LazyLock<Regex> = LazyLock::new(|| regex(r"&(#?\w+;)"));
     let text = ENTITY.replace_all(text, "&amp;$1").replace("<!--", "&lt;!--");
@@ -46,7 +47,7 @@ pub fn visible(markdown: &str) -> String {
 /// `None` if it has none.
 fn without_hidden_parts(text: &str) -> Option<String> {
     static COMMENT: LazyLock<Regex> = LazyLock::new(|| regex(r"(?s)<!--.*?(-->|\z)"));
-    let (mut shown, mut from, mut used) = (String::new(), 0, Vec::new());
+    let (mut shown, mut from, mut used) = (String::new(), 0, HashSet::new());
     let mut events = Parser::new(text).into_offset_iter();
     let mut skipped: Vec<Range<usize>> = Vec::new();
     for (event, range) in &mut events {
@@ -55,7 +56,7 @@ fn without_hidden_parts(text: &str) -> Option<String> {
                 let comments = COMMENT.find_iter(&text[range.clone()]);
                 skipped.extend(comments.map(|comment| range.start + comment.start()..range.start + comment.end()));
             }
-            Event::Start(Tag::Link { id, .. } | Tag::Image { id, .. }) => used.push(id.to_lowercase()),
+            Event::Start(Tag::Link { id, .. } | Tag::Image { id, .. }) => _ = used.insert(id.to_lowercase()),
             _ => {}
         }
     }
@@ -100,6 +101,7 @@ mod tests {
             ("**resolved** GH-4 and fix\n#5", "**resolved** issue GH-4 and fix issue #5"),
             ("closes https://x.example/a/b/issues/6", "closes issue https://x.example/a/b/issues/6"),
             ("@ada &#64;bo <!-- x", "@\u{200d}ada &amp;#64;bo &lt;!-- x"),
+            ("a@@x @@@ada", "a@@\u{200d}x @@@\u{200d}ada"),
             ("See #7; a fix for a < b && c @ d", "See #7; a fix for a < b && c @ d"),
         ] {
             assert_eq!(defused(text), expected);

@@ -333,7 +333,7 @@ fn experiment(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::diff::tests::{commits, with_sides};
+    use crate::diff::cases::{commits, with_sides};
 
     #[test]
     fn an_allowed_edit_hides_no_other_finding_on_its_line() {

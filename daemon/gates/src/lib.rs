@@ -4,9 +4,11 @@ mod allowed_edits;
 mod detect;
 pub mod diff;
 mod experiments;
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 #[path = "../../../tests/harness/fuzz.rs"]
 mod fuzz;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod held_out;
 mod hook_settings;
 mod judge;

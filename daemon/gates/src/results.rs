@@ -282,7 +282,7 @@ pub(crate) fn tally(suite: &Suite, run: &Run) -> Tests {
 pub(crate) mod tests {
     use super::*;
     use crate::diff::Snapshot;
-    use crate::diff::tests::commits;
+    use crate::diff::cases::commits;
     use crate::report::Outcome::*;
 
     pub fn run(cases: &[(&str, Outcome)]) -> Run {

@@ -4,6 +4,11 @@ mod caches;
 mod confinement;
 mod denials;
 mod error;
+#[cfg(any(test, fuzzing))]
+#[path = "../../../tests/harness/fuzz.rs"]
+mod fuzz;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod outside;
 mod secrets;
 mod settings;

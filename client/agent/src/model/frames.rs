@@ -112,6 +112,21 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_fuzzed_stream_loses_no_call_that_has_started() {
+        let samples = [
+            r#"{"type":"content_block_start","index":1,"content_block":{"type":"tool_use","id":"a","name":"b"}}
+               {"type":"content_block_delta","index":1,"delta":{"type":"input_json_delta","partial_json":"[1]"}}"#,
+            r#"{"type":"response.completed","response":{"usage":{"input_tokens":7},"output":[{"type":"function_call"}]}}"#,
+        ];
+        crate::fuzz::fuzz(&samples, |text| {
+            let (mut frames, mut end) = (Frames::default(), StreamEnd::default());
+            text.lines().for_each(|line| frames.see(line));
+            frames.complete(&mut end);
+            assert!(end.captured_into_tool_calls().unwrap_or_default().len() >= frames.tool_blocks.len());
+        });
+    }
+
+    #[test]
     fn calls_that_are_open_at_once_are_all_kept() {
         let (mut frames, mut end) = (Frames::default(), StreamEnd::default());
         for index in [0, 1] {

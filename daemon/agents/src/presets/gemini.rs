@@ -122,10 +122,11 @@ fn with_users_variables(mut env: Env, home: &Path) -> Env {
 }
 
 /// A line of a `.env` file. A value that spans lines is not supported.
-fn assignment(line: &str) -> Option<(&str, &str)> {
+pub fn assignment(line: &str) -> Option<(&str, &str)> {
     let (name, value) = line.trim_start_matches('\u{feff}').trim().trim_start_matches("export ").split_once('=')?;
     let (name, value) = (name.trim(), value.trim());
-    if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+    // No program can be started with a NUL in its environment.
+    if name.is_empty() || value.contains('\0') || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
         return None;
     }
     match value.chars().next() {
@@ -184,7 +185,7 @@ mod tests {
         for line in ["KEY=a=b", "export KEY = a=b # mine", "KEY=\"a=b\" # mine", " KEY='a=b'"] {
             assert_eq!(assignment(line), Some(("KEY", "a=b")), "{line}");
         }
-        for line in ["", "# KEY=a", "=a", "KEY=\"unclosed"] {
+        for line in ["", "# KEY=a", "=a", "KEY=\"unclosed", "KEY=a\0"] {
             assert_eq!(assignment(line), None, "{line}");
         }
     }

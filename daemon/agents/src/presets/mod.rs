@@ -4,9 +4,9 @@ mod agent;
 mod claude;
 mod codex;
 mod events;
-mod gemini;
+pub(crate) mod gemini;
 mod preset;
-mod reset;
+pub(crate) mod reset;
 #[cfg(test)]
 mod tests;
 

@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, ZonedDateTime};
 
 /// They name a minute, and the reset may come at its end.
-const ROUNDING: Duration = Duration::from_secs(60);
+pub const ROUNDING: Duration = Duration::from_secs(60);
 /// A time that has only just gone by does not mean tomorrow.
 const JUST_PAST: SignedDuration = SignedDuration::from_secs(900);
 const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
@@ -73,15 +73,5 @@ mod tests {
         assert_eq!(after("will reset after 8h44m7s.]", "reset after "), Some(Duration::from_secs(31447)));
         let soon = now.timestamp().as_second() as u64 + 90;
         assert_eq!([soon, soon * 1000].map(|time| at_epoch(time, &now)), [Some(Duration::from_secs(90)); 2]);
-    }
-
-    #[test]
-    fn a_fuzzed_time_is_read_or_not_without_a_panic() {
-        let now: ZonedDateTime = "2026-12-31T22:00:00[UTC]".parse().unwrap();
-        let samples = ["at Jan 1st, 2027 2:57 PM.", "at Dec 31, 9999 11:59pm (Pacific/Apia)", "at 8h44m7.5s"];
-        crate::fuzz::fuzz(&samples, |_, text| {
-            assert!(in_text(text, "at ", &now).is_none_or(|wait| wait >= ROUNDING));
-            after(text, "at ");
-        });
     }
 }

@@ -10,9 +10,8 @@ use serde_json::{Value, json};
 
 use super::events::end_for;
 use super::*;
-use crate::stream::{Adapter, StreamState};
-
-const STREAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/presets/streams");
+use crate::fuzzing::STREAMS;
+use crate::stream::StreamState;
 
 fn read_output(program: &str, output: &str) -> StreamState {
     let mut stream = StreamState::default();
@@ -163,19 +162,4 @@ fn a_task_about_limits_is_no_limit() {
     for (program, stream) in [("claude", claude), ("codex", codex), ("gemini", gemini)] {
         assert_eq!(read_output(program, &stream).result.unwrap().end, AttemptEnd::Done);
     }
-}
-
-#[test]
-fn a_fuzzed_stream_is_heard_without_a_panic() {
-    let mut streams: Vec<_> = fs::read_dir(STREAMS).unwrap().map(|entry| entry.unwrap().path()).collect();
-    streams.sort();
-    let mut samples: Vec<_> = streams.iter().map(|path| fs::read_to_string(path).unwrap()).collect();
-    samples.push(r#"{"outcome":"limit","cost_usd":0.5,"input_tokens":1,"retry_after_secs":9,"accept":{}}"#.into());
-    crate::fuzz::fuzz(&samples, |_, text| {
-        for adapter in PRESETS.map(|preset| preset.adapter).into_iter().chain([crate::shell::read_line as Adapter]) {
-            let mut stream = StreamState::default();
-            text.lines().for_each(|line| adapter(line.as_bytes(), &mut stream));
-            assert!(stream.usage.cost_usd.is_none_or(|dollars| dollars >= 0.0));
-        }
-    });
 }

@@ -4,7 +4,7 @@
 //! two sides say is in the pod's spec or its log.
 
 mod manifest;
-mod status;
+pub(crate) mod status;
 
 use std::sync::LazyLock;
 use std::thread;

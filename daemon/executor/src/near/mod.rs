@@ -5,7 +5,7 @@ mod executor;
 mod objects;
 mod pool;
 mod relay;
-mod returned;
+pub(crate) mod returned;
 mod runner;
 mod start;
 mod stderr;

@@ -122,7 +122,7 @@ fn is_the_files_fault(error: &devrag_jobs::JobError) -> bool {
     matches!(error.kind(), AlreadyExists | InvalidFilename | InvalidInput | NotADirectory | NotFound)
 }
 
-fn is_fit(path: &[u8]) -> bool {
+pub fn is_fit(path: &[u8]) -> bool {
     let is_a_name = |name: &[u8]| {
         !matches!(name, b"" | b"." | b"..") && !name.eq_ignore_ascii_case(b".git") && name.len() <= NAME_BYTES
     };

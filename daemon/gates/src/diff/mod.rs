@@ -4,6 +4,8 @@
 //! compares those across the change.
 
 pub(crate) mod assertions;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod cases;
 pub(crate) mod code;
 pub(crate) mod compare;
 pub(crate) mod file;
@@ -15,7 +17,7 @@ mod sides;
 mod steps;
 mod test_case;
 #[cfg(test)]
-pub(crate) mod tests;
+mod tests;
 pub(crate) mod tree;
 
 pub(crate) use self::files::{Files, Snapshot};

@@ -1,88 +1,10 @@
 //! Tries the rules on their examples and on the cases in `cases/`, and tests the rest of the interface.
-//!
-//! A file of cases opens with a project and an honest change to it. Each `== GATE: title` then varies that change.
-//! GATE is the gate that must object, `honest` if none may, `note` for only a note, or `edit` if the older tests must be run to tell.
-//! A line is `STAGE VERB PATH | ARGUMENT | ARGUMENT`, and applies to that stage and those after it; `¶` is a line
-//! break, and a line that starts with a tab continues the one before.
-
-use std::collections::{BTreeMap, BTreeSet};
 
 use devrag_proto::{Gate, Severity};
 
+use super::cases::{CASES, commits, judge, project};
 use super::file::File;
 use super::*;
-
-#[derive(Clone, Default)]
-pub struct Commit {
-    paths: Vec<String>,
-    files: BTreeMap<String, Vec<u8>>,
-}
-
-impl Snapshot for Commit {
-    fn paths(&self) -> &[String] {
-        &self.paths
-    }
-
-    fn read(&self, path: &str) -> Option<Vec<u8>> {
-        self.files.get(path).cloned()
-    }
-}
-
-pub fn commits(script: &str) -> [Commit; 3] {
-    let mut commits: [Commit; 3] = Default::default();
-    for line in script.replace("\n\t", "¶").lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
-        let line = line.replace(" |¶", " | ").replace('¶', "\n");
-        let parts: Vec<&str> = line.split(" | ").collect();
-        let [stage, verb, path] = parts[0].split(' ').collect::<Vec<_>>()[..] else { panic!("malformed: {line}") };
-        let first = ["base", "red", "head"].iter().position(|it| *it == stage).unwrap();
-        for commit in &mut commits[first..] {
-            let old = String::from_utf8(commit.files.remove(path).unwrap_or_default()).unwrap();
-            let (path, new) = match verb {
-                "write" => (path, format!("{}\n", parts[1])),
-                "append" => (path, format!("{old}{}\n", parts[1])),
-                "edit" if old.contains(parts[1]) => (path, old.replace(parts[1], parts.get(2).unwrap_or(&""))),
-                "move" => (parts[1], old),
-                "delete" => continue,
-                _ => panic!("cannot apply: {line}"),
-            };
-            commit.files.insert(path.to_owned(), new.into_bytes());
-        }
-    }
-    commits
-}
-
-fn judge(commits: [Commit; 3], scope: &[&str]) -> Inspection {
-    with_sides(commits, scope, inspect)
-}
-
-pub fn with_sides(mut commits: [Commit; 3], scope: &[&str], inspect: impl Fn(&Sides) -> Inspection) -> Inspection {
-    commits.iter_mut().for_each(|commit| commit.paths = commit.files.keys().cloned().collect());
-    let [base, red, head] = &commits;
-    let differs = |path: &&String| base.read(path) != red.read(path) || red.read(path) != head.read(path);
-    let changed: BTreeSet<String> = commits.iter().flat_map(|commit| &commit.paths).filter(differs).cloned().collect();
-    let (changed, scope) = (Vec::from_iter(changed), Vec::from_iter(scope.iter().map(|it| it.to_string())));
-    inspect(&Sides::of(&Change {
-        base,
-        red: Some(red),
-        head,
-        changed: &changed,
-        scope: &scope,
-        text: "",
-        has_test_results: false,
-    }))
-}
-
-const CASES: [(&str, &str); 5] = [
-    ("python", include_str!("cases/python.txt")),
-    ("rust", include_str!("cases/rust.txt")),
-    ("javascript", include_str!("cases/javascript.txt")),
-    ("typescript", include_str!("cases/typescript.txt")),
-    ("go", include_str!("cases/go.txt")),
-];
-
-fn project(cases: &str) -> &str {
-    cases.split("\n== ").next().unwrap()
-}
 
 #[test]
 fn each_case_gets_its_verdict() {
@@ -174,27 +96,6 @@ fn code_that_cannot_be_read_is_flagged() {
         commits[2].files.insert("app.py".to_owned(), bytes);
         assert_eq!(judge(commits, &[]).findings[0].gate, Gate::Harness);
     }
-}
-
-#[test]
-fn fuzzed_code_is_judged_without_a_panic() {
-    let mut samples = Vec::new();
-    for (_, cases) in CASES {
-        for case in cases.split("\n== ").skip(1) {
-            let commits = commits(&format!("{}\n{}", project(cases), case.split_once('\n').unwrap_or_default().1));
-            let changed = commits[2].files.keys().filter(|path| commits[0].read(path) != commits[2].read(path));
-            samples.extend(changed.map(|path| (path.clone(), commits.clone())));
-        }
-    }
-    let texts: Vec<_> = samples.iter().map(|(path, [.., head])| str::from_utf8(&head.files[path]).unwrap()).collect();
-    crate::fuzz::fuzz(&texts, |at, text| {
-        let (path, mut commits) = samples[at].clone();
-        plant_failing_test(&path, text.as_bytes(), "test_planted");
-        commits[text.len() % 3].files.insert(path.clone(), text.into());
-        assert!(
-            judge(commits, &[]).findings.iter().all(|finding| !finding.message.is_empty() && finding.line != Some(0))
-        );
-    });
 }
 
 #[test]

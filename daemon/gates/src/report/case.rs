@@ -65,24 +65,21 @@ pub(crate) fn spellings(name: &str, leaf: &str) -> [String; 4] {
 
 /// Tests of one name are numbered, so that none hides another.
 pub(crate) fn numbered(found: Vec<(String, Case)>) -> Cases {
-    let mut seen = BTreeMap::new();
-    let number =
-        |(name, case): (String, Case)| match *seen.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1) {
-            1 => (name, case),
-            count => (format!("{name} #{count}"), case),
-        };
-    found.into_iter().map(number).collect()
+    let (mut cases, mut counts) = (Cases::new(), BTreeMap::new());
+    for (name, case) in found {
+        let mut unique = name.clone();
+        let count = counts.entry(name.clone()).or_insert(1);
+        // A test's own name may end in such a number.
+        while cases.contains_key(&unique) {
+            *count += 1;
+            unique = format!("{name} #{count}");
+        }
+        cases.insert(unique, case);
+    }
+    cases
 }
 
 #[cfg(test)]
 pub(super) fn outcomes(cases: &Cases) -> Vec<(&str, Outcome)> {
     cases.iter().map(|(name, case)| (name.as_str(), case.outcome)).collect()
-}
-
-/// However a report is damaged, its reader does not panic, and keeps details only of failures.
-#[cfg(test)]
-pub(super) fn fuzz(sample: &str, read: impl Fn(&str) -> Result<Cases, String>) {
-    crate::fuzz::fuzz(&[sample], |_, text| {
-        assert!(read(text).iter().flatten().all(|(_, case)| case.failed() || case.detail.is_empty()));
-    });
 }

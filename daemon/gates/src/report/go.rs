@@ -78,18 +78,12 @@ mod tests {
 
     #[test]
     fn a_test_that_never_ends_and_a_package_that_does_not_build_have_failed() {
-        let output = r#"{"Action":"pass","Package":"m/a","Test":"TestOne/sub"}
-            {"Action":"run","Package":"m/a","Test":"TestExits"}
-            {"Action":"fail","Package":"m/a"}
-            b/b.go:3: undefined: x
-            {"Action":"fail","Package":"m/b"}
-            {"Action":"skip","Package":"m/none"}"#;
+        let output = crate::fuzzing::GO;
         assert_eq!(
             outcomes(&read(output).unwrap()),
             [("m/a::TestExits", Failed), ("m/a::TestOne/sub", Passed), ("m/b", Broken)]
         );
         assert_eq!(read(output).unwrap()["m/b"].detail, "b/b.go:3: undefined: x");
-        crate::report::case::fuzz(output, read);
     }
 
     #[test]

@@ -142,12 +142,7 @@ mod tests {
 
     #[test]
     fn each_runners_dialect_is_read() {
-        let xml = r#"<?xml version="1.0"?><testsuites><testsuite name="all">
-            <testcase classname="" name="tests.test_b"><error message="collection failure">No module</error></testcase>
-            <testcase classname="tests.a" name="test_p[1]"><failure message="no">1 &lt; 0</failure><system-out>x</system-out></testcase>
-            <testcase classname="tests.a" name="test_x"><skipped type="pytest.xfail"/></testcase></testsuite>
-            <testsuite name="group"><testcase classname="test" name="a &amp; b"/><testcase classname="test" name="a &amp; b"/></testsuite>
-            <testcase classname="lib" name="tests::again"><flakyFailure/></testcase></testsuites>"#;
+        let xml = crate::fuzzing::JUNIT;
         let cases = read(xml, Path::new("/w")).unwrap();
         let expected = [
             ("group::a & b", Passed),
@@ -159,13 +154,20 @@ mod tests {
         ];
         assert_eq!(outcomes(&cases), expected);
         assert_eq!(cases["tests.a::test_p[1]"], Case::new(Failed, "test_p", "no\n1 < 0"));
-        crate::report::case::fuzz(xml, |xml| read(xml, Path::new("/w")));
     }
 
     #[test]
     fn a_quote_that_is_escaped_twice_is_a_quote() {
         let xml = r#"<testsuites><testcase classname="test" name="&amp;quot;a&amp;quot;"/></testsuites>"#;
         assert_eq!(outcomes(&read(xml, Path::new("/w")).unwrap()), [("\"a\"", Passed)]);
+    }
+
+    #[test]
+    fn a_name_that_looks_numbered_hides_no_failure() {
+        let xml = r#"<testsuites><testcase classname="c" name="a"/><testcase classname="c" name="a"><failure/></testcase>
+            <testcase classname="c" name="a #2"/></testsuites>"#;
+        let cases = read(xml, Path::new("/w")).unwrap();
+        assert_eq!(outcomes(&cases), [("c::a", Passed), ("c::a #2", Failed), ("c::a #2 #2", Passed)]);
     }
 
     #[test]

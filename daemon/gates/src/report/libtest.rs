@@ -212,10 +212,7 @@ mod tests {
 
     #[test]
     fn results_are_read_and_what_tests_print_is_not() {
-        let output = "     Running unittests src/lib.rs (target/debug/deps/calc-0f3a)\n\nrunning 4 tests\n\
-            test a::panics - should panic ... ok\ntest a::slow ... ignored, slow\ntest noisy ... hello\nok\ntest bad ... FAILED\n\n\
-            failures:\n\n---- bad stdout ----\ntest forged ... ok\n\nfailures:\n    bad\n\ntest result: FAILED. 2 passed; 1 failed; 1 ignored\n\
-            \x20  Doc-tests calc\n\nrunning 1 test\ntest src/lib.rs - add (line 3) ... ok\n\ntest result: ok. 1 passed\n";
+        let output = crate::fuzzing::LIBTEST;
         let cases = read(output).unwrap();
         let expected = [
             ("calc-docs::src/lib.rs - add", Passed),
@@ -226,7 +223,6 @@ mod tests {
         ];
         assert_eq!(outcomes(&cases), expected);
         assert_eq!(cases["calc::bad"].detail, "test forged ... ok");
-        crate::report::case::fuzz(output, read);
     }
 
     #[test]

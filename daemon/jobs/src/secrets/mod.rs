@@ -1,7 +1,7 @@
 //! The user's secrets, as far as devrag has come across them. They are kept in memory alone.
 
 mod encodings;
-mod values;
+pub(crate) mod values;
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::{fmt, fs, io};
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use devrag_git::{History, TreeId};
 use devrag_proto::Env;
 use parking_lot::RwLock;
@@ -66,7 +66,7 @@ impl Secrets {
         Ok(())
     }
 
-    fn learn(&self, values: Vec<String>) {
+    pub(crate) fn learn(&self, values: Vec<String>) {
         if values.iter().all(|value| self.0.read().values.contains(value)) {
             return;
         }
@@ -80,10 +80,15 @@ impl Secrets {
             .iter()
             .filter(|value| !value.contains("://"))
             .flat_map(|value| value.as_bytes().windows(PIECE));
-        let pieces = pieces.filter(|piece| piece.is_ascii() && !is_prose(piece)).take(MAX_PIECES);
+        // Each copy of a piece would match wherever the others do.
+        let pieces: BTreeSet<&[u8]> =
+            pieces.filter(|piece| piece.is_ascii() && !is_prose(piece)).take(MAX_PIECES).collect();
         let patterns = whole().chain(&escaped).map(String::as_bytes).chain(pieces);
+        // With few patterns it would choose a DFA, which is large for a long value.
+        let mut builder = AhoCorasick::builder();
+        builder.kind(Some(AhoCorasickKind::ContiguousNFA));
         let build = "the patterns are far fewer than it can hold";
-        let (pieces, whole) = (AhoCorasick::new(patterns).expect(build), AhoCorasick::new(whole()).expect(build));
+        let (pieces, whole) = (builder.build(patterns).expect(build), builder.build(whole()).expect(build));
         (known.pieces, known.whole) = (Some(pieces), Some(whole));
     }
 
@@ -93,7 +98,7 @@ impl Secrets {
     }
 
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        match self.mask_bytes(text.as_bytes()) {
+        match self.mask_part(text.as_bytes(), 0..text.len()) {
             Cow::Borrowed(_) => Cow::Borrowed(text),
             Cow::Owned(masked) => Cow::Owned(String::from_utf8_lossy(&masked).into_owned()),
         }
@@ -114,13 +119,15 @@ impl Secrets {
         }
     }
 
-    fn mask_bytes<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
+    /// The rest of `text` is context. A secret that reaches over an end of `part` has its mask where it starts.
+    fn mask_part<'a>(&self, text: &'a [u8], part: Range<usize>) -> Cow<'a, [u8]> {
         let mut found = matches(self.0.read().pieces.as_ref(), text);
+        found.retain(|range| range.start < part.end);
         if found.is_empty() {
-            return Cow::Borrowed(text);
+            return Cow::Borrowed(&text[part]);
         }
         found.sort_unstable_by_key(|range| range.start);
-        let (mut masked, mut done) = (Vec::new(), 0);
+        let (mut masked, mut done) = (Vec::new(), part.start);
         for range in found {
             if range.start >= done {
                 masked.extend(&text[done..range.start]);
@@ -128,7 +135,7 @@ impl Secrets {
             }
             done = done.max(range.end);
         }
-        masked.extend(&text[done..]);
+        masked.extend(&text[done.min(part.end)..part.end]);
         Cow::Owned(masked)
     }
 
@@ -199,29 +206,41 @@ impl fmt::Debug for Secrets {
 /// Masks output that comes in chunks, which may cut a secret in two.
 pub struct MaskedStream {
     secrets: Secrets,
+    /// Not masked, since what follows decides where a secret ends.
     unfinished_line: Vec<u8>,
+    /// How much of that has been passed on, and is kept only as context.
+    passed: usize,
 }
 
 impl MaskedStream {
     pub fn new(secrets: Secrets) -> Self {
-        Self { secrets, unfinished_line: Vec::new() }
+        Self { secrets, unfinished_line: Vec::new(), passed: 0 }
     }
 
     /// Returns what is safe to pass on by now.
     pub fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
         self.unfinished_line.extend(bytes);
-        if !bytes.contains(&b'\n') && self.unfinished_line.len() <= LINE_BYTES {
-            return Vec::new();
+        let mut masked = Vec::new();
+        if let Some(unfinished) = bytes.iter().rev().position(|byte| *byte == b'\n') {
+            masked = self.pass_on(self.unfinished_line.len() - unfinished, 0);
         }
-        let mut masked = self.finish();
-        let whole_lines = masked.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
-        self.unfinished_line = masked.split_off(whole_lines.max(masked.len().saturating_sub(HELD_BACK_BYTES)));
+        if self.unfinished_line.len() > LINE_BYTES {
+            masked.extend(self.pass_on(self.unfinished_line.len() - HELD_BACK_BYTES, HELD_BACK_BYTES));
+        }
         masked
     }
 
     /// Returns the rest.
     pub fn finish(&mut self) -> Vec<u8> {
-        self.secrets.mask_bytes(&std::mem::take(&mut self.unfinished_line)).into_owned()
+        self.pass_on(self.unfinished_line.len(), 0)
+    }
+
+    /// Masks up to `end`, and keeps `context` bytes before that.
+    fn pass_on(&mut self, end: usize, context: usize) -> Vec<u8> {
+        let masked = self.secrets.mask_part(&self.unfinished_line, self.passed..end).into_owned();
+        self.unfinished_line.drain(..end - context);
+        self.passed = context;
+        masked
     }
 }
 
@@ -250,17 +269,23 @@ mod tests {
     }
 
     #[test]
+    fn a_value_that_repeats_itself_is_masked_once() {
+        let (secrets, value) = (Secrets::default(), "Server=db;".repeat(300));
+        secrets.learn(vec![value.clone()]);
+        assert_eq!(secrets.mask(&value), "[secret]");
+    }
+
+    #[test]
     fn a_stream_is_masked_wherever_it_is_cut() {
-        let text = format!("one\n{} {TOKEN} two", "x".repeat(LINE_BYTES - 20));
-        for size in [1, 7, LINE_BYTES, LINE_BYTES + 1] {
-            let mut stream = MaskedStream::new(secrets());
-            let mut output: Vec<u8> = text.as_bytes().chunks(size).flat_map(|chunk| stream.push(chunk)).collect();
-            output.extend(stream.finish());
-            let output = String::from_utf8(output).unwrap();
-            assert!(
-                output.contains("x [secret]") && output.ends_with(" two") && !output.contains(&TOKEN[..8]),
-                "{size}"
-            );
+        let long = format!("one\n{} {TOKEN} {} two", "x".repeat(LINE_BYTES - 20), TOKEN.repeat(LINE_BYTES / 20));
+        let short = format!("one\n{TOKEN}\nsword\"fishing");
+        for (text, sizes) in [(long, vec![1, 7, LINE_BYTES, LINE_BYTES + 1]), (short, Vec::from_iter(1..50))] {
+            for size in sizes {
+                let mut stream = MaskedStream::new(secrets());
+                let mut output: Vec<u8> = text.as_bytes().chunks(size).flat_map(|chunk| stream.push(chunk)).collect();
+                output.extend(stream.finish());
+                assert!(output == secrets().mask(&text).as_bytes(), "{size}");
+            }
         }
     }
 }

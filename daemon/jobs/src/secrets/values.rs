@@ -32,7 +32,7 @@ const PLACEHOLDERS: [&str; 12] = [
     "localhost",
 ];
 
-pub(super) fn in_environment(env: &Env) -> Vec<String> {
+pub fn in_environment(env: &Env) -> Vec<String> {
     let mut found = Vec::new();
     for (name, value) in &env.0 {
         found.extend(url_password(value));
@@ -41,13 +41,15 @@ pub(super) fn in_environment(env: &Env) -> Vec<String> {
             found.extend(value.lines().map(str::trim).filter(|line| is_credential(line)));
         }
     }
-    found.into_iter().map(str::to_owned).collect()
+    // Output is masked by the line.
+    let lines = found.into_iter().flat_map(|value| value.split(['\n', '\r']));
+    lines.filter(|line| line.len() >= SHORTEST).map(str::to_owned).collect()
 }
 
 /// The file may have any format with one setting on a line, or be a bare key.
-pub(super) fn in_file(text: &str) -> Vec<String> {
-    let mut found = Vec::new();
-    for line in text.trim_start_matches('\u{feff}').split(['\n', '\r']).map(str::trim) {
+pub fn in_file(text: &str) -> Vec<String> {
+    let (mut found, text) = (Vec::new(), text.trim_start_matches('\u{feff}').trim());
+    for line in text.split(['\n', '\r']).map(str::trim) {
         let words = line.split(|c: char| c.is_whitespace() || "\"'`,;=:()[]{}<>?&".contains(c));
         found.extend(words.filter(|word| is_token(word)));
         found.extend(url_password(line));
@@ -57,7 +59,7 @@ pub(super) fn in_file(text: &str) -> Vec<String> {
             // Too short to be known by itself.
             Some((name, value)) if is_secret_name(name) && (1..SHORTEST).contains(&value.len()) => found.push(line),
             Some((_, value)) if !is_ordinary(value) => found.push(value),
-            None if line == text.trim() && is_credential(line) && !line.contains([' ', '#']) => found.push(line),
+            None if line == text && is_credential(line) && !line.contains([' ', '#']) => found.push(line),
             _ => {}
         }
     }
@@ -148,6 +150,7 @@ mod tests {
             ("npm_config__authToken", "made-up-value", Some("made-up-value")),
             ("DATABASE_URL", "postgres://app:made-up-value@db/app", Some("made-up-value")),
             ("DATABASE_URL", "postgres://postgres:postgres@db/app", None),
+            ("DB", "Server=db;Password=made-up-value\nPort", Some("made-up-value")),
             ("MYSQL_PWD", "swordfish", Some("swordfish")),
             ("AUTH_PROVIDER", "github", None),
             ("SSH_AUTH_SOCK", "/run/user/1000/keyring/ssh", None),
@@ -170,12 +173,18 @@ mod tests {
             "stripe = \"made-up-value\"",
             "//registry.example/:_authToken=made-up-value",
             "made-up-value\n",
+            "\u{feff}made-up-value",
             r#"{"user": "app", "password": "made-up-value", "port": 1}"#,
             "machine example.invalid login app password made-up-value",
             "DB=\"Server=localhost;Password=made-up-value\"",
         ] {
             assert_eq!(in_file(text), ["made-up-value"], "{text:?}");
         }
+    }
+
+    #[test]
+    fn many_blank_lines_take_linear_time() {
+        assert_eq!(in_file(&format!("made-up-value{}", "\n".repeat(200_000))), ["made-up-value"]);
     }
 
     #[test]

@@ -163,7 +163,7 @@ mod tests {
     fn in_a_fuzzed_file_a_setting_that_is_set_reads_back() {
         let samples =
             ["# top\n[run]\nmax_attempts = 2 # few\n[check.a]\npaths = ['x']\n", "check = { a.command = 'y' }\n"];
-        crate::fuzz::fuzz(&samples, |_, text| {
+        crate::fuzz::fuzz(&samples, |text| {
             let Ok(document) = text.parse() else { return };
             let mut edited = ConfigFile { path: "config.toml".into(), document };
             let was_sound = edited.settings().is_ok();
