@@ -12,6 +12,7 @@ pub mod task;
 pub mod tree;
 
 use std::fmt::Display;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use devrag_proto::methods::Merge;
@@ -86,5 +87,14 @@ fn time_of_day(time: Time) -> String {
 }
 
 fn local(time: Time) -> jiff::civil::DateTime {
-    TimeZone::system().to_datetime(Timestamp::from_millisecond(time.millis()).unwrap_or_default())
+    static ZONE: LazyLock<TimeZone> = LazyLock::new(|| machines_zone().unwrap_or_else(TimeZone::system));
+    ZONE.to_datetime(Timestamp::from_millisecond(time.millis()).unwrap_or_default())
+}
+
+/// `TimeZone::system` first lists every zone on the machine, which takes as long as the rest of a command.
+fn machines_zone() -> Option<TimeZone> {
+    if std::env::var_os("TZ").is_some() {
+        return None;
+    }
+    TimeZone::tzif("local", &std::fs::read("/etc/localtime").ok()?).ok()
 }
