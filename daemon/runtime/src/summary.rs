@@ -76,7 +76,10 @@ fn landed(record: &Record) -> Option<Landed> {
 fn of_the_run(state: &State, work_is_left: bool) -> impl Iterator<Item = Attention> {
     let halt = match state.run().and_then(|run| run.end.as_ref()) {
         Some(RunEnd::Halted { reason }) if work_is_left => Some(reason.clone()),
-        Some(RunEnd::Failed { error }) if work_is_left => Some(error.to_string()),
+        Some(RunEnd::Failed { error }) if work_is_left => Some(match &error.hint {
+            Some(hint) => format!("{error}\n{hint}"),
+            None => error.to_string(),
+        }),
         _ => None,
     };
     let push =

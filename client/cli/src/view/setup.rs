@@ -87,5 +87,6 @@ pub fn collected(page: &mut Page, reply: &Collected) {
     let [logs, refs, results] =
         [(reply.logs, "task"), (reply.refs, "ref"), (reply.test_results, "test result")].map(|it| counted(it.0, it.1));
     page.say(format_args!("{verb} the logs of {logs}, {refs} and {results}: {:.1} MB.", reply.bytes as f64 / 1e6));
+    page.line([dim("Checkouts stay, and so does what is newer than `--older-than`, by default `gc.keep_days`.")]);
     page.section("Kept, as they may hold unsaved work", reply.unsaved.iter().map(|place| vec![plain(place)]));
 }

@@ -60,7 +60,8 @@ fn synthesized(builder: &mut StepBuilder, task: TaskId, end: AgentEnd) {
 
 fn written(builder: &mut StepBuilder, task: TaskId, phase: Phase, author: &Actor, end: AgentEnd) {
     let Some(text) = end.document.filter(|text| !text.trim().is_empty()) else {
-        return moves::fail_attempt(builder, task, "the planner reported `done` without a `document`".to_owned());
+        let why = "the planner ended without a `document`, which it must give with the outcome `done`";
+        return moves::fail_attempt(builder, task, why.to_owned());
     };
     let proposal = end.linted.clone().and_then(Result::ok);
     _ = builder.apply_as(author, |draft| draft.write_document(task, phase, text, proposal));

@@ -15,7 +15,8 @@ pub fn stem(path: &str) -> &str {
 pub fn is_test_file(path: &str) -> bool {
     let by_place = text!(
         r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|__fixtures__|test[-_]?data|test[-_]?(utils?|helpers?)|e2e)/",
-        r"|(^|/)(test_[^/]*|[^/]*_test|tests|conftest)\.py$|_test\.go$",
+        // Inside a package, `test.py` is often product code, such as a test client.
+        r"|^test\.py$|(^|/)(test_[^/]*|[^/]*_test|tests|conftest)\.py$|_test\.go$",
         r"|(^|/)(tests?|[^/]*_tests?|test_(utils?|helpers?))\.rs$",
         r"|(^|/)(([^/]*[._-])?test|[^/]*[._-]spec|[^/]*\.test-d|test-[^/]*)\.[cm]?[jt]sx?$|(^|/)spec/.*\.[cm]?[jt]sx?$",
         r"|(^|/)(tests?|test_[^/]*|[^/]*_(test|spec))\.(c|cc|cpp|rb|sh)$",
@@ -60,4 +61,14 @@ pub fn is_prose(path: &str) -> bool {
         r"|(^|/)\.git(keep|ignore|attributes)$|^(docs?/|change).*\.(md|rst)$"
     );
     prose.is_in(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn test_py_holds_tests_only_at_the_top() {
+        assert!(is_test_file("test.py") && is_product("src/web/test.py"));
+    }
 }

@@ -68,7 +68,7 @@ impl ExperimentRunner<'_> {
         if failed == 0 && self.suite.reports_tests() && !has_run {
             findings.push(Finding::flag(
                 Gate::Challenge,
-                "no new test of the challenger's ran, so this work is unchallenged",
+                "no new test of the challenger's ran, so this work is unchallenged; the test command may not look where it put them",
             ));
         }
         Ok((Challenge { written: written.len(), failed }, findings))

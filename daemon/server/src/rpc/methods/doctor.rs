@@ -17,9 +17,8 @@ use crate::rpc::call::{Call, Peer};
 use crate::rpc::daemon::Daemon;
 
 const OLDEST_GIT: (u32, u32) = (2, 39);
-/// What `init` may propose. Any other word may be the shell's own.
-const TOOLS: [&str; 13] =
-    ["cargo", "go", "mvn", "gradle", "make", "python3", "uv", "poetry", "pipenv", "npm", "pnpm", "yarn", "bun"];
+/// What `init` may propose, and the usual notifiers. Any other word may be the shell's own.
+const TOOLS: &str = "cargo go mvn gradle make python3 uv poetry pipenv npm pnpm yarn bun notify-send ntfy curl mail";
 
 /// A store that cannot be opened is a finding, not an error.
 pub fn doctor(daemon: &Arc<Daemon>, peer: &Peer, caller: Caller, Doctor { trial }: Doctor) -> Result<Checkup> {
@@ -138,9 +137,11 @@ pub fn readiness(settings: &Settings, env: &Env, lock: Option<&Path>) -> Vec<Che
     };
     let test_command = settings.tests.suite.as_ref().map(|suite| suite.command.as_str());
     let mut checks = vec![test_command.map_or_else(untested, |command| check("tests", Ok(command.to_owned())))];
-    for (key, command) in [("test.command", test_command), ("worktree.setup", settings.tests.setup.as_deref())] {
+    let (setup, notify) = (settings.tests.setup.as_deref(), settings.run.notify_command.as_deref());
+    for (key, command) in [("test.command", test_command), ("worktree.setup", setup), ("notify.command", notify)] {
         let programs = command.iter().flat_map(|it| it.split("&&")).filter_map(|it| it.split_whitespace().next());
-        let missing = programs.filter(|name| TOOLS.contains(name)).find(|name| find_program(env, name).is_none());
+        let mut tools = programs.filter(|name| TOOLS.split(' ').any(|tool| tool == *name));
+        let missing = tools.find(|name| find_program(env, name).is_none());
         let lack =
             |name| warning(key, format!("{name} is not on the PATH"), format!("install {name}, or change {key}"));
         checks.extend(missing.map(lack));
