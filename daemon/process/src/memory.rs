@@ -9,12 +9,14 @@ pub fn return_free_memory() {
     }
 }
 
-/// Left to itself, glibc raises these limits after a large call, and then keeps up to 64 MiB for each thread.
+/// Left to itself, glibc keeps up to 64 MiB for each thread: it raises the first two limits after a large call, and
+/// does not shrink a heap whose last blocks were small.
 pub fn limit_free_memory() {
     #[cfg(target_env = "gnu")]
     #[expect(unsafe_code, reason = "they take no pointer, and lock the allocator")]
     unsafe {
         libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
         libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
+        libc::mallopt(libc::M_MXFAST, 0);
     }
 }
