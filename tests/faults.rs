@@ -113,6 +113,16 @@ fn a_damaged_or_newer_store_is_refused_and_never_overwritten() {
     assert_eq!(titles(&repo), ["Precious"]);
 }
 
+#[test]
+fn after_a_kill_and_a_stop_the_one_file_is_the_whole_store() {
+    let (repo, copy) = (Shell::repo(), Shell::with_files(&[]));
+    repo.ok("task create Journaled");
+    repo.kill_daemon();
+    repo.sh("devrag task list; devrag daemon stop");
+    copy.sh(&format!("mkdir .git/devrag; cp {} {STORE}", repo.dir.join(STORE).display()));
+    assert_eq!(titles(&copy), ["Journaled"]);
+}
+
 /// `stores/1.db` was written by the first release, and never changes. `1.ndjson` is what its `export` printed.
 #[test]
 fn a_store_of_format_1_opens_whole() {

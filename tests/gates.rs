@@ -182,7 +182,7 @@ fn a_run_with_broken_sources_that_does_not_end_is_quoted_and_fails_nothing() {
         ("test_shelf.py", "import shelf\ndef test_width():\n    assert shelf.WIDTH == 1\n"),
         ("test.sh", &format!("grep -q WIDTH shelf.py || exit 137; echo \"{report}\" > $DEVRAG_JUNIT")),
     ]);
-    repo.ok("init --no-checks");
+    repo.sh("devrag init --no-checks; devrag config unset worktree.setup");
     repo.set("test.command", "sh test.sh").set("test.format", "junit");
     let (code, shown) = verify(&repo, &[("data", "")]);
     assert!(code == 3 && shown.contains("`sh test.sh` exited with 137"), "{shown}");

@@ -67,8 +67,9 @@ impl Writer {
         let file = Arc::new(StoreFile { stamp, was_read_only: !is_writable(&path), path });
         let (published, watcher) = watch::channel(Arc::new(state));
         let (sender, jobs) = mpsc::channel();
-        let mut writer =
-            WriterThread { store, published, hooks, file: Arc::clone(&file), commits: 0, unsettled: false };
+        // A daemon that was killed has left its journal.
+        let unsettled = store.has_journal();
+        let mut writer = WriterThread { store, published, hooks, file: Arc::clone(&file), commits: 0, unsettled };
         // Before the first read, so that it shows no lease that ran out while no daemon was there.
         writer.commit(Vec::new());
         let thread = thread::Builder::new().name("writer".into()).spawn(move || writer.serve(&jobs));

@@ -118,6 +118,10 @@ impl Store {
         &self.path
     }
 
+    pub fn has_journal(&self) -> bool {
+        has_journal(&self.path)
+    }
+
     pub fn event_json(&self, seq: u64) -> Result<Option<String>> {
         self.with(|db| db.query_row("SELECT json FROM events WHERE seq = ?", [seq as i64], |row| row.get(0)).optional())
     }
