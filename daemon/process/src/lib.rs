@@ -18,6 +18,7 @@ mod memory;
 mod opened;
 mod pipes;
 mod program;
+mod slots;
 mod supervise;
 mod tool;
 mod tree;

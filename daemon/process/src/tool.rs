@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
+use crate::slots::{Slot, TOOL_SLOTS};
 use crate::{Cancel, Program, identity};
 
 /// Git removes its lock files on SIGTERM, so it gets that first.
@@ -16,6 +17,8 @@ const GRACE: Duration = Duration::from_secs(2);
 /// A tool that is nearly done may still finish.
 const AFTER_CANCEL: Duration = Duration::from_secs(3);
 const TICK: Duration = Duration::from_millis(100);
+/// A tool that takes longer may be waiting for the network, or for a hook that calls the daemon, so it gives up its slot.
+const SLOT_TIME: Duration = Duration::from_millis(500);
 
 #[derive(Debug)]
 pub struct Output {
@@ -29,6 +32,16 @@ impl Program {
     /// Fails with `TimedOut` past `timeout`. `lock` is a locked file that the tool keeps open as its standard input,
     /// in place of `input`: the next daemon can then wait for a tool that outlived this one.
     pub fn output(&self, timeout: Duration, cancel: &Cancel, lock: Option<File>) -> io::Result<Output> {
+        self.output_in(TOOL_SLOTS.acquire(), timeout, cancel, lock)
+    }
+
+    fn output_in(
+        &self,
+        slot: Slot<'static>,
+        timeout: Duration,
+        cancel: &Cancel,
+        lock: Option<File>,
+    ) -> io::Result<Output> {
         // Files, not pipes: a hook's background child cannot hold us up, and our death breaks no write.
         let (mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
         let stdin = match lock {
@@ -48,8 +61,11 @@ impl Program {
         let (running, ended) = mpsc::channel::<()>();
         let (started, cancel) = (Instant::now(), cancel.clone());
         let watchdog = thread::spawn(move || {
-            let (mut deadline, mut overdue) = (started + timeout, false);
+            let (mut deadline, mut overdue, mut slot) = (started + timeout, false, Some(slot));
             while !overdue && ended.recv_timeout(TICK.min(timeout)) == Err(RecvTimeoutError::Timeout) {
+                if started.elapsed() >= SLOT_TIME {
+                    drop(slot.take());
+                }
                 if cancel.is_cancelled() {
                     deadline = deadline.min(Instant::now() + AFTER_CANCEL);
                 }
@@ -83,9 +99,12 @@ pub(crate) fn read_back(file: &mut File) -> io::Result<Vec<u8>> {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::LazyLock;
+
     use devrag_proto::Env;
 
     use super::*;
+    use crate::slots::Slots;
 
     fn shell(script: &str) -> Program {
         Program::shell(script, "/", Env::default().with("PATH", "/usr/bin:/bin").with("GIVEN", "yes"))
@@ -100,6 +119,24 @@ mod tests {
             (output.code, &output.stdout[..], &output.stderr[..]),
             (Some(3), &b"in yes none\n"[..], &b"no\n"[..])
         );
+    }
+
+    #[test]
+    fn tools_wait_for_a_slot_but_a_slow_one_does_not_keep_it() {
+        static SLOTS: LazyLock<Slots> = LazyLock::new(|| Slots::new(1));
+        let folder = tempfile::tempdir().unwrap();
+        let run = |slot, script| {
+            let program = Program { dir: folder.path().to_owned(), ..shell(script) };
+            program.output_in(slot, Duration::from_secs(30), &Cancel::default(), None).unwrap().code
+        };
+        let (first, started) = (SLOTS.acquire(), Instant::now());
+        thread::scope(|scope| {
+            let waiting = scope.spawn(|| run(first, "until [ -e second ]; do sleep 0.01; done"));
+            let second = SLOTS.acquire();
+            assert!(started.elapsed() >= SLOT_TIME);
+            assert_eq!(run(second, "touch second"), Some(0));
+            assert_eq!(waiting.join().unwrap(), Some(0));
+        });
     }
 
     #[test]
