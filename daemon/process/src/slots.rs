@@ -9,7 +9,11 @@ use parking_lot::{Condvar, Mutex};
 const SLOTS_PER_CORE: usize = 3;
 
 pub static TOOL_SLOTS: LazyLock<Slots> =
-    LazyLock::new(|| Slots::new(SLOTS_PER_CORE * thread::available_parallelism().map_or(1, usize::from)));
+    LazyLock::new(|| Slots { free: Mutex::new(tool_slots()), freed: Condvar::new() });
+
+pub fn tool_slots() -> usize {
+    SLOTS_PER_CORE * thread::available_parallelism().map_or(1, usize::from)
+}
 
 pub struct Slots {
     free: Mutex<usize>,
@@ -20,10 +24,6 @@ pub struct Slots {
 pub struct Slot<'a>(&'a Slots);
 
 impl Slots {
-    pub fn new(count: usize) -> Self {
-        Self { free: Mutex::new(count), freed: Condvar::new() }
-    }
-
     pub fn acquire(&self) -> Slot<'_> {
         let mut free = self.free.lock();
         self.freed.wait_while(&mut free, |free| *free == 0);

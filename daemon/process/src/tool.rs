@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::slots::{Slot, TOOL_SLOTS};
+use crate::slots::TOOL_SLOTS;
 use crate::{Cancel, Program, identity};
 
 /// Git removes its lock files on SIGTERM, so it gets that first.
@@ -32,16 +32,7 @@ impl Program {
     /// Fails with `TimedOut` past `timeout`. `lock` is a locked file that the tool keeps open as its standard input,
     /// in place of `input`: the next daemon can then wait for a tool that outlived this one.
     pub fn output(&self, timeout: Duration, cancel: &Cancel, lock: Option<File>) -> io::Result<Output> {
-        self.output_in(TOOL_SLOTS.acquire(), timeout, cancel, lock)
-    }
-
-    fn output_in(
-        &self,
-        slot: Slot<'static>,
-        timeout: Duration,
-        cancel: &Cancel,
-        lock: Option<File>,
-    ) -> io::Result<Output> {
+        let slot = TOOL_SLOTS.acquire();
         // Files, not pipes: a hook's background child cannot hold us up, and our death breaks no write.
         let (mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
         let stdin = match lock {
@@ -99,12 +90,10 @@ pub(crate) fn read_back(file: &mut File) -> io::Result<Vec<u8>> {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::LazyLock;
-
     use devrag_proto::Env;
 
     use super::*;
-    use crate::slots::Slots;
+    use crate::slots::tool_slots;
 
     fn shell(script: &str) -> Program {
         Program::shell(script, "/", Env::default().with("PATH", "/usr/bin:/bin").with("GIVEN", "yes"))
@@ -123,20 +112,18 @@ mod tests {
 
     #[test]
     fn tools_wait_for_a_slot_but_a_slow_one_does_not_keep_it() {
-        static SLOTS: LazyLock<Slots> = LazyLock::new(|| Slots::new(1));
-        let folder = tempfile::tempdir().unwrap();
-        let run = |slot, script| {
+        let _all_but_one: Vec<_> = (1..tool_slots()).map(|_| TOOL_SLOTS.acquire()).collect();
+        let (folder, started) = (tempfile::tempdir().unwrap(), Instant::now());
+        let run = |script: &str| {
             let program = Program { dir: folder.path().to_owned(), ..shell(script) };
-            program.output_in(slot, Duration::from_secs(30), &Cancel::default(), None).unwrap().code
+            program.output(Duration::from_secs(30), &Cancel::default(), None).unwrap().code
         };
-        let (first, started) = (SLOTS.acquire(), Instant::now());
+        let meet = |own, other| run(&format!("touch {own}; until [ -e {other} ]; do sleep 0.01; done"));
         thread::scope(|scope| {
-            let waiting = scope.spawn(|| run(first, "until [ -e second ]; do sleep 0.01; done"));
-            let second = SLOTS.acquire();
-            assert!(started.elapsed() >= SLOT_TIME);
-            assert_eq!(run(second, "touch second"), Some(0));
-            assert_eq!(waiting.join().unwrap(), Some(0));
+            let first = scope.spawn(|| meet("a", "b"));
+            assert_eq!((meet("b", "a"), first.join().unwrap()), (Some(0), Some(0)));
         });
+        assert!(started.elapsed() >= SLOT_TIME, "both ran at once");
     }
 
     #[test]
