@@ -26,6 +26,11 @@ pub trait Agent {
         Ok(None)
     }
 
+    /// What it gets besides `env`, from a file of the user's. There may be secrets among these.
+    fn variables_from_files(&self, _env: &Env) -> Env {
+        Env::default()
+    }
+
     fn program(&self, inputs: AttemptInputs, env: Env) -> io::Result<Program>;
 
     fn read_line(&self, line: &[u8], stream: &mut StreamState);

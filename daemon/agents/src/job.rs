@@ -52,12 +52,12 @@ impl AgentJob {
             writable: if abilities.asks_each_turn { jobs.writable_paths(checkout, scratch.path()) } else { Vec::new() },
             earlier: self.earlier.clone(),
         };
-        let mut program = Program { identity: Some(context.identity.clone()), ..agent.program(inputs, env.clone())? };
-        // A preset may add the variables of the user's `.env` file.
-        let mut added = program.env.clone();
-        added.0.retain(|name, _| !env.0.contains_key(name));
-        jobs.secrets.learn_environment(&added);
-        program.env.0.retain(|name, _| !(added.0.contains_key(name) && self.withheld.contains(name)));
+        let from_files = agent.variables_from_files(&env);
+        jobs.secrets.learn_environment(&from_files);
+        let mut program = Program { identity: Some(context.identity.clone()), ..agent.program(inputs, env)? };
+        for (name, value) in from_files.0.into_iter().filter(|(name, _)| !self.withheld.contains(name)) {
+            program.env.0.entry(name).or_insert(value);
+        }
 
         let litter: Vec<_> =
             abilities.litter.iter().map(|name| checkout.join(name)).filter(|it| !it.exists()).collect();

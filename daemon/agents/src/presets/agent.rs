@@ -83,14 +83,14 @@ impl Agent for PresetAgent {
         Err(ErrorKind::AgentNotConfiguredError.because(message).hint("allow unprivileged user namespaces"))
     }
 
-    fn program(
-        &self,
-        AttemptInputs { prompt, checkout, mcp_args, scratch, .. }: AttemptInputs,
-        env: Env,
-    ) -> io::Result<Program> {
+    fn variables_from_files(&self, env: &Env) -> Env {
+        self.preset.variables_from_files.map(|read| read(env)).unwrap_or_default()
+    }
+
+    fn program(&self, inputs: AttemptInputs, env: Env) -> io::Result<Program> {
         let mcp_program = &companion(MCP_PROGRAM, &env).map_err(io::Error::other)?;
-        let env = (self.preset.configure)(&McpSetup { role: self.rights, mcp_program, mcp_args, scratch }, env)?;
-        Ok(Program { input: prompt.into(), ..Program::shell(&self.command, checkout, env) })
+        let env = (self.preset.configure)(&McpSetup { role: self.rights, mcp_program, attempt: &inputs }, env)?;
+        Ok(Program { input: inputs.prompt.into(), ..Program::shell(&self.command, inputs.checkout, env) })
     }
 
     fn read_line(&self, line: &[u8], stream: &mut StreamState) {

@@ -19,6 +19,7 @@ pub const PRESET: Preset = Preset {
     worker: r#"claude -p --output-format stream-json --verbose --setting-sources user --strict-mcp-config --mcp-config "$DEVRAG_MCP_CONFIG" --permission-mode acceptEdits --tools Read,Glob,Grep,Edit,Write,Bash --allowedTools Bash,mcp__devrag --settings '{"sandbox":{"enabled":true,"failIfUnavailable":true,"allowUnsandboxedCommands":false}}'"#,
     manager: r#"claude -p --output-format stream-json --verbose --setting-sources user --strict-mcp-config --mcp-config "$DEVRAG_MCP_CONFIG" --permission-mode dontAsk --tools Read,Glob,Grep --allowedTools mcp__devrag"#,
     configure,
+    variables_from_files: None,
     adapter: read_line,
     exit_codes: &[],
     reports_dollars: true,
@@ -45,7 +46,7 @@ const SIGNS: Signs = &[
 const REFUSALS_BELIEVED: u64 = 3;
 
 fn configure(setup: &McpSetup, env: Env) -> io::Result<Env> {
-    let server = json!({"command": setup.mcp_program, "args": setup.mcp_args});
+    let server = json!({"command": setup.mcp_program, "args": setup.attempt.mcp_args});
     Ok(env.with("DEVRAG_MCP_CONFIG", json!({"mcpServers": {"devrag": server}})))
 }
 

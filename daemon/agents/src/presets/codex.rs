@@ -19,6 +19,7 @@ pub const PRESET: Preset = Preset {
     worker: r#"codex exec --json -s workspace-write -c allow_login_shell=false -c 'approval_policy="never"' -c "$DEVRAG_MCP_CONFIG""#,
     manager: r#"codex exec --json -s read-only -c 'approval_policy="never"' -c "$DEVRAG_MCP_CONFIG""#,
     configure,
+    variables_from_files: None,
     adapter: read_line,
     exit_codes: &[],
     reports_dollars: false,
@@ -45,7 +46,7 @@ const SIGNS: Signs = &[
 
 fn configure(setup: &McpSetup, env: Env) -> io::Result<Env> {
     // TOML, in which a JSON string or list of strings means the same.
-    let (command, args) = (json!(setup.mcp_program), json!(setup.mcp_args));
+    let (command, args) = (json!(setup.mcp_program), json!(setup.attempt.mcp_args));
     let server = format!(r#"{{command={command},args={args},default_tools_approval_mode="approve",required=true}}"#);
     Ok(env.with("DEVRAG_MCP_CONFIG", format!("mcp_servers.devrag={server}")))
 }

@@ -1,7 +1,7 @@
 //! Gemini CLI.
 
 use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::path::PathBuf;
 use std::{fs, io};
 
 use devrag_engine::AgentEnd;
@@ -20,6 +20,7 @@ pub const PRESET: Preset = Preset {
     worker: "gemini --skip-trust -o stream-json --allowed-mcp-server-names devrag --approval-mode yolo",
     manager: r#"gemini --skip-trust -o stream-json --allowed-mcp-server-names devrag --approval-mode default --policy "$DEVRAG_POLICY""#,
     configure,
+    variables_from_files: Some(users_variables),
     adapter: read_line,
     exit_codes: EXIT_CODES,
     reports_dollars: false,
@@ -75,9 +76,8 @@ priority = 950
 /// It has no flag for an MCP server, and ignores system settings that root does not own. So it gets a home whose
 /// entries are links to the user's, but for a copy of the settings with ours added.
 fn configure(setup: &McpSetup, env: Env) -> io::Result<Env> {
-    let (home, policy) = (setup.scratch.join(".gemini"), setup.scratch.join("policy.toml"));
-    let users_home = env.dir("GEMINI_CLI_HOME").or(env.dir("HOME")).unwrap_or_default();
-    let users = users_home.join(".gemini");
+    let (home, policy) = (setup.attempt.scratch.join(".gemini"), setup.attempt.scratch.join("policy.toml"));
+    let users = users_home(&env).join(".gemini");
     fs::create_dir(&home)?;
     for entry in fs::read_dir(&users).into_iter().flatten().flatten().filter(|entry| entry.file_name() != SETTINGS) {
         symlink(entry.path(), home.join(entry.file_name()))?;
@@ -91,12 +91,13 @@ fn configure(setup: &McpSetup, env: Env) -> io::Result<Env> {
     let parsed = jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), &Default::default());
     let settings: Option<Map<String, Value>> = parsed.map_err(|error| unusable(error.to_string()))?;
     let mut settings = Value::from(settings.unwrap_or_default());
-    settings["mcpServers"] = json!({"devrag": {"command": setup.mcp_program, "args": setup.mcp_args, "trust": true}});
+    settings["mcpServers"] =
+        json!({"devrag": {"command": setup.mcp_program, "args": setup.attempt.mcp_args, "trust": true}});
     set(&mut settings, &["security", "toolSandboxing"], setup.role == Role::Worker);
-    let env = ignore_the_checkouts_config(&mut settings, with_users_variables(env, &users_home));
+    let env = ignore_the_checkouts_config(&mut settings, env);
     fs::write(home.join(SETTINGS), settings.to_string())?;
     fs::write(&policy, READ_ONLY)?;
-    Ok(env.with("GEMINI_CLI_HOME", setup.scratch.display()).with("DEVRAG_POLICY", policy.display()))
+    Ok(env.with("GEMINI_CLI_HOME", setup.attempt.scratch.display()).with("DEVRAG_POLICY", policy.display()))
 }
 
 /// A worker can write `.gemini/settings.json`, `.gemini/.env` and `.env`, and each can run code outside the sandbox.
@@ -112,13 +113,16 @@ fn ignore_the_checkouts_config(settings: &mut Value, env: Env) -> Env {
 }
 
 /// Untrusted, Gemini skips the user's own `.env` too, which is where many keep their key.
-fn with_users_variables(mut env: Env, home: &Path) -> Env {
+fn users_variables(env: &Env) -> Env {
+    let home = users_home(env);
     let text = fs::read_to_string(home.join(".gemini/.env")).or_else(|_| fs::read_to_string(home.join(".env")));
-    // The last line for a name counts, and the environment comes before the file.
-    for (name, value) in text.unwrap_or_default().lines().rev().filter_map(assignment) {
-        env.0.entry(name.to_owned()).or_insert_with(|| value.to_owned());
-    }
-    env
+    let text = text.unwrap_or_default();
+    // The last line for a name counts.
+    Env(text.lines().filter_map(assignment).map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
+}
+
+fn users_home(env: &Env) -> PathBuf {
+    env.dir("GEMINI_CLI_HOME").or(env.dir("HOME")).unwrap_or_default()
 }
 
 /// A line of a `.env` file. A value that spans lines is not supported.

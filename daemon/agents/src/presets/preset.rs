@@ -8,6 +8,7 @@ use devrag_proto::trouble::Trouble;
 use devrag_proto::{Env, Role};
 
 use super::events::end_for;
+use crate::agent::AttemptInputs;
 use crate::stream::Adapter;
 
 pub struct Preset {
@@ -18,6 +19,7 @@ pub struct Preset {
     pub(super) manager: &'static str,
     /// Sets the variables that they use.
     pub configure: fn(&McpSetup, Env) -> io::Result<Env>,
+    pub(super) variables_from_files: Option<fn(&Env) -> Env>,
     pub adapter: Adapter,
     /// Exit codes that name a trouble at the provider, for when its stream does not.
     pub(super) exit_codes: &'static [(i32, Trouble)],
@@ -34,10 +36,7 @@ pub struct Preset {
 pub struct McpSetup<'a> {
     pub role: Role,
     pub mcp_program: &'a Path,
-    /// The socket and the checkout are arguments, since agent programs filter an MCP server's environment.
-    pub mcp_args: Vec<String>,
-    /// For files that last as long as the attempt.
-    pub scratch: &'a Path,
+    pub attempt: &'a AttemptInputs<'a>,
 }
 
 impl Preset {
