@@ -132,16 +132,35 @@ fn neither_a_nested_git_folder_nor_an_emptied_one_reaches_the_next_task() {
     assert_eq!(repo.sh("devrag run >&2; wc -w < T-2"), "0");
 }
 
+/// With a submodule `lib`, and the worktree of a claimed task. `in_lib` runs in the submodule before it is pinned.
+fn claim_with_submodule(in_lib: &str) -> (Shell, Shell) {
+    let repo = Shell::crew("touch $task", "true", 1);
+    repo.sh(&format!(
+        "git config --global protocol.file.allow always; git init -q ../lib
+        git -C ../lib commit -q --allow-empty -m One; git submodule add -q $PWD/../lib lib
+        (cd lib; {in_lib}); git commit -qam Lib"
+    ));
+    let claim = repo.at(repo.ok("task claim 1 --worktree")["worktree"].as_str().unwrap());
+    (repo, claim)
+}
+
 #[test]
 fn a_worktree_stays_while_it_has_the_only_copy_of_a_submodules_commit() {
-    let repo = Shell::crew("touch $task", "true", 1);
-    repo.sh("git config --global protocol.file.allow always; git init -q ../lib
-        git -C ../lib commit -q --allow-empty -m One; git submodule add -q $PWD/../lib lib; git commit -qm Lib");
-    let claim = repo.at(repo.ok("task claim 1 --worktree")["worktree"].as_str().unwrap());
-    claim.sh("git -C lib commit -q --allow-empty -m Two; git commit -qam Move");
+    for then in ["true", "git -C lib tag v2", "git submodule deinit -q lib"] {
+        let (repo, claim) = claim_with_submodule("true");
+        claim.sh(&format!("git -C lib commit -q --allow-empty -m Two; git commit -qam Move; {then}"));
+        repo.sh("devrag task close 1 --reason Dropped; devrag task create Next; devrag run");
+        assert!(claim.dir.exists(), "{then}");
+        claim.sh("git submodule update -q --init; git -C lib push -q origin HEAD:refs/heads/two");
+        repo.sh("devrag task create Last; devrag run");
+        assert!(!claim.dir.exists(), "{then}");
+    }
+}
+
+#[test]
+fn a_worktree_goes_although_its_submodule_is_pinned_to_no_branch() {
+    let (repo, claim) =
+        claim_with_submodule("git commit -q --allow-empty -m Two; git push -q origin HEAD:refs/pull/1/head");
     repo.sh("devrag task close 1 --reason Dropped; devrag task create Next; devrag run");
-    assert!(claim.dir.exists());
-    claim.git("-C lib push -q origin HEAD:refs/heads/two");
-    repo.sh("devrag task create Last; devrag run");
     assert!(!claim.dir.exists());
 }

@@ -79,6 +79,8 @@ pub trait History: Sync {
     /// The file or link at `path`, if `tree` has one.
     fn find_blob(&self, tree: &TreeId, path: &str) -> Result<Option<BlobId>>;
 
+    fn is_executable(&self, tree: &TreeId, path: &str) -> Result<bool>;
+
     /// `None` unless `tree` has an ordinary file at `path`.
     fn read_file(&self, tree: &TreeId, path: &str) -> Result<Option<Vec<u8>>>;
 
@@ -174,7 +176,7 @@ pub trait Worktrees {
     fn start_merge(&self, commit: &CommitId) -> Result<()>;
 
     /// Whether there are changes that are not committed, commits that only this worktree's HEAD keeps, or commits
-    /// in its submodules that are on no remote branch or tag.
+    /// in its submodules that are on no remote branch, nor in the user's copy.
     fn has_unsaved_work(&self) -> Result<bool>;
 
     fn is_dirty(&self) -> Result<bool>;

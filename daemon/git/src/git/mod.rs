@@ -11,6 +11,7 @@ mod merging;
 mod reading;
 mod settings;
 mod transfer;
+mod unsaved_submodules;
 mod worktrees;
 
 pub use self::advance::helper as move_helper;

@@ -14,6 +14,7 @@ use crate::{BlobId, FileChange, GitError, History, Result, TreeId};
 
 const FOLDER: i32 = 0o040000;
 const LINK: i32 = 0o120000;
+const EXECUTABLE: i32 = 0o100755;
 const SUBMODULE: i32 = 0o160000;
 const KEPT_OPEN: Duration = Duration::from_millis(250);
 
@@ -167,6 +168,10 @@ impl History for Git {
     fn find_blob(&self, tree: &TreeId, path: &str) -> Result<Option<BlobId>> {
         let entry = self.entry(tree, path)?;
         Ok(entry.filter(|(_, mode)| ![FOLDER, SUBMODULE].contains(mode)).map(|(id, _)| BlobId(id)))
+    }
+
+    fn is_executable(&self, tree: &TreeId, path: &str) -> Result<bool> {
+        Ok(self.entry(tree, path)?.is_some_and(|(_, mode)| mode == EXECUTABLE))
     }
 
     fn read_file(&self, tree: &TreeId, path: &str) -> Result<Option<Vec<u8>>> {

@@ -9,6 +9,7 @@ use devrag_proto::{BranchName, CommitId};
 
 use super::Git;
 use super::folder::relative_path;
+use super::unsaved_submodules::has_unsaved_submodule;
 use crate::{GitError, History, Location, Merges, Result, Worktree, Worktrees, disk};
 
 /// The files in which Git notes the branch that it will return to.
@@ -122,24 +123,6 @@ impl Worktrees for Git {
         matching.retain(|path| ignored.contains(path));
         Ok(matching)
     }
-}
-
-/// The repositories of a worktree's submodules go with it, branches and all.
-fn has_unsaved_submodule(git: &Git) -> Result<bool> {
-    let git = Git { dir: git.location.root.clone(), ..git.without_hooks() };
-    for entry in git.try_run(["ls-files", "-z", "--format=%(objectmode) %(path)"])?.checked()?.fields() {
-        let Some(path) = entry.strip_prefix(b"160000 ") else { continue };
-        let dir = git.dir.join(relative_path(path));
-        if !dir.join(".git").exists() {
-            continue;
-        }
-        let submodule = Git { location: Location::discover(&dir)?, dir, ..git.clone() };
-        let unpublished = submodule.text(["rev-list", "-n1", "--all", "--not", "--remotes", "--tags"])?;
-        if !unpublished.is_empty() || submodule.is_dirty()? || has_unsaved_submodule(&submodule)? {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }
 
 /// A copy of a repository still lists the original's worktrees.
