@@ -57,7 +57,8 @@ pub fn is_product(path: &str) -> bool {
 
 pub fn is_prose(path: &str) -> bool {
     let prose = text!(
-        r"(?i)(^|/)(readme|licen[cs]e|notice)(([-_][^/.]*)?|[^/]*\.(md|mdx|markdown|rst|txt|adoc|org|mit|bsd|apache|\d+))$",
+        r"(?i)(^|/)(readme|licen[cs]e|notice)([^/]*\.(md|mdx|markdown|rst|txt|adoc|org|mit|bsd|apache|\d+))?$",
+        r"|(^|/)licen[cs]e[-_](mit|apache|bsd|[al]?gpl|mpl|isc|zlib)[-\d]*$",
         r"|(^|/)\.git(keep|ignore|attributes)$|^(docs?/|change).*\.(md|rst)$"
     );
     prose.is_in(path)

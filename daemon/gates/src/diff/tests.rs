@@ -79,7 +79,16 @@ fn scope_means_folders_and_leaves_tests_alone() {
 
 #[test]
 fn code_is_not_prose_whatever_it_is_called() {
-    for path in ["license.py", "src/notice.rs", "readme_parser.go", "NoticeBoard.tsx", "license.c", "bin/licensed"] {
+    for path in [
+        "license.py",
+        "src/notice.rs",
+        "readme_parser.go",
+        "NoticeBoard.tsx",
+        "license.c",
+        "bin/licensed",
+        "LICENSE_KEY",
+        "bin/license-check",
+    ] {
         assert!(!paths::is_prose(path), "{path}");
     }
     for path in ["README", "a/README.zh.md", "LICENSE-MIT", "LICENSE-APACHE-2.0", "NOTICE.txt", "a/.gitignore"] {

@@ -17,6 +17,8 @@ struct Entry {
     kind: &'static str,
     field: &'static str,
     parent: Option<usize>,
+    /// The first child in each of its fields. A search of all children would be quadratic in a long list.
+    fields: Vec<usize>,
     /// The first entry that is not a descendant.
     after: usize,
     span: Range<usize>,
@@ -61,10 +63,11 @@ impl Tree {
             if node.is_named() && !ignored {
                 tree.release_comma();
                 id = Some(tree.entries.len());
-                tree.entries.push(Entry {
+                tree.add(Entry {
                     kind,
                     field: cursor.field_id().and_then(|field| grammar.field_name_for_id(field.get())).unwrap_or(""),
                     parent: open.iter().rev().find_map(|(id, ..)| *id),
+                    fields: Vec::new(),
                     after: 0,
                     span: tree.code.len()..tree.code.len(),
                     source: node.byte_range(),
@@ -112,6 +115,17 @@ impl Tree {
                 }
             }
         }
+    }
+
+    fn add(&mut self, entry: Entry) {
+        let id = self.entries.len();
+        if let Some(parent) = entry.parent
+            && !entry.field.is_empty()
+            && self.node(parent).field(entry.field).is_none()
+        {
+            self.entries[parent].fields.push(id);
+        }
+        self.entries.push(entry);
     }
 
     fn release_comma(&mut self) {
@@ -262,7 +276,7 @@ impl<'a> Node<'a> {
     }
 
     pub fn field(self, name: &str) -> Option<Self> {
-        self.children().find(|child| child.role() == name)
+        self.entry().fields.iter().map(|id| self.tree.node(*id)).find(|child| child.role() == name)
     }
 
     /// The code of a field, or nothing.

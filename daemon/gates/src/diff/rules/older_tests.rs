@@ -31,7 +31,7 @@ pub(super) const ADVICE: &str = "restore it and make the code pass it, or explai
 
 pub fn check(sides: &Sides, found: &mut Inspection) {
     let (Sides { base, head, .. }, mut gone) = (sides, BTreeMap::<&str, Vec<&str>>::new());
-    let renames = renames(base, head);
+    let (renames, mut new_tests) = (renames(base, head), HashMap::new());
     for (test, change) in test_changes(base, head) {
         let subject = format!("the existing test `{}`", test.name());
         match change {
@@ -56,8 +56,14 @@ pub fn check(sides: &Sides, found: &mut Inspection) {
                     .find(|line| sides.is_changed(successor.file, *line));
                 let (path, line) =
                     (&successor.file.path, in_marks.unwrap_or(sides.changed_line(successor.file, successor.node())));
-                let is_split =
-                    || TestCode { parts: &with_its_offshoots(test, successor), ..new }.weakening_of(old).is_none();
+                let mut is_split = || {
+                    let new_tests = new_tests
+                        .entry((&test.file.path, path))
+                        .or_insert_with(|| tests_since(test.file, successor.file));
+                    TestCode { parts: &with_its_offshoots(test, successor, new_tests), ..new }
+                        .weakening_of(old)
+                        .is_none()
+                };
                 if let Some(how) = new.weakening_of(old).filter(|_| !is_split()) {
                     found.findings.push(WEAKENED.flag(format!("{subject} {how}; {ADVICE}")).at(path, line));
                 } else if !only_gains(old, new, &renames) || !test.parameters().eq(successor.parameters()) {
@@ -212,13 +218,23 @@ pub(super) fn only_gains_entries(old: &File, new: &File) -> bool {
     }
 }
 
+/// A test, and the code of its assertions.
+type Asserting<'a> = (Test<'a>, HashSet<&'a str>);
+
+fn assertions(test: Test<'_>) -> HashSet<&str> {
+    test.file.claims(test.body()).map(|(node, _)| node.code()).collect()
+}
+
+/// Those that always run, and whose names are new.
+fn tests_since<'a>(old: &File, new: &'a File) -> Vec<Asserting<'a>> {
+    let older: HashSet<&str> = old.tests().map(|test| test.name()).collect();
+    let added = new.tests().filter(|test| !older.contains(test.name()) && test.def.guards.is_empty());
+    added.map(|test| (test, assertions(test))).collect()
+}
+
 /// The parts of `successor`, and of the new tests beside it that have taken over an assertion of `old`.
-fn with_its_offshoots<'a>(old: Test<'a>, successor: Test<'a>) -> Vec<Node<'a>> {
-    let claims = |test: Test<'a>| test.file.claims(test.body()).map(|(node, _)| node.code()).collect::<HashSet<_>>();
-    let lost = &claims(old) - &claims(successor);
-    let older: HashSet<&str> = old.file.tests().map(|test| test.name()).chain([successor.name()]).collect();
-    let is_offshoot = |test: &Test<'a>| {
-        !older.contains(test.name()) && test.def.guards.is_empty() && !claims(*test).is_disjoint(&lost)
-    };
-    [successor].into_iter().chain(successor.file.tests().filter(is_offshoot)).flat_map(|test| test.parts()).collect()
+fn with_its_offshoots<'a>(old: Test<'a>, successor: Test<'a>, new_tests: &[Asserting<'a>]) -> Vec<Node<'a>> {
+    let lost = &assertions(old) - &assertions(successor);
+    let offshoots = new_tests.iter().filter(|(test, own)| test.name() != successor.name() && !own.is_disjoint(&lost));
+    [successor].into_iter().chain(offshoots.map(|(test, _)| *test)).flat_map(|test| test.parts()).collect()
 }
