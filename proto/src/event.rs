@@ -70,7 +70,7 @@ pub enum Change {
     },
     /// The planner is to draft this epic's tasks.
     PlanRequested {
-        /// A draft that compiles needs no further approval.
+        /// A valid draft needs no further approval.
         is_approved: bool,
     },
     /// A planner's product, or a person's edit of it.

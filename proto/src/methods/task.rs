@@ -293,7 +293,7 @@ pub struct TaskSubtasks {
     pub children: Vec<TaskId>,
 }
 
-/// Make a new task with the same specification and none of the work
+/// Make a new task with the same text and none of the work
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, Args)]
 #[serde(deny_unknown_fields)]
 pub struct TaskFork {

@@ -238,7 +238,7 @@ pub struct PlanGoal {
     /// What you want; its first line becomes an epic's title
     #[arg(default_value = "", hide_default_value = true)]
     pub goal: String,
-    /// Approve the first draft that compiles
+    /// Approve the first valid draft
     #[arg(short, long)]
     pub yes: bool,
     /// Have failing tests written and reviewed first, for each task but a chore
