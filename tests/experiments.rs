@@ -170,6 +170,42 @@ fn a_new_test_script_can_be_run_on_the_base() {
     }
 }
 
+#[test]
+fn a_script_that_the_suite_skips_shows_nothing_on_the_base() {
+    for name in ["tests/new.sh", "tests/old.sh"] {
+        let repo = Shell::crew("", "for script in tests/*.sh; do if [ -x $script ]; then $script || exit; fi; done", 0);
+        repo.script("tests/old.sh", "true");
+        repo.commit(&[("shelf.py", SHELF)]);
+        repo.script(name, "grep -q nowhere shelf.py");
+        repo.sh(&format!("chmod -x {name}"));
+        let changed = SHELF.replace("(books)\n", "(books) + max(books)\n");
+        assert_verdict(verify(&repo, "bug", &[("shelf.py", &changed)]), 3, "every test passes without the change");
+    }
+}
+
+#[test]
+fn a_flake_is_flagged_only_if_it_comes_again_and_the_base_has_none() {
+    let every_other_time = "if ! rmdir $NOTES/failed; then mkdir $NOTES/failed; false; fi";
+    let once = "! mkdir $NOTES/once";
+    let script = "sh product.sh || failure='<failure/>'
+        echo \"<testsuite><testcase classname='a' name='works'>$failure</testcase></testsuite>\" > ${DEVRAG_JUNIT:-/dev/null}
+        [ -z \"$failure\" ]";
+    for (format, flagged, listed) in [
+        ("exit-code", "the test command sometimes fails", "passed when they were run again"),
+        ("junit", "the existing test a::works sometimes fails", "flaky: a::works"),
+    ] {
+        for (before, after, code) in
+            [("true", every_other_time, 3), (every_other_time, every_other_time, 0), ("true", once, 0)]
+        {
+            let repo = Shell::crew("", "sh suite.sh", 0);
+            repo.commit(&[("suite.sh", script), ("product.sh", before)]);
+            repo.set("test.format", format).set("test.writable", &repo.outside("notes").to_string_lossy());
+            let verdict = verify(&repo, "chore", &[("product.sh", &format!("{after} # changed"))]);
+            assert_verdict(verdict, code, if code == 3 { flagged } else { listed });
+        }
+    }
+}
+
 /// A worker that adds `fits` with one test, and then does `more`.
 fn with_a_worker(more: &str) -> Shell {
     let repo = library();

@@ -16,7 +16,7 @@ use crate::left_out::LeftOut;
 /// A runner's first line starts with this. What comes before it is a login's banner.
 pub const GREETING: &str = "devrag-runner ";
 /// To be raised with each change to this file, or to a type in it.
-const PROTOCOL: u32 = 2;
+const PROTOCOL: u32 = 3;
 /// For all that one agent has changed.
 pub const MAX_BYTES: usize = 256 << 20;
 pub const MAX_FILES: usize = 100_000;

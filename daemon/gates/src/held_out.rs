@@ -23,7 +23,7 @@ impl TestRunner {
                 "held-out tests fail; meet the criteria in general, and not only for the tests that you can see";
             return Ok(Some(Finding::fail(Gate::HeldOut, message)));
         }
-        let mut tests = proposal.held_out.iter().flat_map(|(path, source)| diff::tests_in(path, source));
+        let mut tests = proposal.held_out.iter().flat_map(|(path, source)| diff::tests_in(path, &source.bytes));
         let reported = CaseIndex::of(&run);
         let has_run = |test: &diff::TestCase| {
             reported.cases_of(test).is_none_or(|cases| cases.iter().any(|case| case.passed() || case.failed()))

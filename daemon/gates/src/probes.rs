@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::path::Path;
 
+use devrag_jobs::Content;
 use devrag_proto::{CommitId, Finding, Gate};
 use sha2::{Digest, Sha256};
 
@@ -78,8 +79,9 @@ impl TestRunner {
         let (mut outcomes, mut only) = (BTreeMap::new(), vec![mark.to_owned()]);
         while outcomes.len() < planted.len() {
             let missing: Vec<_> = planted.iter().filter(|file| !outcomes.contains_key(&file.number)).collect();
-            let overlay = missing.iter().map(|file| (file.path.clone(), Some(file.source.clone()))).collect();
-            let variant = Variant { overlay, only: only.clone(), should_fail: true, time_limit: None };
+            let overlay =
+                missing.iter().map(|file| (file.path.clone(), Some(Content::new(file.source.clone())))).collect();
+            let variant = Variant { overlay, only: only.clone(), should_fail: true, ..Variant::default() };
             let (run, known) = (self.run(subject.settings, subject.suite, subject.commit, &variant)?, outcomes.len());
             for Planted { number, .. } in missing {
                 // A fixture may run it once for each of its parameters, and skip some of those.
@@ -106,7 +108,7 @@ impl TestRunner {
         if suite.format != Format::Junit || proof.exists() || !imports_any(subject, &modules) {
             return Ok(None);
         }
-        let overlay = modules.into_iter().map(|path| (path.clone(), Some(b"(\n".to_vec()))).collect();
+        let overlay = modules.into_iter().map(|path| (path.clone(), Some(Content::new("(\n")))).collect();
         let run = self.run(settings, suite, commit, &Variant { overlay, should_fail: true, ..Variant::default() })?;
         if !run.has_ended() {
             let message = format!(

@@ -1,5 +1,6 @@
 //! What is put before the gates.
 
+use devrag_jobs::Content;
 use devrag_proto::{CommitId, Kind, Stage};
 
 /// A change to be judged.
@@ -16,7 +17,7 @@ pub struct Proposal {
     /// Globs; with none, any file may change.
     pub scope: Vec<String>,
     /// Files that are laid over the head for a further test run.
-    pub held_out: Vec<(String, Vec<u8>)>,
+    pub held_out: Vec<(String, Content)>,
     /// Whether a change that changes nothing fails.
     pub must_change: bool,
     pub task: Brief,

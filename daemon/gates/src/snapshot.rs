@@ -56,6 +56,10 @@ impl Snapshot for Tree<'_> {
         self.parsed.lock().entry(paths.to_vec()).or_insert_with(|| Files::load(self, paths)).clone()
     }
 
+    fn is_executable(&self, path: &str) -> bool {
+        self.noting_failure(self.git.is_executable(&self.id, path)).unwrap_or(false)
+    }
+
     fn read(&self, path: &str) -> Option<Vec<u8>> {
         // A name that is not UTF-8 cannot be looked up by its text, and must not hide a file.
         let blob = if path.contains(char::REPLACEMENT_CHARACTER) {

@@ -20,4 +20,4 @@ pub use error::{JobError, Result};
 pub use outside::virtualenv_in;
 pub use secrets::{MaskedStream, Secrets};
 pub use settings::JobSettings;
-pub use workspace::{Captured, Withheld, Workspace};
+pub use workspace::{Captured, Content, Withheld, Workspace};

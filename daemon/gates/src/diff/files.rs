@@ -14,6 +14,10 @@ pub trait Snapshot: Sync {
     fn paths(&self) -> &[String];
     fn read(&self, path: &str) -> Option<Vec<u8>>;
 
+    fn is_executable(&self, _path: &str) -> bool {
+        false
+    }
+
     /// Those of these files that it has.
     fn parse(&self, paths: &[String]) -> Files {
         Files::load(self, paths)

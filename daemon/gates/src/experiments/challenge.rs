@@ -32,7 +32,7 @@ impl ExperimentRunner<'_> {
         }
 
         let variant =
-            Variant { overlay, only: Vec::new(), should_fail: true, time_limit: Some(self.settings.jobs.timeout) };
+            Variant { overlay, should_fail: true, time_limit: Some(self.settings.jobs.timeout), ..Variant::default() };
         let run = self.runner.run(self.settings, self.suite, self.head, &variant)?;
         let mut failed: Vec<_> = run.new_failures(self.head_run).collect();
         let mut leaves = HashSet::new();

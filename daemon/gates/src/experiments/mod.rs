@@ -2,6 +2,7 @@
 
 mod alone;
 mod challenge;
+mod flakes;
 mod mutants;
 mod need;
 mod noticing;
@@ -35,6 +36,7 @@ impl ExperimentRunner<'_> {
         if need == need::Need::Shown {
             self.check_noticing(sides, &survey, kind, &mut answers)?;
         }
+        answers.findings.extend(self.check_flakes(sides)?);
         self.check_alone(sides, &survey, &mut answers)?;
         answers.notes.extend(self.unreached());
         Ok(answers)

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use devrag_jobs::Content;
+
 use crate::diff::file::File;
 use crate::diff::tree::Node;
 use crate::diff::{Sides, paths};
@@ -38,7 +40,7 @@ impl Mutant<'_> {
     }
 
     pub fn overlay(&self) -> Overlay {
-        vec![(self.file.path.clone(), Some(self.text().into_bytes()))]
+        vec![(self.file.path.clone(), Some(Content::new(self.text())))]
     }
 
     /// Whether it parses, and differs in the product.

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use devrag_jobs::Content;
 use devrag_proto::{Finding, Gate, Kind};
 
 use super::mutants::{self, Mutant};
@@ -163,7 +164,7 @@ impl ExperimentRunner<'_> {
     /// Whether the tests mind if every changed source file is broken.
     fn sees_the_sources(&mut self, sides: &Sides) -> Result<bool> {
         let sources = sides.head.iter().filter(|file| file.is_source);
-        let broken = sources.map(|file| (file.path.clone(), Some(b"(\n".to_vec()))).collect();
+        let broken = sources.map(|file| (file.path.clone(), Some(Content::new("(\n")))).collect();
         Ok(self.settings.jobs.setup.is_none() || self.is_noticed(&broken, &[])? != Some(false))
     }
 }

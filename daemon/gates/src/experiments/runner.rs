@@ -35,13 +35,25 @@ impl ExperimentRunner<'_> {
         only: &[String],
         patience: Option<Duration>,
     ) -> Result<Option<Run>> {
+        self.run_variant(
+            commit,
+            Variant { overlay: overlay.clone(), only: only.to_vec(), ..Variant::default() },
+            patience,
+        )
+    }
+
+    pub(super) fn run_variant(
+        &mut self,
+        commit: &CommitId,
+        variant: Variant,
+        patience: Option<Duration>,
+    ) -> Result<Option<Run>> {
         let left = Duration::from_secs(self.settings.experiment_time.saturating_sub(self.spent).as_secs());
         if left.is_zero() {
             return Ok(None);
         }
         let limit = patience.map_or(left, |patience| patience.min(left));
-        let variant =
-            Variant { overlay: overlay.clone(), only: only.to_vec(), should_fail: true, time_limit: Some(limit) };
+        let variant = Variant { should_fail: true, time_limit: Some(limit), ..variant };
         let run = self.runner.run(self.settings, self.suite, commit, &variant)?;
         self.spent += run.time;
         let has_hung = run.time >= limit && limit < left;

@@ -1,6 +1,7 @@
 //! Putting one commit's tests with another's product.
 
 use devrag_git::History;
+use devrag_jobs::Content;
 use devrag_proto::CommitId;
 
 use crate::Result;
@@ -23,9 +24,12 @@ pub(super) fn tests_from(from: &dyn Snapshot, onto: &dyn Snapshot, paths: &[Stri
     let mut overlay = Overlay::new();
     for path in paths {
         match (donors.get(path), hosts.get(path)) {
-            (Some(file), _) | (None, Some(file)) if file.is_test => overlay.push((path.clone(), from.read(path))),
+            (Some(file), _) | (None, Some(file)) if file.is_test => {
+                let is_executable = Some(from.is_executable(path));
+                overlay.push((path.clone(), from.read(path).map(|bytes| Content { bytes, is_executable })));
+            }
             (Some(donor), Some(host)) if donor.test_code_digest() != host.test_code_digest() => {
-                overlay.push((path.clone(), Some(with_inline_tests(host, donor).into_bytes())));
+                overlay.push((path.clone(), Some(Content::new(with_inline_tests(host, donor)))));
             }
             _ => {}
         }

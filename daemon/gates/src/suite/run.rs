@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use devrag_jobs::Secrets;
+use devrag_jobs::{Content, Secrets};
 use devrag_process::Excerpt;
 use serde::{Deserialize, Serialize};
 
@@ -44,10 +44,12 @@ pub(crate) struct Variant {
     pub should_fail: bool,
     /// It is an experiment, and is remembered however it ends.
     pub time_limit: Option<Duration>,
+    /// Tells apart runs that are otherwise the same, so that one is not remembered as another.
+    pub repeat: u32,
 }
 
 /// Files by their path, each with its content or with `None` to remove it.
-pub type Overlay = Vec<(String, Option<Vec<u8>>)>;
+pub type Overlay = Vec<(String, Option<Content>)>;
 
 impl Run {
     /// It is also cut to size, since it may have come from another machine.

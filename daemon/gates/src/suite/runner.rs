@@ -39,9 +39,8 @@ impl TestRunner {
             serde_json::json!([tree.as_str(), suite, settings.environment_digest()?, variant]).to_string(),
         );
         for (path, content) in &variant.overlay {
-            inputs.update(
-                [&Sha256::digest(path)[..], &Sha256::digest(content.as_deref().unwrap_or(b"\0removed"))].concat(),
-            );
+            inputs.update(serde_json::json!([path, content.as_ref().map(|content| content.is_executable)]).to_string());
+            inputs.update(Sha256::digest(content.as_ref().map_or(&[][..], |content| &content.bytes)));
         }
         let key = format!("{:x}", inputs.finalize());
         let file = settings.home.join("results").join(&key);

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use devrag_git::{Checkout, Head, Keep, TreeId, disk};
 use devrag_proto::{CommitId, Env};
 
+use super::content::{Content, is_executable};
 use super::inventory::Inventory;
 use super::receipt::Receipt;
 use super::{isolation, python};
@@ -89,18 +90,15 @@ impl Workspace {
         devrag_git::neutral_env(&self.settings.env).with("DEVRAG_SLOT", self.slot)
     }
 
-    /// Writes each file that has a content, and removes the others. A file keeps its mode, and a new one is executable
-    /// if it starts with `#!`.
-    pub fn lay_over(&self, files: &[(String, Option<Vec<u8>>)]) -> Result<()> {
+    /// Writes each file that has a content, and removes the others.
+    pub fn lay_over(&self, files: &[(String, Option<Content>)]) -> Result<()> {
         for (relative, content) in files {
             let path = self.path().join(relative);
-            let was = path.symlink_metadata().ok().filter(|entry| entry.is_file());
+            let was_executable = path.symlink_metadata().is_ok_and(|entry| entry.is_file() && is_executable(&entry));
             self.clear(relative.as_ref())?;
             if let Some(content) = content {
-                self.put(relative.as_ref(), content)?;
-                if let Some(entry) = was {
-                    fs::set_permissions(path, entry.permissions())?;
-                } else if is_script(content) {
+                self.put(relative.as_ref(), &content.bytes)?;
+                if content.is_executable.unwrap_or(was_executable) {
                     fs::set_permissions(path, fs::Permissions::from_mode(0o755))?;
                 }
             }
@@ -156,9 +154,4 @@ impl Workspace {
         }
         Ok(())
     }
-}
-
-/// `#![` opens an attribute in Rust.
-fn is_script(content: &[u8]) -> bool {
-    content.starts_with(b"#!") && !content.starts_with(b"#![")
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use devrag_gates::{Check, PathGlobs, Settings, Suite, test_names};
+use devrag_jobs::Content;
 use devrag_process::files;
 use devrag_proto::methods::TestPurpose;
 use devrag_proto::{CommitId, Gate, TaskId};
@@ -94,7 +95,7 @@ pub fn confinement_warning(context: &RepoContext) -> Option<String> {
 }
 
 /// The files of `test.held_out`. A folder in it that is named for a task holds that task's alone.
-pub fn held_out(context: &RepoContext, task: Option<TaskId>) -> Result<Vec<(String, Vec<u8>)>> {
+pub fn held_out(context: &RepoContext, task: Option<TaskId>) -> Result<Vec<(String, Content)>> {
     let Some(root) = context.settings.tests.held_out.as_deref().map(|dir| context.expand(dir)) else {
         return Ok(Vec::new());
     };
@@ -115,7 +116,7 @@ pub fn held_out(context: &RepoContext, task: Option<TaskId>) -> Result<Vec<(Stri
                     }
                     found.push((
                         place.join(name).display().to_string(),
-                        fs::read(&path).map_err(files::failure(&path))?,
+                        Content::read(&path).map_err(files::failure(&path))?,
                     ));
                 }
             }

@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use devrag_engine::{Action, Approval, Command, Fact, Record, RedBase, State};
 use devrag_gates::{Brief, Proposal};
 use devrag_git::NewCommit;
-use devrag_jobs::Workspace;
+use devrag_jobs::{Content, Workspace};
 use devrag_proto::methods::{Diff, TestPurpose};
 use devrag_proto::{BranchName, CommitId, Evidence, Finding, Gate, Kind, LeaseId, Severity, Stage, Status, Verdict};
 
@@ -15,7 +15,7 @@ use super::{gating, history, revert, saving};
 use crate::context::RepoContext;
 use crate::error::{Result, RuntimeError};
 
-type HeldOut = Vec<(String, Vec<u8>)>;
+type HeldOut = Vec<(String, Content)>;
 
 /// The command with which a caller submits the task, with the evidence for its branch.
 pub fn submission(context: &RepoContext, record: &Record, lease: Option<LeaseId>) -> Result<Command> {
