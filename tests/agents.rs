@@ -66,13 +66,12 @@ fn geminis_env_file_gives_no_forge_token_and_its_secrets_are_masked() {
 fn a_key_from_geminis_env_file_is_not_committed_after_a_crash() {
     let repo = Shell::crew("", "true", 1);
     repo.write("../home/.env", "GEMINI_API_KEY=made-up-key-1\n");
-    let first = "echo $GEMINI_API_KEY > leak; touch kept $NOTES/at; sleep 100";
-    fake(&repo, "gemini", &format!("[ -e $NOTES/at ] || {{ {first}; }}"), "done");
+    fake(&repo, "gemini", "echo $GEMINI_API_KEY > leak; touch kept $NOTES/at; sleep 100", "done");
     let run = repo.set("agent.worker", "gemini").start("run");
     wait_for("the agent", || repo.outside("notes/at").exists());
     drop(run);
     repo.kill_daemon();
-    repo.ok("run");
+    repo.set("agent.worker", "touch other").ok("run");
     assert_eq!(repo.git("ls-files kept leak"), "kept");
     assert_eq!(repo.git("log --all --oneline -S made-up-key"), "");
 }

@@ -33,10 +33,6 @@ impl RepoContext {
         let git = git.at_home()?.with_timeout(settings.git_timeout).with_env(&settings.without_keys(&env));
         let (base, places) = (base_branch(&git, &settings)?, Places::new(&env, &repo.dir, &repo.store_id)?);
         repo.secrets.learn_environment(&env);
-        // Before any launch, since what an agent wrote before a crash is saved first.
-        for spec in settings.run.configured_agents() {
-            repo.secrets.learn_environment(&spec.agent().variables_from_files(&env));
-        }
         git.relink_worktrees(&places.root)?;
         Ok(Self { repo, git, env, settings, base, places, cancel })
     }

@@ -177,13 +177,9 @@ impl RunSettings {
         Agents { worker, manager, planner, fallback: self.fallback.as_ref().map(|it| traits(&it.worker)) }
     }
 
-    pub(crate) fn configured_agents(&self) -> impl Iterator<Item = &AgentSpec> {
-        let own = [&self.worker, &self.manager, &self.challenger, &self.planner].into_iter().flatten();
-        own.chain(self.fallback.as_ref().map(|fallback| &fallback.worker))
-    }
-
     pub(crate) fn key_variables(&self) -> Vec<String> {
-        self.configured_agents().flat_map(AgentSpec::key_variables).collect()
+        let own = [&self.worker, &self.manager, &self.planner].into_iter().flatten();
+        own.chain(self.fallback.as_ref().map(|it| &it.worker)).flat_map(AgentSpec::key_variables).collect()
     }
 
     /// As `agents`, by the name of each one's role, and with the fallback.

@@ -84,7 +84,7 @@ impl Agent for PresetAgent {
     }
 
     fn variables_from_files(&self, env: &Env) -> Env {
-        self.preset.variables_from_files.map(|read| read(env)).unwrap_or_default()
+        (self.preset.variables_from_files)(env)
     }
 
     fn program(&self, inputs: AttemptInputs, env: Env) -> io::Result<Program> {

@@ -19,7 +19,7 @@ pub const PRESET: Preset = Preset {
     worker: r#"claude -p --output-format stream-json --verbose --setting-sources user --strict-mcp-config --mcp-config "$DEVRAG_MCP_CONFIG" --permission-mode acceptEdits --tools Read,Glob,Grep,Edit,Write,Bash --allowedTools Bash,mcp__devrag --settings '{"sandbox":{"enabled":true,"failIfUnavailable":true,"allowUnsandboxedCommands":false}}'"#,
     manager: r#"claude -p --output-format stream-json --verbose --setting-sources user --strict-mcp-config --mcp-config "$DEVRAG_MCP_CONFIG" --permission-mode dontAsk --tools Read,Glob,Grep --allowedTools mcp__devrag"#,
     configure,
-    variables_from_files: None,
+    variables_from_files: |_| Env::default(),
     adapter: read_line,
     exit_codes: &[],
     reports_dollars: true,

@@ -19,7 +19,7 @@ pub const PRESET: Preset = Preset {
     worker: r#"codex exec --json -s workspace-write -c allow_login_shell=false -c 'approval_policy="never"' -c "$DEVRAG_MCP_CONFIG""#,
     manager: r#"codex exec --json -s read-only -c 'approval_policy="never"' -c "$DEVRAG_MCP_CONFIG""#,
     configure,
-    variables_from_files: None,
+    variables_from_files: |_| Env::default(),
     adapter: read_line,
     exit_codes: &[],
     reports_dollars: false,

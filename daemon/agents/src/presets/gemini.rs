@@ -20,7 +20,7 @@ pub const PRESET: Preset = Preset {
     worker: "gemini --skip-trust -o stream-json --allowed-mcp-server-names devrag --approval-mode yolo",
     manager: r#"gemini --skip-trust -o stream-json --allowed-mcp-server-names devrag --approval-mode default --policy "$DEVRAG_POLICY""#,
     configure,
-    variables_from_files: Some(users_variables),
+    variables_from_files: users_variables,
     adapter: read_line,
     exit_codes: EXIT_CODES,
     reports_dollars: false,

@@ -19,7 +19,8 @@ pub struct Preset {
     pub(super) manager: &'static str,
     /// Sets the variables that they use.
     pub configure: fn(&McpSetup, Env) -> io::Result<Env>,
-    pub(super) variables_from_files: Option<fn(&Env) -> Env>,
+    /// What it gets besides the environment.
+    pub variables_from_files: fn(&Env) -> Env,
     pub adapter: Adapter,
     /// Exit codes that name a trouble at the provider, for when its stream does not.
     pub(super) exit_codes: &'static [(i32, Trouble)],

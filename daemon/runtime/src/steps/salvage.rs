@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use devrag_agents::PRESETS;
 use devrag_engine::Fact;
 use devrag_git::NewCommit;
 use devrag_jobs::Workspace;
+use devrag_process::find_program;
 use devrag_proto::{AttemptEnd, CommitId, Status, TaskId};
 
 use super::reservation::{self, Reservation};
@@ -91,6 +93,10 @@ pub(super) fn salvage_task(context: &RepoContext, id: TaskId) -> Result<()> {
 /// The caller holds the checkout's lock.
 pub(super) fn salvage(context: &RepoContext, workspace: &Workspace) -> Result<()> {
     if let Some(Reservation { task: id, .. }) = Reservation::of(&workspace.checkout)? {
+        // The daemon that launched the agent knew these secrets, and the config may name another agent by now.
+        for preset in PRESETS.iter().filter(|preset| find_program(&context.env, preset.name).is_some()) {
+            context.repo.secrets.learn_environment(&(preset.variables_from_files)(&context.env));
+        }
         let record = context.record(id)?;
         let finished = record.agent.has_reported(AttemptEnd::Done) && record.status == Status::Todo;
         let (saved, _) = saving::save_and_free(context, workspace, finished)?;
