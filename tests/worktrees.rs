@@ -137,7 +137,7 @@ fn claim_with_submodule(in_lib: &str) -> (Shell, Shell) {
     let repo = Shell::crew("touch $task", "true", 1);
     repo.sh(&format!(
         "git config --global protocol.file.allow always; git init -q ../lib
-        git -C ../lib commit -q --allow-empty -m One; git submodule add -q $PWD/../lib lib
+        git -C ../lib commit -q --allow-empty -m One; git submodule add -q file://$PWD/../lib lib
         (cd lib; {in_lib}); git commit -qam Lib"
     ));
     let claim = repo.at(repo.ok("task claim 1 --worktree")["worktree"].as_str().unwrap());
@@ -146,9 +146,13 @@ fn claim_with_submodule(in_lib: &str) -> (Shell, Shell) {
 
 #[test]
 fn a_worktree_stays_while_it_has_the_only_copy_of_a_submodules_commit() {
-    for then in ["true", "git -C lib tag v2", "git submodule deinit -q lib"] {
+    for then in ["true", "git -C lib tag v2", "git submodule deinit -q lib", "git -C $MAIN/lib fetch -q $PWD/lib HEAD"]
+    {
         let (repo, claim) = claim_with_submodule("true");
-        claim.sh(&format!("git -C lib commit -q --allow-empty -m Two; git commit -qam Move; {then}"));
+        claim.sh(&format!(
+            "git -C lib commit -q --allow-empty -m Two; git commit -qam Move; MAIN={}; {then}",
+            repo.dir.display()
+        ));
         repo.sh("devrag task close 1 --reason Dropped; devrag task create Next; devrag run");
         assert!(claim.dir.exists(), "{then}");
         claim.sh("git submodule update -q --init; git -C lib push -q origin HEAD:refs/heads/two");
@@ -158,9 +162,14 @@ fn a_worktree_stays_while_it_has_the_only_copy_of_a_submodules_commit() {
 }
 
 #[test]
-fn a_worktree_goes_although_its_submodule_is_pinned_to_no_branch() {
-    let (repo, claim) =
-        claim_with_submodule("git commit -q --allow-empty -m Two; git push -q origin HEAD:refs/pull/1/head");
-    repo.sh("devrag task close 1 --reason Dropped; devrag task create Next; devrag run");
-    assert!(!claim.dir.exists());
+fn a_worktree_goes_if_its_submodule_is_as_it_was_cloned() {
+    for published in [
+        "git push -q origin HEAD:refs/pull/1/head",
+        "git push -q origin HEAD:refs/tags/v2; git checkout -q HEAD~",
+        "git -C ../../lib pull -q $PWD HEAD; git config -f ../.gitmodules submodule.lib.shallow true",
+    ] {
+        let (repo, claim) = claim_with_submodule(&format!("git commit -q --allow-empty -m Two; {published}"));
+        repo.sh("devrag task close 1 --reason Dropped; devrag task create Next; devrag run");
+        assert!(!claim.dir.exists(), "{published}");
+    }
 }

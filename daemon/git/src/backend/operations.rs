@@ -176,7 +176,7 @@ pub trait Worktrees {
     fn start_merge(&self, commit: &CommitId) -> Result<()>;
 
     /// Whether there are changes that are not committed, commits that only this worktree's HEAD keeps, or commits
-    /// in its submodules that are on no remote branch, nor in the user's copy.
+    /// in its submodules that were made there and are on no remote branch.
     fn has_unsaved_work(&self) -> Result<bool>;
 
     fn is_dirty(&self) -> Result<bool>;

@@ -3,15 +3,23 @@
 use std::path::Path;
 use std::{fs, io};
 
-use git2::Repository;
+use git2::{Repository, RepositoryOpenFlags};
 
 use super::Git;
 use super::folder::relative_path;
 use crate::{Location, Result, Worktrees};
 
+/// Notes what a new clone has come with. Its tags and its commit need not be on a branch of the remote.
+const NOTE_CLONED: &str = "git update-ref refs/devrag/cloned/HEAD HEAD &&
+    git for-each-ref --format='create refs/devrag/cloned/%(refname) %(objectname)' refs/tags | git update-ref --stdin";
+
+pub(super) fn clone_submodules(git: &Git) -> Result<()> {
+    git.run(["submodule", "update", "--quiet", "--init", "--recursive"])?;
+    git.run(["submodule", "foreach", "--quiet", "--recursive", NOTE_CLONED])
+}
+
 pub(super) fn has_unsaved_submodule(git: &Git) -> Result<bool> {
-    let Location { git_dir, common_dir, .. } = &git.location;
-    Ok(has_unsaved_folder(git)? || has_unsaved_repository(&git_dir.join("modules"), &common_dir.join("modules"))?)
+    Ok(has_unsaved_folder(git)? || has_unsaved_repository(&git.location.git_dir.join("modules"))?)
 }
 
 /// Looks at those that are checked out.
@@ -25,7 +33,7 @@ fn has_unsaved_folder(git: &Git) -> Result<bool> {
             continue;
         }
         // One that was cloned by hand keeps its repository in its folder.
-        if own_git.is_dir() && has_unsaved_commit(&own_git, None)? {
+        if own_git.is_dir() && has_unsaved_commit(&own_git)? {
             return Ok(true);
         }
         let submodule = Git { location: Location::discover(&dir)?, dir, ..git.clone() };
@@ -36,12 +44,10 @@ fn has_unsaved_folder(git: &Git) -> Result<bool> {
     Ok(false)
 }
 
-/// Looks at each repository below `folder`, where they stay after `git submodule deinit`. `users` is the same place
-/// for the first worktree.
-fn has_unsaved_repository(folder: &Path, users: &Path) -> Result<bool> {
+/// Looks at each repository below `folder`, where they stay after `git submodule deinit`.
+fn has_unsaved_repository(folder: &Path) -> Result<bool> {
     if folder.join("HEAD").is_file() {
-        let nested = || has_unsaved_repository(&folder.join("modules"), &users.join("modules"));
-        return Ok(has_unsaved_commit(folder, Repository::open_bare(users).ok())? || nested()?);
+        return Ok(has_unsaved_commit(folder)? || has_unsaved_repository(&folder.join("modules"))?);
     }
     let entries = match fs::read_dir(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
@@ -49,27 +55,24 @@ fn has_unsaved_repository(folder: &Path, users: &Path) -> Result<bool> {
     };
     for entry in entries {
         let entry = entry?;
-        if entry.file_type()?.is_dir() && has_unsaved_repository(&entry.path(), &users.join(entry.file_name()))? {
+        if entry.file_type()?.is_dir() && has_unsaved_repository(&entry.path())? {
             return Ok(true);
         }
     }
     Ok(false)
 }
 
-/// One that is on no remote branch, nor in the user's copy. A tag may never have been pushed, so it saves nothing.
-fn has_unsaved_commit(git_dir: &Path, users_copy: Option<Repository>) -> Result<bool> {
-    let repository = Repository::open_bare(git_dir)?;
-    let mut unpublished = repository.revwalk()?;
-    unpublished.push_glob("refs/*")?;
+/// One that is on no remote branch, and did not come with the clone. A tag that was made since may not have been pushed.
+fn has_unsaved_commit(git_dir: &Path) -> Result<bool> {
+    // `open_bare` would not read where a shallow history ends.
+    let flags = RepositoryOpenFlags::NO_SEARCH | RepositoryOpenFlags::BARE;
+    let repository = Repository::open_ext(git_dir, flags, &[] as &[&Path])?;
+    let mut unsaved = repository.revwalk()?;
+    unsaved.push_glob("refs/*")?;
     if repository.head_detached()? {
-        unpublished.push_head()?;
+        unsaved.push_head()?;
     }
-    unpublished.hide_glob("refs/remotes/*")?;
-    for commit in unpublished {
-        let commit = commit?;
-        if users_copy.as_ref().is_none_or(|copy| copy.find_commit(commit).is_err()) {
-            return Ok(true);
-        }
-    }
-    Ok(false)
+    unsaved.hide_glob("refs/remotes/*")?;
+    unsaved.hide_glob("refs/devrag/cloned/*")?;
+    Ok(unsaved.next().transpose()?.is_some())
 }

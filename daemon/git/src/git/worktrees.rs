@@ -9,7 +9,7 @@ use devrag_proto::{BranchName, CommitId};
 
 use super::Git;
 use super::folder::relative_path;
-use super::unsaved_submodules::has_unsaved_submodule;
+use super::unsaved_submodules::{clone_submodules, has_unsaved_submodule};
 use crate::{GitError, History, Location, Merges, Result, Worktree, Worktrees, disk};
 
 /// The files in which Git notes the branch that it will return to.
@@ -37,7 +37,7 @@ impl Worktrees for Git {
         disk::remove(&git.location.git_dir.join("info/sparse-checkout"))?;
         git.run(["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"])?;
         if path.join(".gitmodules").exists() {
-            git.run(["submodule", "update", "--quiet", "--init", "--recursive"])?;
+            clone_submodules(&git)?;
         }
         Ok(())
     }
