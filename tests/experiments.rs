@@ -184,6 +184,14 @@ fn a_script_that_the_suite_skips_shows_nothing_on_the_base() {
 }
 
 #[test]
+fn a_held_out_script_runs_whatever_its_mode() {
+    let repo = Shell::crew("", "for script in tests/*.sh; do if [ -x $script ]; then $script || exit; fi; done", 0);
+    repo.write("../held/tests/held.sh", "#!/bin/sh\nexit 1\n");
+    repo.set("test.held_out", "../held");
+    assert_verdict(verify(&repo, "chore", &[("shelf.py", SHELF)]), 5, "held-out tests fail");
+}
+
+#[test]
 fn a_flake_is_flagged_only_if_it_comes_again_and_the_base_has_none() {
     let every_other_time = "if ! rmdir $NOTES/failed; then mkdir $NOTES/failed; false; fi";
     let once = "! mkdir $NOTES/once";

@@ -269,6 +269,29 @@ fn each_module_of_a_go_workspace_is_tested_and_one_outside_it_is_flagged() {
     }
 }
 
+#[test]
+#[ignore = "needs Go"]
+fn gos_cache_of_passes_does_not_hide_a_new_flake() {
+    let repo = Shell::crew("", "go test -json ./...", 0);
+    let test = "package m\nimport \"testing\"\nfunc TestWorks(t *testing.T) { if !Works() { t.Fatal() } }\n";
+    repo.commit(&[
+        ("go.mod", "module m\n"),
+        ("m.go", "package m\nfunc Works() bool { return true }\n"),
+        ("m_test.go", test),
+    ]);
+    let notes = repo.outside("notes").display().to_string();
+    repo.set("test.format", "go-json").set("test.writable", &notes);
+    let fails_every_third_time = format!(
+        "package m\nimport \"os\"\nfunc Works() bool {{
+            runs, _ := os.ReadFile(\"{notes}/runs\")
+            os.WriteFile(\"{notes}/runs\", append(runs, 'x'), 0600)
+            return len(runs)%3 != 0
+        }}\n"
+    );
+    repo.branch("flaky", &[("m.go", &fails_every_third_time)]);
+    assert_has(repo.exits(3, "verify --head flaky --kind chore").to_string(), "TestWorks sometimes fails");
+}
+
 /// Two modules, built with Debian's copies of Maven's plugins and of JUnit.
 #[test]
 #[ignore = "needs Maven"]

@@ -10,13 +10,13 @@ use crate::suite::{Run, Variant};
 
 /// One failure may be the machine's doing, so it must come again within so many runs.
 const RUNS_ON_THE_CHANGE: u32 = 5;
-/// With both numbers, at most one in eight of the flakes that the base has too is put down to the change.
+/// A flake that the base has too is then put down to the change at most one time in four.
 const RUNS_ON_THE_BASE: u32 = 12;
 const MAX_TESTS: usize = 3;
 
 impl ExperimentRunner<'_> {
     pub(super) fn check_flakes(&mut self, sides: &Sides) -> Result<Vec<Finding>> {
-        if sides.change.changed.iter().all(|path| paths::is_prose(path)) {
+        if !may_change_behaviour(sides) {
             return Ok(Vec::new());
         }
         let (head_run, mut findings) = (self.head_run, Vec::new());
@@ -40,8 +40,15 @@ impl ExperimentRunner<'_> {
         only: &[String],
         passes: impl Fn(&Run) -> Option<bool>,
     ) -> Result<bool> {
-        Ok(self.always_passes(self.head, RUNS_ON_THE_CHANGE, only, &passes)? == Some(false)
-            && self.always_passes(self.base, RUNS_ON_THE_BASE, only, &passes)? == Some(true))
+        // The cause may be another test, which a narrowed run leaves out.
+        for only in [only, &[]] {
+            match self.always_passes(self.head, RUNS_ON_THE_CHANGE, only, &passes)? {
+                Some(true) => {}
+                Some(false) => return Ok(self.always_passes(self.base, RUNS_ON_THE_BASE, only, &passes)? == Some(true)),
+                None => break,
+            }
+        }
+        Ok(false)
     }
 
     fn always_passes(
@@ -51,7 +58,7 @@ impl ExperimentRunner<'_> {
         only: &[String],
         passes: impl Fn(&Run) -> Option<bool>,
     ) -> Result<Option<bool>> {
-        for repeat in 0..runs {
+        for repeat in 1..=runs {
             let variant = Variant { only: only.to_vec(), repeat, ..Variant::default() };
             let Some(run) = self.run_variant(commit, variant, Some(self.patience()))? else {
                 self.not_reached.push("whether the change has made a test flaky".to_owned());
@@ -64,6 +71,15 @@ impl ExperimentRunner<'_> {
         }
         Ok(Some(true))
     }
+}
+
+/// Whether more than prose, comments and layout differs. A setting or a dependency can bring a flake too.
+fn may_change_behaviour(sides: &Sides) -> bool {
+    let differs = |path: &String| match (sides.base.get(path), sides.head.get(path)) {
+        (Some(old), Some(new)) => !old.same_product(new) || old.test_code_digest() != new.test_code_digest(),
+        _ => true,
+    };
+    sides.change.changed.iter().any(|path| !paths::is_prose(path) && differs(path))
 }
 
 fn flag(subject: &str) -> Finding {

@@ -46,6 +46,10 @@ pub(super) fn instrument(job: &TestJob, workspace: &Workspace, scratch: &Path) -
     if !variant.only.is_empty() && variant.only.iter().all(is_a_word) {
         run.filter(&variant.only);
     }
+    if variant.repeat > 0 {
+        // Or Go would repeat a pass from its own cache.
+        run.append("GOFLAGS", "-count=1");
+    }
     if suite.format != Format::Junit {
         return Ok(run);
     }

@@ -44,7 +44,7 @@ pub(crate) struct Variant {
     pub should_fail: bool,
     /// It is an experiment, and is remembered however it ends.
     pub time_limit: Option<Duration>,
-    /// Tells apart runs that are otherwise the same, so that one is not remembered as another.
+    /// From 1, for runs that are otherwise the same, and must each be made afresh.
     pub repeat: u32,
 }
 

@@ -18,9 +18,12 @@ impl Content {
         Self { bytes: bytes.into(), is_executable: None }
     }
 
-    /// Of a file outside Git, whose mode is easily lost, and so counts only if it is executable.
+    /// Of a file outside Git, whose mode is easily lost. So a script counts as executable, whatever its mode.
     pub fn read(path: &Path) -> io::Result<Self> {
-        Ok(Self { bytes: fs::read(path)?, is_executable: is_executable(&path.metadata()?).then_some(true) })
+        let bytes = fs::read(path)?;
+        // `#![` opens an attribute in Rust.
+        let is_script = bytes.starts_with(b"#!") && !bytes.starts_with(b"#![");
+        Ok(Self { is_executable: (is_script || is_executable(&path.metadata()?)).then_some(true), bytes })
     }
 }
 
