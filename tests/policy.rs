@@ -37,6 +37,7 @@ fn what_an_agent_spent_before_its_timeout_counts_and_an_unknown_cost_ends_the_ru
     repo.ok("stop");
     repo.agent("worker", "touch more; await never");
     repo.refused("BudgetError", "run --budget-usd 100");
+    assert_has(repo.exits(3, "status")["attention"].to_string(), "devrag run --budget-attempts N");
     assert_eq!(repo.launches().len(), 2);
 }
 

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use devrag_engine::{Delivery, Facet, NOTHING_TO_CHANGE, Record, State};
 use devrag_proto::methods::{Activity, Attention, Landed, Standing, Summary};
-use devrag_proto::{Run, RunEnd, Status, TaskId};
+use devrag_proto::{ErrorKind, Run, RunEnd, Status, TaskId};
 
 const ATTENTION_ITEMS: usize = 50;
 
@@ -75,16 +75,18 @@ fn landed(record: &Record) -> Option<Landed> {
 
 fn of_the_run(state: &State, work_is_left: bool) -> impl Iterator<Item = Attention> {
     let halt = match state.run().and_then(|run| run.end.as_ref()) {
-        Some(RunEnd::Halted { reason }) if work_is_left => Some(reason.clone()),
-        Some(RunEnd::Failed { error }) if work_is_left => Some(match &error.hint {
-            Some(hint) => format!("{error}\n{hint}"),
-            None => error.to_string(),
-        }),
+        Some(RunEnd::Halted { reason }) if work_is_left => Some((reason.clone(), "devrag run".to_owned())),
+        Some(RunEnd::Failed { error }) if work_is_left => {
+            let reason = error.hint.as_ref().map_or(error.to_string(), |hint| format!("{error}\n{hint}"));
+            // A bare `run` would go on with no budget at all.
+            let budget = if error.kind == ErrorKind::BudgetError { " --budget-attempts N" } else { "" };
+            Some((reason, format!("devrag run{budget}")))
+        }
         _ => None,
     };
     let push =
         state.unpushed().and_then(|owed| Some((owed.error.clone()?, format!("devrag repo push {}", owed.branch))));
-    let items = halt.map(|reason| (reason, "devrag run".to_owned())).into_iter().chain(push);
+    let items = halt.into_iter().chain(push);
     items.map(|(reason, command)| Attention { task: None, title: None, status: None, reason, commands: vec![command] })
 }
 

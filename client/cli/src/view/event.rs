@@ -193,7 +193,7 @@ fn agent_ended(phase: Phase, outcome: AttemptEnd) -> Wording<'static> {
     let agent = format!("The {}", phase.agent());
     match outcome {
         AttemptEnd::Done if phase == Phase::Review => say!(warn, "{agent} gave no verdict"),
-        AttemptEnd::Done => say!(plain, "{agent} says that it is done"),
+        AttemptEnd::Done => say!(plain, "{agent} has finished"),
         AttemptEnd::Blocked => say!(warn, "{agent} is blocked"),
         AttemptEnd::NeedsHuman => say!(warn, "{agent} asks"),
         AttemptEnd::Limit => say!(warn, "{agent} has to wait"),

@@ -65,7 +65,7 @@ pub fn concluded(page: &mut Page, how_it_stands: &Summary) {
 
 pub fn detached(page: &mut Page, summary: &Summary) {
     let run = summary.run.as_ref().map_or("The run".into(), |run| format!("Run {}", run.number));
-    page.say(format_args!("{run} has started. Watch it with `devrag status`, and end it with `devrag stop`."));
+    page.say(format_args!("{run} is under way. Watch it with `devrag status`, and end it with `devrag stop`."));
 }
 
 pub fn replayed(page: &mut Page, replayed: &Replayed) {

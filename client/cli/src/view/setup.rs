@@ -10,7 +10,10 @@ pub fn initialized(page: &mut Page, reply: &Initialized) {
     let state = if reply.created { "Initialised devrag" } else { "devrag was already initialised" };
     page.say(format_args!("{state} in {}. Tasks are merged into {}.", reply.path.display(), reply.base_branch));
     page.section("Detected", reply.detected.iter().map(|setting| row(&setting.key, &setting.value)));
-    page.section("Not made checks", reply.left_out.iter().map(|why| vec![dim(why)]));
+    if reply.detected.iter().any(|setting| setting.value.to_string().contains("pip install")) {
+        page.say("pip installs into a virtualenv in each of devrag's checkouts, and leaves your packages alone.");
+    }
+    page.section("Left out of the checks", reply.left_out.iter().map(|why| vec![dim(why)]));
     page.section("Next", reply.next_steps.iter().map(|step| vec![plain(step)]));
 }
 

@@ -24,7 +24,7 @@ function headline(event, isSubmitted) {
 function facts(event) {
   const commit = event.commit ?? event.candidate ?? event.evidence?.commit;
   const subject = event.need ?? event.subtask ?? event.parent ?? event.assignee ?? event.branch ?? event.finding;
-  const how = event.outcome === "done" ? "it says that it is done" : (event.outcome ?? event.cause ?? event.phase)?.replaceAll("_", " ");
+  const how = event.outcome === "done" ? "it has finished" : (event.outcome ?? event.cause ?? event.phase)?.replaceAll("_", " ");
   return dotted(subject ?? how, event.evidence?.verdict, commit && short(commit), event.patch && Object.keys(event.patch).join(", "));
 }
 

@@ -60,7 +60,7 @@ fn synthesized(builder: &mut StepBuilder, task: TaskId, end: AgentEnd) {
 
 fn written(builder: &mut StepBuilder, task: TaskId, phase: Phase, author: &Actor, end: AgentEnd) {
     let Some(text) = end.document.filter(|text| !text.trim().is_empty()) else {
-        let why = "the planner ended without a `document`, which it must give with the outcome `done`";
+        let why = "the planner gave no `document`; it must end with the outcome `done`, and the `document` in that";
         return moves::fail_attempt(builder, task, why.to_owned());
     };
     let proposal = end.linted.clone().and_then(Result::ok);

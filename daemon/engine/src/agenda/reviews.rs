@@ -237,7 +237,10 @@ pub fn follow_verdict(builder: &mut StepBuilder, task: TaskId, manager: &Actor, 
             moves::escalate(
                 builder,
                 task,
-                format!("the manager gave no verdict: {}", verdict.message_or("it reported none")),
+                format!(
+                    "the manager gave no verdict: {}",
+                    verdict.message_or("it must end with `approve` or `rework`")
+                ),
             );
         }
     }
