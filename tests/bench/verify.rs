@@ -13,7 +13,12 @@ pub fn history() {
     let repo = top.at("repo");
     repo.ok("init --no-checks");
     let values = repo.ok("config list")["values"].take();
-    let by_hand = repo.with("DEVRAG_JUNIT", repo.outside("junit.xml").display()).with("PYTHONPATH", "src");
+    let mut by_hand = repo.with("DEVRAG_JUNIT", repo.outside("junit.xml").display()).with("PYTHONPATH", "src");
+    if values["worktree.setup"].as_str().is_some_and(|setup| setup.contains("pip install")) {
+        // Or set-up would install into the user's own Python.
+        let path = top.sh("python3 -m venv --system-site-packages venv; echo $PWD/venv/bin:$PATH");
+        by_hand = by_hand.with("PATH", path);
+    }
     let (mut all, mut with_experiments) = (Vec::new(), Vec::new());
     let commits = repo.git(&format!("rev-list --first-parent --min-parents=1 --reverse -{COMMITS} HEAD"));
     let mut is_warm = false;
