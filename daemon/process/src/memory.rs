@@ -10,12 +10,13 @@ pub fn return_free_memory() {
 }
 
 /// Left to itself, glibc keeps up to 64 MiB for each thread: it raises the first two limits after a large call, and
-/// does not shrink a heap whose last blocks were small.
+/// does not shrink a heap whose last blocks were small. Each thread's heap keeps free memory up to the first limit,
+/// which `return_free_memory` cannot take back, so that limit is low.
 pub fn limit_free_memory() {
     #[cfg(target_env = "gnu")]
     #[expect(unsafe_code, reason = "they take no pointer, and lock the allocator")]
     unsafe {
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 256 << 10);
         libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
         libc::mallopt(libc::M_MXFAST, 0);
     }
