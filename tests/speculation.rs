@@ -69,7 +69,9 @@ fn a_suite_that_fails_every_other_time_costs_no_attempt() {
     let (repo, _seen) = crew("", "echo >> $SEEN/runs; [ $(($(wc -l < $SEEN/runs) % 2)) = 0 ]", 4, 4);
     repo.set("test.concurrency", "1");
     assert_eq!(repo.ok("run --workers 4")["counts"]["done"], 4);
-    assert_eq!(repo.task("1")["evidence"]["tests"]["flaky"].as_array().unwrap().len(), 1);
+    // The workers end in any order, and a task whose first try passes has seen no flake.
+    let flakes = ["1", "2", "3", "4"].map(|id| repo.task(id)["evidence"]["tests"]["flaky"].as_array().unwrap().len());
+    assert_eq!(flakes.iter().max(), Some(&1));
 }
 
 #[test]
