@@ -9,9 +9,9 @@ pub fn return_free_memory() {
     }
 }
 
-/// Left to itself, glibc keeps up to 64 MiB for each thread: it raises the first two limits after a large call, and
-/// does not shrink a heap whose last blocks were small. Each thread's heap keeps free memory up to the first limit,
-/// which `return_free_memory` cannot take back, so that limit is low.
+/// Left to itself, glibc keeps up to 64 MiB for each thread: it raises the trim and mmap thresholds after a large call,
+/// and does not shrink a heap whose last blocks were small. The trim threshold is low because each thread's heap keeps
+/// that much free memory, even after `return_free_memory`.
 pub fn limit_free_memory() {
     #[cfg(target_env = "gnu")]
     #[expect(unsafe_code, reason = "they take no pointer, and lock the allocator")]
